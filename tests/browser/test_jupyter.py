@@ -37,6 +37,8 @@ def test_two_viewers_are_live_both_ways_keep_apart_and_survive_a_reload(page, la
         "ipywidgets.VBox([label, a, b])",
         "if a.step: b.step, b.selection = 'LegalizeOps', 'pooled'",
         "if a.step: b.trace.apply('DeadCodeElimination', at=0)",
+        "late = explorer.explore('example:mlp', [], height=300)",
+        "late if a.step else None",
     ]
     page.set_viewport_size({"width": 1000, "height": 1400})
     browser.open_notebook(page, *lab, "two.ipynb", cells)
@@ -45,7 +47,7 @@ def test_two_viewers_are_live_both_ways_keep_apart_and_survive_a_reload(page, la
     for key in ("ArrowRight", "b", "a"):  # In a notebook, the last two would add cells.
         page.keyboard.press(key)
     expect(page.locator(".widget-label")).to_have_text("1 hidden True")
-    expect(page.locator(".jp-Cell")).to_have_count(3)
+    expect(page.locator(".jp-Cell")).to_have_count(5)
     expect(second.locator(".current b")).to_have_text("input")
     apply_pass(first, "mine")
     expect(first.locator(".changes")).to_contain_text("0 dataflow blocks")
@@ -53,13 +55,16 @@ def test_two_viewers_are_live_both_ways_keep_apart_and_survive_a_reload(page, la
     expect(second.locator(".node.chosen")).to_have_attribute("data-name", "pooled")
     run_cell(page, 2)
     expect(second.locator(".current b")).to_have_text("DeadCodeElimination")
+    run_cell(page, 4)  # The viewer's code is in the page by now, so this one mounts at once.
+    expect(node(page.locator(".viewer").nth(2), "x")).to_be_attached()
+    assert page.locator(".viewer").nth(2).bounding_box()["height"] == 300
     browser.lab_command(page, "docmanager:save")
     expect(page.locator(".jp-mod-dirty")).to_have_count(0)
     assert (lab[1] / "two.ipynb").stat().st_size < 20_000
     page.reload()
     expect(second.locator(".current b")).to_have_text("DeadCodeElimination")
     browser.lab_command(page, "apputils:change-theme", theme="JupyterLab Dark")
-    expect(page.locator(".themed.dark")).to_have_count(2)
+    expect(page.locator(".themed.dark")).to_have_count(3)
     browser.lab_command(page, "apputils:change-theme", theme="JupyterLab Light")
 
 

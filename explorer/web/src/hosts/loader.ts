@@ -47,21 +47,23 @@ function render({ model, el }: { model: Model; el: HTMLElement }) {
       notify = listener;
     },
   };
+  // ipywidgets owns the style of `el`, and clears its height whenever it applies a Layout.
+  const frame = el.appendChild(document.createElement("div"));
   const resize = () => {
-    el.style.height = `${model.get("height")}px`;
+    frame.style.height = `${model.get("height")}px`;
   };
   const listeners: [string, (message: string) => void][] = [
     ["msg:custom", receive],
     ...SHARED.map((name): [string, () => void] => [`change:${name}`, () => publishing || notify(read())]),
   ];
   for (const [event, listener] of listeners) model.on(event, listener);
-  el.textContent = `${model.get("_summary")}. The viewer appears when the kernel is free to answer.`;
+  frame.textContent = `${model.get("_summary")}. The viewer appears when the kernel is free to answer.`;
   el.style.display = "block";
   const mounted = loadViewer(host).then((viewer) => {
-    el.textContent = "";
+    frame.textContent = "";
     resize();
     model.on("change:height", resize);
-    return viewer.mount(el, host);
+    return viewer.mount(frame, host);
   });
   return () => {
     for (const [event, listener] of listeners) model.off(event, listener);
