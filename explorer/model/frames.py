@@ -9,7 +9,7 @@ from typing import Any
 
 from explorer.model import limits
 from explorer.model.ir import Definition, Function, bindings_of
-from explorer.model.pool import Malformed, PoolReader, PoolWriter
+from explorer.model.pool import Malformed, RowReader, RowWriter
 from explorer.model.trace import (
     Archive,
     Branch,
@@ -32,18 +32,18 @@ class Writer:
     def __init__(self, archive: Archive, write: Callable[[bytes], object]) -> None:
         self._archive = archive
         self._write = write
-        self._pool = PoolWriter()
+        self._rows = RowWriter()
         self._functions: set[FunctionId] = set()
         self._modules: set[ModuleId] = set()
 
     def origin(self, origin: Origin) -> None:
-        self._frame("origin", self._pool.add(origin))
+        self._frame("origin", self._rows.add(origin))
 
     def step(self, key: int, parent: int | None, step: StepRecord) -> None:
         """A later step with the same key replaces this one: that is how a running pass ends."""
         self._module(step.before)
         self._module(step.result)
-        self._frame("step", key, parent, self._pool.add(step))
+        self._frame("step", key, parent, self._rows.add(step))
 
     def branches(self, branches: Iterable[Branch]) -> None:
         keys: dict[int, int] = {}
@@ -70,14 +70,14 @@ class Writer:
             script = self._archive.script(entry.function)
             for start in range(0, len(script.text), CHARACTERS_PER_FRAME):
                 self._frame("text", script.text[start : start + CHARACTERS_PER_FRAME])
-            row = self._pool.add(self._archive.definition(entry.function))
+            row = self._rows.add(self._archive.definition(entry.function))
             gaps = [line - last for last, line in zip((0, *script.lines), script.lines, strict=False)]
             self._frame("function", entry.function, row, gaps)
         if problem := self._archive.problem(module.id):
-            self._frame("ill-formed", module.id, self._pool.add(problem))
+            self._frame("ill-formed", module.id, self._rows.add(problem))
 
     def _frame(self, *frame: object) -> None:
-        rows = self._pool.take()
+        rows = self._rows.take()
         for start in range(0, len(rows), ROWS_PER_FRAME):
             self._line(["rows", rows[start : start + ROWS_PER_FRAME]])
         self._line(frame)
@@ -107,7 +107,7 @@ class Reader:
         self.origin: Origin | None = None
         self.ended = False
         self.current: str | None = None
-        self._pool = PoolReader()
+        self._rows = RowReader()
         self._text: list[str] = []
         self._steps: dict[int, StepRecord] = {}
         self._children: dict[int, list[int]] = {}
@@ -131,7 +131,7 @@ class Reader:
 
     def as_written(self, identity: int) -> int | None:
         """The writer's own number for an identity, if it came from this stream."""
-        return next((theirs for theirs, ours in self._pool.identities.items() if ours == identity), None)
+        return next((theirs for theirs, ours in self._rows.identities.items() if ours == identity), None)
 
     def forget_steps(self) -> None:
         self._steps, self._children, self._roots = {}, {}, {}
@@ -147,22 +147,22 @@ class Reader:
     def _frame(self, frame: Any) -> StepRecord | None:
         match frame:
             case ["rows", list(rows)]:
-                self._pool.extend(rows)
+                self._rows.extend(rows)
             case ["text", str(text)]:
                 self._text.append(text)
             case ["function", int(function), row, list(gaps)]:
-                identity = FunctionId(self._pool.identities[function])
-                self._function(identity, self._pool.get(row, Definition), gaps)
+                identity = FunctionId(self._rows.identities[function])
+                self._function(identity, self._rows.get(row, Definition), gaps)
             case ["step", int(key), int() | None as parent, row]:
-                return self._step(key, parent, self._pool.get(row, StepRecord))
+                return self._step(key, parent, self._rows.get(row, StepRecord))
             case ["ill-formed", int(module), row]:
-                self.archive.problems[ModuleId(self._pool.identities[module])] = self._pool.get(row, Problem)
+                self.archive.problems[ModuleId(self._rows.identities[module])] = self._rows.get(row, Problem)
             case ["again", int(key)] if key in self._steps:
                 self._place(key, None)
             case ["branch", str(name)]:
                 self._branch = name
             case ["origin", row]:
-                self.origin = self._pool.get(row, Origin)
+                self.origin = self._rows.get(row, Origin)
             case ["end", str() | None as current]:
                 self.ended, self.current = True, current
             case _:

@@ -12,21 +12,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from explorer.model import annotation, ir, limits, trace
+from explorer.model import annotation, limits, schema, trace
 from explorer.model.identity import fresh_id
 
 T = TypeVar("T")
 Row = list[Any]
 
-# A row is a class's name and then its fields in order, so these classes are the file format:
-# a field may be added at the end, with a default, and any other change needs a new version.
-CLASSES: tuple[type, ...] = (
-    *typing.get_args(annotation.Dim),
-    *typing.get_args(annotation.Annotation),
-    *typing.get_args(ir.Expr),
-    *(ir.Attribute, ir.Binding, ir.Block, ir.Body, ir.Kernel),
-    *(trace.Origin, trace.Entry, trace.Module, trace.Action, trace.StepRecord, trace.Problem),
-)
 IDENTITIES = (annotation.Id, trace.FunctionId, trace.ModuleId)
 ANNOTATIONS = frozenset(typing.get_args(annotation.Annotation) + typing.get_args(annotation.Dim))
 
@@ -64,21 +55,43 @@ def _field(hint: Any) -> _Field:
     )
 
 
-@functools.cache
-def _fields(cls: type) -> tuple[_Field, ...]:
-    return tuple(_field(hint) for hint in typing.get_type_hints(cls).values())
+@dataclass(frozen=True, slots=True)
+class _RowKind:
+    """`references` has the columns that hold other rows, each with whether it holds several."""
+
+    name: str
+    cls: type
+    fields: tuple[_Field, ...]
+    make: Callable[..., Any]
+    read: Callable[[Any], Any]
+    references: tuple[tuple[int, bool], ...]
+
+
+def _row_kind(name: str, cls: type, attributes: tuple[str, ...]) -> _RowKind:
+    hints = typing.get_type_hints(cls)
+    fields = tuple(_field(hints[attribute]) for attribute in attributes)
+
+    def by_keyword(*values: Any) -> Any:
+        return cls(**dict(zip(attributes, values, strict=False)))
+
+    return _RowKind(
+        name,
+        cls,
+        fields,
+        cls if tuple(hints)[: len(attributes)] == attributes else by_keyword,  # Twice as fast by position.
+        operator.attrgetter("__class__", *attributes),
+        tuple((at, field.many) for at, field in enumerate(fields, 1) if field.reference),
+    )
 
 
 @functools.cache
-def _layout(cls: type) -> tuple[Callable[[Any], tuple[Any, ...]], tuple[tuple[int, bool], ...]]:
-    """A getter for a whole row, and the columns that hold references."""
-    getter = operator.attrgetter("__class__.__name__", *typing.get_type_hints(cls))
-    columns = tuple((at, field.many) for at, field in enumerate(_fields(cls), 1) if field.reference)
-    return getter, columns
+def _row_kinds() -> list[_RowKind]:
+    return [_row_kind(name, *described) for name, described in schema.ROWS.items()]
 
 
-class PoolWriter:
+class RowWriter:
     def __init__(self) -> None:
+        self._kinds = {kind.cls: kind for kind in _row_kinds()}
         self._positions: dict[int, int] = {}
         self._alive: list[object] = []
         self._rows: list[Row] = []
@@ -88,10 +101,10 @@ class PoolWriter:
         position = positions.get(id(item))
         if position is not None:
             return position
-        cls: type = type(item)
-        getter, columns = _layout(cls)
-        row = list(getter(item))
-        for at, many in columns:
+        kind = self._kinds[type(item)]
+        row = list(kind.read(item))
+        row[0] = kind.name
+        for at, many in kind.references:
             value = row[at]
             if value is not None:
                 row[at] = (
@@ -110,11 +123,11 @@ class PoolWriter:
         return rows
 
 
-class PoolReader:
+class RowReader:
     """Checks every field's type, and bounds what shared rows would unfold to."""
 
     def __init__(self) -> None:
-        self._classes = {cls.__name__: cls for cls in CLASSES}
+        self._kinds = {kind.name: kind for kind in _row_kinds()}
         self.identities: dict[int, int] = defaultdict(fresh_id)
         self._items: list[Any] = []
         self._depths: list[int] = []
@@ -134,10 +147,10 @@ class PoolReader:
 
     def _read(self, row: Row) -> None:
         items, depths, weights = self._items, self._depths, self._weights
-        cls = self._classes[row[0]]
-        values = row[1:]
+        kind = self._kinds[row[0]]
+        cls, fields = kind.cls, kind.fields
+        values = row[1 : len(fields) + 1]  # A later release may have added fields.
         depth, weight = 0, 1
-        fields = _fields(cls)
         for at, value in enumerate(values):
             field = fields[at]
             if value is None and field.optional:
@@ -152,14 +165,15 @@ class PoolReader:
                         depth = depths[part]
                     part = items[part]
                 if type(part) not in field.allowed:
-                    raise Malformed(f"a {cls.__name__} holds a {type(part).__name__}")
+                    raise Malformed(f"a {kind.name} holds a {type(part).__name__}")
                 parts.append(self.identities[part] if field.identity else part)
             values[at] = tuple(parts) if field.many else parts[0]
         if depth >= limits.NESTING.most or weight > limits.ANNOTATION_PARTS.most:
             limits.NESTING.check(depth + 1)
             (limits.ANNOTATION_PARTS if cls in ANNOTATIONS else limits.FUNCTION_PARTS).check(weight)
+        item = kind.make(*values)
         if cls is annotation.TensorType or cls is annotation.ShapeType:
-            limits.RANK.check(values[cls is annotation.TensorType] or 0)
-        items.append(cls(*values))
+            limits.RANK.check(item.ndim or 0)
+        items.append(item)
         depths.append(depth + 1)
         weights.append(weight)

@@ -18,9 +18,9 @@ from explorer.model.collector import paused_collector
 from explorer.model.errors import InputError
 from explorer.model.frames import Reader, StoredArchive, Writer
 from explorer.model.pool import Malformed
+from explorer.model.schema import VERSION
 from explorer.model.trace import Archive, Branch, Origin
 
-VERSION = 1
 SUFFIX = ".rxtrace"
 MAGIC = b"\x1f\x8b"
 COMPRESSION = 4
