@@ -12,9 +12,9 @@ from playwright.sync_api import Browser, Page
 import explorer
 from benchmarks import browser, models
 from benchmarks.tracing import MODELS
-from explorer.analysis.table import leaves
+from explorer.analysis.relax.table import leaves
+from explorer.api.trace import Trace
 from explorer.model.ir import Variable
-from explorer.ui.api.trace import Trace
 
 RELAX_STEPS = 14
 READING_SECONDS = 1.0
@@ -23,7 +23,7 @@ LOADS = 3
 
 def dot_seconds(trace: Trace) -> float:
     """The plain def-use graph of `main`: a box for each variable, and an edge for each use."""
-    table = trace._line.library.tables(trace._line.steps[0].result)["main"]
+    table = trace._branch.analyses.tables(trace._branch.steps[0].result)["main"]
     lines = [f'n{key} [shape=box, label="{variable.name}"]' for key, variable in table.variables.items()]
     lines += [
         f"n{each.id} -> n{key}"

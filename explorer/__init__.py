@@ -1,9 +1,10 @@
 """Relax Explorer: step a TVM module's passes, diff its annotations, and run its kernels."""
 
+from explorer.api.checking import check
+from explorer.api.running import run
+from explorer.api.tracing import load, open_trace, record, trace
+from explorer.hosts.notebook import explore, load_ipython_extension
 from explorer.model.errors import InputError, RunError
-from explorer.ui.api.compiling import check, run
-from explorer.ui.api.notebook import explore, load_ipython_extension
-from explorer.ui.api.tracing import load, open_trace, record, trace
 
 __all__ = [
     "InputError",

@@ -1,4 +1,4 @@
-"""The `relax-explorer` command. What each subcommand does is in `explorer.ui.commands`."""
+"""The `relax-explorer` command. What each subcommand does is in `explorer.commands`."""
 
 import argparse
 import json
@@ -136,7 +136,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = make_parser().parse_args(words[:split])
     args.script_args = words[split + 1 :]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    from explorer.ui import commands
+    from explorer import commands
 
     try:
         status = commands.COMMANDS[args.command](args)

@@ -9,7 +9,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 OLDEST_NODE = 20
-BUILT = "explorer/ui/hosts/dist"
+BUILT = "explorer/hosts/dist"
 
 
 def has_node() -> bool:

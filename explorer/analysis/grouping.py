@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from explorer.analysis.diff import ANNOTATION_KINDS, KINDS, BindingChange, FunctionDiff
-from explorer.analysis.dims import symbols_in
-from explorer.analysis.library import KIND_NAMES, FunctionChange, ModuleDiff
-from explorer.analysis.notation import full_title, title
-from explorer.analysis.table import RETURN
+from explorer.analysis.cache import KIND_NAMES, FunctionChange, ModuleDiff
+from explorer.analysis.relax.diff import ANNOTATION_KINDS, KINDS, BindingChange, FunctionDiff
+from explorer.analysis.relax.dims import symbols_in
+from explorer.analysis.relax.notation import full_title, title
+from explorer.analysis.relax.table import RETURN
 from explorer.model.annotation import Annotation
 
 MODULE = "(module)"
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class ChangeRecord:
     """One change. `binding` is None when it is to the function or the module as a whole."""
 
     function: str
@@ -42,26 +42,26 @@ class Group:
     rows: list[Row]
 
 
-def whole_function_lines(function: FunctionChange) -> Iterator[Line]:
+def whole_function_records(function: FunctionChange) -> Iterator[ChangeRecord]:
     name, diff = function.name, function.diff
     entry = function.after or function.before
     assert entry is not None
     what = KIND_NAMES.get(entry.kind, "function")
     if function.status == "added":
-        yield Line(name, "added", None, what)
+        yield ChangeRecord(name, "added", None, what)
     elif function.status == "removed":
-        yield Line(name, "removed", what, None)
+        yield ChangeRecord(name, "removed", what, None)
     elif not diff.changes and not diff.notes:
-        yield Line(name, "rewritten", what, "a new body")
-    yield from (Line(name, note.kind, note.before, note.after) for note in diff.notes)
+        yield ChangeRecord(name, "rewritten", what, "a new body")
+    yield from (ChangeRecord(name, note.kind, note.before, note.after) for note in diff.notes)
 
 
-def lines(diff: ModuleDiff) -> Iterator[Line]:
+def records(diff: ModuleDiff) -> Iterator[ChangeRecord]:
     for function in diff.functions:
         for change in function.diff.changes:
-            yield Line(function.name, change.kind, *function.diff.sides(change), change)
-        yield from whole_function_lines(function)
-    yield from (Line(MODULE, note.kind, note.before, note.after) for note in diff.notes)
+            yield ChangeRecord(function.name, change.kind, *function.diff.sides(change), change)
+        yield from whole_function_records(function)
+    yield from (ChangeRecord(MODULE, note.kind, note.before, note.after) for note in diff.notes)
 
 
 def tally(diff: ModuleDiff) -> dict[str, int]:
@@ -82,10 +82,13 @@ def group(diff: ModuleDiff) -> list[Group]:
                 row = bindings[change.kind][key] = _row(function, change)
                 symbols[change.kind] |= dict.fromkeys(_symbols_moved(change))
             row.targets.append((function.name, change))
-    whole = [line for function in diff.functions for line in whole_function_lines(function)]
-    for line in [*whole, *(Line(MODULE, note.kind, note.before, note.after) for note in diff.notes)]:
-        row = Row(line.function, "", line.before, line.after, [(line.function, None)])
-        functions[line.kind][len(functions[line.kind])] = row
+    whole = [record for function in diff.functions for record in whole_function_records(function)]
+    for record in [
+        *whole,
+        *(ChangeRecord(MODULE, note.kind, note.before, note.after) for note in diff.notes),
+    ]:
+        row = Row(record.function, "", record.before, record.after, [(record.function, None)])
+        functions[record.kind][len(functions[record.kind])] = row
     groups = []
     for kind, rows in bindings.items():
         if count := sum(len(row.targets) for row in rows.values()):

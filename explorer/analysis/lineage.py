@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from explorer.analysis.dataflow import Flow
-from explorer.analysis.diff import ANNOTATION_KINDS, KINDS
-from explorer.analysis.notation import VIEWS, callee_name, callee_of, full_title, title
-from explorer.analysis.table import RETURN
+from explorer.analysis.relax.dataflow import Flow
+from explorer.analysis.relax.diff import ANNOTATION_KINDS, KINDS
+from explorer.analysis.relax.notation import VIEWS, callee_name, callee_of, full_title, title
+from explorer.analysis.relax.table import RETURN
 from explorer.analysis.timeline import Chain
 from explorer.model import ir
 from explorer.model.annotation import Id
@@ -21,7 +21,7 @@ from explorer.model.trace import Module
 DEVICE_SUFFIX = re.compile(r"_kernel(_\d+)?$")
 
 
-class Spot(NamedTuple):
+class BindingRef(NamedTuple):
     """A binding at one position of a chain."""
 
     position: int
@@ -30,22 +30,22 @@ class Spot(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
-    """What the pass that made `spot.position` did to the value."""
+class ValueEvent:
+    """What the pass that made `ref.position` did to the value."""
 
-    spot: Spot
+    ref: BindingRef
     kind: str
     before: str | None
     after: str | None
 
 
 @dataclass(frozen=True, slots=True)
-class Story:
+class Provenance:
     """`fate` is kernel, view, runtime, operator, input, folded or dead."""
 
-    thread: tuple[Spot, ...]
-    events: tuple[Event, ...]
-    sources: tuple[Spot, ...]
+    thread: tuple[BindingRef, ...]
+    events: tuple[ValueEvent, ...]
+    sources: tuple[BindingRef, ...]
     kernels: tuple[str, ...]
     fate: str
 
@@ -59,28 +59,28 @@ class Lineages:
         self._neighbours = functools.cache(self._adjacent)
         self._walk = functools.cache(self._walk_on)
         self._told = functools.cache(self._tell)
-        self._reached: dict[tuple[Spot, int], tuple[Spot, ...]] = {}
+        self._reached: dict[tuple[BindingRef, int], tuple[BindingRef, ...]] = {}
 
     @classmethod
     def of(cls, chain: Chain) -> Lineages:
-        return chain.library.once(("lineages", chain), lambda: cls(chain))
+        return chain.analyses.once(("lineages", chain), lambda: cls(chain))
 
     def module(self, position: int) -> Module:
         return self.chain.states[position].module
 
-    def flow(self, spot: Spot) -> Flow:
-        return self._flows(spot.position, spot.function)
+    def flow(self, ref: BindingRef) -> Flow:
+        return self._flows(ref.position, ref.function)
 
-    def story(self, spot: Spot) -> Story:
-        spot = Spot(spot.position, spot.function, self.flow(spot).unit(spot.variable))
-        thread = (*self._walk(spot, False)[::-1], spot, *self._walk(spot, True))
-        return self._told(thread, self.reach(spot, 0), self.reach(spot, self.last))
+    def provenance(self, ref: BindingRef) -> Provenance:
+        ref = BindingRef(ref.position, ref.function, self.flow(ref).unit(ref.variable))
+        thread = (*self._walk(ref, False)[::-1], ref, *self._walk(ref, True))
+        return self._told(thread, self.reach(ref, 0), self.reach(ref, self.last))
 
-    def reach(self, spot: Spot, position: int) -> tuple[Spot, ...]:
+    def reach(self, ref: BindingRef, position: int) -> tuple[BindingRef, ...]:
         """Everything at `position` that the value came from, or went into."""
-        if (spot, position) in self._reached:
-            return self._reached[spot, position]
-        pending, path, forward = [spot], [], position > spot.position
+        if (ref, position) in self._reached:
+            return self._reached[ref, position]
+        pending, path, forward = [ref], [], position > ref.position
         while pending:
             each = pending.pop()
             if (each, position) not in self._reached:
@@ -90,95 +90,99 @@ class Lineages:
             onward = (self._reached[other, position] for other in self._neighbours(each, forward))
             found = [each] if each.position == position else [end for ends in onward for end in ends]
             self._reached[each, position] = tuple(dict.fromkeys(found))
-        return self._reached[spot, position]
+        return self._reached[ref, position]
 
-    def calls(self, kernel: str, position: int | None = None) -> list[Spot]:
+    def calls(self, kernel: str, position: int | None = None) -> list[BindingRef]:
         """The call sites of a PrimFunc, or of the PrimFunc that a device kernel was split from."""
         position = self.last if position is None else position
         callers = self._callers(position)
         return callers.get(kernel) or callers.get(DEVICE_SUFFIX.sub("", kernel), [])
 
-    def sources_of(self, spots: list[Spot]) -> tuple[Spot, ...]:
-        return self._operators(dict.fromkeys(source for spot in spots for source in self.reach(spot, 0)))
+    def sources_of(self, refs: list[BindingRef]) -> tuple[BindingRef, ...]:
+        return self._operators(dict.fromkeys(source for ref in refs for source in self.reach(ref, 0)))
 
-    def _operators(self, spots: Iterable[Spot]) -> tuple[Spot, ...]:
-        operators = (spot for spot in spots if isinstance(self.value(spot), ir.Call))
-        return tuple(sorted(operators, key=lambda spot: self.flow(spot).table.order[spot.variable]))
+    def _operators(self, refs: Iterable[BindingRef]) -> tuple[BindingRef, ...]:
+        operators = (ref for ref in refs if isinstance(self.value(ref), ir.Call))
+        return tuple(sorted(operators, key=lambda ref: self.flow(ref).table.order[ref.variable]))
 
-    def value(self, spot: Spot) -> ir.Expr | None:
-        return self.flow(spot).table.values.get(spot.variable)
+    def value(self, ref: BindingRef) -> ir.Expr | None:
+        return self.flow(ref).table.values.get(ref.variable)
 
-    def name(self, spot: Spot) -> str:
-        return self.flow(spot).holder(spot.variable).name or "_"
+    def name(self, ref: BindingRef) -> str:
+        return self.flow(ref).holder(ref.variable).name or "_"
 
-    def _callers(self, position: int) -> dict[str, list[Spot]]:
-        module, library = self.module(position), self.chain.library
+    def _callers(self, position: int) -> dict[str, list[BindingRef]]:
+        module, analyses = self.module(position), self.chain.analyses
 
-        def collect() -> dict[str, list[Spot]]:
-            callers: dict[str, list[Spot]] = {}
-            for name, table in library.tables(module).items():
+        def collect() -> dict[str, list[BindingRef]]:
+            callers: dict[str, list[BindingRef]] = {}
+            for name, table in analyses.tables(module).items():
                 for key, value in table.values.items():
                     if isinstance(value, ir.Call) and isinstance(callee := callee_of(value), ir.Global):
-                        callers.setdefault(callee.name, []).append(Spot(position, name, key))
+                        callers.setdefault(callee.name, []).append(BindingRef(position, name, key))
             return callers
 
-        return library.once(("callers", module.id, position), collect)
+        return analyses.once(("callers", module.id, position), collect)
 
     def _flow(self, position: int, function: str) -> Flow:
-        return self.chain.library.flow(self.module(position), function)
+        return self.chain.analyses.flow(self.module(position), function)
 
-    def _adjacent(self, spot: Spot, forward: bool) -> list[Spot]:
-        if spot.position == (self.last if forward else 0):
+    def _adjacent(self, ref: BindingRef, forward: bool) -> list[BindingRef]:
+        if ref.position == (self.last if forward else 0):
             return []
-        position = spot.position + (1 if forward else -1)
-        links = self.chain.links(max(position, spot.position), spot.function)
+        position = ref.position + (1 if forward else -1)
+        links = self.chain.links(max(position, ref.position), ref.function)
         if links is None:
-            return [Spot(position, spot.function, spot.variable)]
-        keys = (links.successors if forward else links.predecessors).get(spot.variable, ())
+            return [BindingRef(position, ref.function, ref.variable)]
+        keys = (links.successors if forward else links.predecessors).get(ref.variable, ())
         moved = (
-            self._elsewhere(spot, position)
-            if not keys or (forward and spot.variable not in links.paired)
+            self._elsewhere(ref, position)
+            if not keys or (forward and ref.variable not in links.paired)
             else []
         )
-        return moved or [Spot(position, spot.function, key) for key in keys]
+        return moved or [BindingRef(position, ref.function, key) for key in keys]
 
-    def _elsewhere(self, spot: Spot, position: int) -> list[Spot]:
+    def _elsewhere(self, ref: BindingRef, position: int) -> list[BindingRef]:
         """A pass may move a binding, as the same variable, into another function."""
-        tables = self.chain.library.tables(self.module(position))
-        if spot.variable == RETURN or (
-            spot.function in tables and spot.variable in tables[spot.function].variables
+        tables = self.chain.analyses.tables(self.module(position))
+        if ref.variable == RETURN or (
+            ref.function in tables and ref.variable in tables[ref.function].variables
         ):
             return []
         return [
-            Spot(position, name, spot.variable) for name, t in tables.items() if spot.variable in t.values
+            BindingRef(position, name, ref.variable) for name, t in tables.items() if ref.variable in t.values
         ][:1]
 
-    def _tell(self, thread: tuple[Spot, ...], origins: tuple[Spot, ...], ends: tuple[Spot, ...]) -> Story:
+    def _tell(
+        self, thread: tuple[BindingRef, ...], origins: tuple[BindingRef, ...], ends: tuple[BindingRef, ...]
+    ) -> Provenance:
         kernels = tuple(
             dict.fromkeys(name for end in ends for name in self._kernels(end.position, self.value(end)))
         )
         events = tuple(self._events(thread))
-        return Story(thread, events, self._operators(origins), kernels, self._fate(thread[-1], kernels))
+        return Provenance(thread, events, self._operators(origins), kernels, self._fate(thread[-1], kernels))
 
-    def _walk_on(self, spot: Spot, forward: bool) -> list[Spot]:
-        path: list[Spot] = []
-        while onward := self._neighbours(path[-1] if path else spot, forward):
+    def _walk_on(self, ref: BindingRef, forward: bool) -> list[BindingRef]:
+        path: list[BindingRef] = []
+        while onward := self._neighbours(path[-1] if path else ref, forward):
             path.append(onward[0])
         return path
 
     def _kernels(self, position: int, value: ir.Expr | None, depth: int = 0) -> Iterator[str]:
         callee = callee_of(value) if isinstance(value, ir.Call) else None
-        library = self.chain.library
+        analyses = self.chain.analyses
         entry = (
-            library.entries(self.module(position)).get(callee.name) if isinstance(callee, ir.Global) else None
+            analyses.entries(self.module(position)).get(callee.name)
+            if isinstance(callee, ir.Global)
+            else None
         )
         if entry and entry.kind == "tir":
             yield entry.name
-        elif entry and depth < 2 and (table := library.table(entry)):
+        elif entry and depth < 2 and (table := analyses.table(entry)):
             for inner in table.values.values():
                 yield from self._kernels(position, inner, depth + 1)
 
-    def _fate(self, end: Spot, kernels: tuple[str, ...]) -> str:
+    def _fate(self, end: BindingRef, kernels: tuple[str, ...]) -> str:
         if kernels:
             return "kernel"
         if end.position < self.last:
@@ -194,39 +198,39 @@ class Lineages:
         callee = callee_of(value)
         return "operator" if isinstance(callee, ir.Operator) and callee.legalizable else "runtime"
 
-    def _events(self, thread: tuple[Spot, ...]) -> Iterator[Event]:
+    def _events(self, thread: tuple[BindingRef, ...]) -> Iterator[ValueEvent]:
         first, last = thread[0], thread[-1]
         if first.position:
-            yield Event(first, "added", None, self._title(first))
+            yield ValueEvent(first, "added", None, self._title(first))
         for old, new in pairwise(thread):
             if event := self._event(old, new):
                 yield event
         if last.position < self.last:
-            gone = Spot(last.position + 1, last.function, last.variable)
-            yield Event(gone, "removed", self._title(last), self._fate(last, ()))
+            gone = BindingRef(last.position + 1, last.function, last.variable)
+            yield ValueEvent(gone, "removed", self._title(last), self._fate(last, ()))
 
-    def _event(self, old: Spot, new: Spot) -> Event | None:
+    def _event(self, old: BindingRef, new: BindingRef) -> ValueEvent | None:
         links = self.chain.links(new.position, old.function)
         if links is None:
             return None
         if old.function != new.function:
-            return Event(new, "moved", old.function, new.function)
+            return ValueEvent(new, "moved", old.function, new.function)
         if links.paired.get(old.variable) != new.variable:
-            return Event(new, links.fates.get(old.variable, "added"), self._title(old), self._title(new))
+            return ValueEvent(new, links.fates.get(old.variable, "added"), self._title(old), self._title(new))
         changes = sorted(links.changes.get(new.variable, ()), key=lambda change: KINDS.index(change.kind))
         if changes and changes[0].kind in ANNOTATION_KINDS:
-            changed = self.chain.library.change(
+            changed = self.chain.analyses.change(
                 self.module(old.position), self.module(new.position), new.function
             )
             assert changed is not None
-            return Event(new, changes[0].kind, *changed.diff.sides(changes[0]))
+            return ValueEvent(new, changes[0].kind, *changed.diff.sides(changes[0]))
         if self._title(old) != self._title(new):
-            return Event(new, "rewritten", self._title(old), self._title(new))
+            return ValueEvent(new, "rewritten", self._title(old), self._title(new))
         for change in changes:
             if change.old_value and change.new_value and title(change.old_value) != title(change.new_value):
-                return Event(new, "rewritten", title(change.old_value), title(change.new_value))
+                return ValueEvent(new, "rewritten", title(change.old_value), title(change.new_value))
         return None
 
-    def _title(self, spot: Spot) -> str:
-        value = self.value(spot)
+    def _title(self, ref: BindingRef) -> str:
+        value = self.value(ref)
         return "parameter" if value is None else full_title(value)

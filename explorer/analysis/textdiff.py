@@ -6,8 +6,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, count
 
-from explorer.analysis.diff import FunctionDiff
-from explorer.analysis.table import RETURN, Table
+from explorer.analysis.relax.diff import FunctionDiff
+from explorer.analysis.relax.table import RETURN, BindingTable
 from explorer.model.annotation import Id
 from explorer.model.ir import bindings_of
 from explorer.model.trace import Script
@@ -33,7 +33,7 @@ class Hunk:
     new: Range
 
 
-def line_of(table: Table, script: Script) -> dict[Id, int]:
+def line_of(table: BindingTable, script: Script) -> dict[Id, int]:
     keys = (binding.variable.id for binding in bindings_of(table.function.body))
     lines = {key: line for key, line in zip(keys, script.lines, strict=False) if line >= 0}
     header = re.search(r"^def ", script.text, re.MULTILINE)
@@ -45,7 +45,9 @@ def line_of(table: Table, script: Script) -> dict[Id, int]:
     }
 
 
-def diff_relax(before: Table, old: Script, after: Table, new: Script, diff: FunctionDiff) -> list[Hunk]:
+def diff_relax(
+    before: BindingTable, old: Script, after: BindingTable, new: Script, diff: FunctionDiff
+) -> list[Hunk]:
     """A binding's line is the same line if the binding is unchanged, whatever it is called now."""
     old_lines, new_lines = old.text.split("\n"), new.text.split("\n")
     old_keys: list[Hashable] = [_unnumbered(line) if OUTPUTS.match(line) else line for line in old_lines]

@@ -6,19 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from explorer.analysis.library import Follow, FunctionChange, Library, ModuleDiff
-from explorer.analysis.links import Links, link
+from explorer.analysis.cache import AnalysisCache, Follow, FunctionChange, ModuleDiff
+from explorer.analysis.relax.links import Links, link
+from explorer.model import known_passes
 from explorer.model.annotation import Id
+from explorer.model.known_passes import Trait
 from explorer.model.trace import Module, ModuleId, StepRecord, ancestors, subtree_end
-
-PASSES_WITH_PARTS = (
-    "FuseTIR",
-    "CanonicalizeBindings",
-    "ExpandTupleArguments",
-    "LiftTransformParams",
-    "s_tir.HoistIfThenElse",
-    "tirx.SplitHostDevice",
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +23,8 @@ class State:
 
 
 class Chain:
-    def __init__(self, library: Library, states: list[State]) -> None:
-        self.library = library
+    def __init__(self, analyses: AnalysisCache, states: list[State]) -> None:
+        self.analyses = analyses
         self.states = states
         self._links: dict[tuple[int, str], Links | None] = {}
 
@@ -42,27 +35,27 @@ class Chain:
         return self._links[position, name]
 
     def _link(self, position: int, name: str) -> Links | None:
-        library = self.library
+        analyses = self.analyses
         before, after = self.states[position - 1].module, self.states[position].module
-        change = library.change(before, after, name)
+        change = analyses.change(before, after, name)
         if change is None:
             return None
         if not (
-            change.before and change.after and library.table(change.before) and library.table(change.after)
+            change.before and change.after and analyses.table(change.before) and analyses.table(change.after)
         ):
             return Links()
         key = ("links", change.before.function, change.after.function)
-        return library.once(
+        return analyses.once(
             key,
             lambda: link(
-                library.flow(before, name), library.flow(after, name), change.diff, library.signatures
+                analyses.flow(before, name), analyses.flow(after, name), change.diff, analyses.signatures
             ),
         )
 
     def followed_pairs(self, start: int, end: int, name: str) -> dict[Id, Id]:
-        if any(name not in self.library.tables(self.states[at].module) for at in (start, end)):
+        if any(name not in self.analyses.tables(self.states[at].module) for at in (start, end)):
             return {}
-        first, last = (self.library.flow(self.states[at].module, name) for at in (start, end))
+        first, last = (self.analyses.flow(self.states[at].module, name) for at in (start, end))
         units = {key: key for key in first.table.variables if first.unit(key) == key}
         for position in range(start + 1, end + 1):
             if links := self.links(position, name):
@@ -74,12 +67,12 @@ class Chain:
 class Timeline:
     """Recorded code may compile several unrelated modules, and each of those starts a new chain."""
 
-    def __init__(self, library: Library, steps: Sequence[StepRecord]) -> None:
-        self.library = library
+    def __init__(self, analyses: AnalysisCache, steps: Sequence[StepRecord]) -> None:
+        self.analyses = analyses
         self.steps = steps
         self._places: dict[ModuleId, tuple[Chain, int]] = {}
         self._chains: dict[int, Chain] = {}
-        chain = Chain(library, [])
+        chain = Chain(analyses, [])
         for index in self._atoms(0, len(steps)):
             step = steps[index]
             if step.before.has_relax and not is_pipeline(steps, index):
@@ -107,10 +100,10 @@ class Timeline:
         return index in self._chains
 
     def diff(self, before: Module, after: Module) -> ModuleDiff:
-        return self.library.diff(before, after, self._follow(before, after))
+        return self.analyses.diff(before, after, self._follow(before, after))
 
     def change(self, before: Module, after: Module, name: str) -> FunctionChange | None:
-        return self.library.change(before, after, name, self._follow(before, after))
+        return self.analyses.change(before, after, name, self._follow(before, after))
 
     def _follow(self, before: Module, after: Module) -> Follow | None:
         start, end = self.place(before), self.place(after)
@@ -130,12 +123,12 @@ class Timeline:
         if not current.states or current.states[-1].module.same_code(step.before):
             return current
         if known := self.place(step.before):
-            return Chain(self.library, known[0].states[: known[1] + 1])
+            return Chain(self.analyses, known[0].states[: known[1] + 1])
         outermost = self.steps[next(iter(ancestors(self.steps, index)), index)]
         ours = outermost.action is not None and outermost.action.kind != "recorded"
         held = {entry.function for entry in current.states[-1].module.entries}
         related = ours or any(entry.function in held for entry in step.before.entries)
-        return current if related else Chain(self.library, [])
+        return current if related else Chain(self.analyses, [])
 
     def _atoms(self, start: int, end: int) -> Iterator[int]:
         """Looks inside pipelines. A pass that runs others, such as FuseTIR, counts as one."""
@@ -159,8 +152,12 @@ def is_pipeline(steps: Sequence[StepRecord], index: int) -> bool:
     step, stop = steps[index], subtree_end(steps, index)
     if stop == index + 1:
         return False
-    if step.name == "sequential" or "pipeline" in step.name.lower():
+    if step.name == known_passes.SEQUENTIAL or "pipeline" in step.name.lower():
         return True
     inner = steps[index + 1]
-    own = step.depth == 0 and step.name not in PASSES_WITH_PARTS and inner.name != "NormalizeGlobalVar"
+    own = (
+        step.depth == 0
+        and not known_passes.has(step.name, Trait.HAS_PARTS)
+        and inner.name != known_passes.NORMALIZE_GLOBALS
+    )
     return own and inner.before.same_code(step.before)

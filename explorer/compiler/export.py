@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 from importlib import resources
 
+from explorer.compiler.invocations import Invocation
 from explorer.compiler.options import split_options
-from explorer.compiler.route import Leg
+from explorer.model import known_passes
 from explorer.model.trace import Action
 
 STOP_AFTER = '''
@@ -29,21 +30,21 @@ class StopAfter:
 '''
 
 
-def to_python(legs: Sequence[Leg]) -> str:
+def to_python(invocations: Sequence[Invocation]) -> str:
     """Statements that take `mod` along the legs. A whole build leaves `executable`."""
     body: list[str] = []
     target = None
-    for leg in legs:
-        if leg.action.target not in (None, target):
-            target = leg.action.target
+    for invocation in invocations:
+        if invocation.action.target not in (None, target):
+            target = invocation.action.target
             body.append(f"target = tvm.target.Target({_target(str(target))!r})")
-        body += _statements(leg)
+        body += _statements(invocation)
     code = "\n".join(body)
-    stops = any(leg.path for leg in legs)
+    stops = any(invocation.path for invocation in invocations)
     head = ["from contextlib import suppress"] * stops + ["import tvm", "from tvm import relax"]
     head += ["from tvm.s_tir import dlight"] * ("dlight." in code)
     # On TVM 0.27, LazyTransformParams uses this module without importing it.
-    head += ["import tvm.relax.op.vm"] * ("LazyTransformParams" in code)
+    head += ["import tvm.relax.op.vm"] * (known_passes.LAZY_PARAMETERS in code)
     definitions = [STOP_AFTER] * stops + _edits(code)
     return "\n\n".join(part.strip("\n") + "\n" for part in ["\n".join(head), *definitions, code] if part)
 
@@ -67,19 +68,23 @@ def _call(action: Action) -> str:
     return f"passes[{action.text!r}](mod)"
 
 
-def _statements(leg: Leg) -> list[str]:
-    action = leg.action
+def _statements(invocation: Invocation) -> list[str]:
+    action = invocation.action
     own, config = split_options(action.options)
     arguments = [f"{key}={value!r}" for key, value in own.items()]
-    arguments += [f"config={config!r}"] * bool(config) + ["instruments=[stop]"] * bool(leg.path)
-    contexts = ["suppress(RuntimeError)"] * bool(leg.path)
+    arguments += [f"config={config!r}"] * bool(config) + ["instruments=[stop]"] * bool(invocation.path)
+    contexts = ["suppress(RuntimeError)"] * bool(invocation.path)
     contexts += ["target"] * (action.target is not None and action.kind != "build")
     contexts += [f"tvm.transform.PassContext({', '.join(arguments)})"] * bool(arguments)
-    result = "" if leg.path else "executable = " if action.kind == "build" else "mod = "
+    result = "" if invocation.path else "executable = " if action.kind == "build" else "mod = "
     line = result + _call(action)
     if action.kind != "build" and not action.python:
         line += "  # `passes` holds the pass objects that you made"
     lines = [f"with {', '.join(contexts)}:", f"    {line}"] if contexts else [line]
-    if leg.path:
-        return [f"stop = StopAfter({list(leg.path)!r}, {leg.occurrence})", *lines, "mod = stop.mod"]
+    if invocation.path:
+        return [
+            f"stop = StopAfter({list(invocation.path)!r}, {invocation.occurrence})",
+            *lines,
+            "mod = stop.mod",
+        ]
     return lines

@@ -7,35 +7,48 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
+from explorer.compiler.invocations import Invocation, invocations_to
 from explorer.compiler.passlist import PassInfo, parse_passes
-from explorer.compiler.route import Leg, route
-from explorer.compiler.source import Source
-from explorer.compiler.worker import Watch
+from explorer.compiler.worker import Monitor
+from explorer.frontends.source import Source
+from explorer.model import known_passes
 from explorer.model.errors import InputError
-from explorer.model.trace import Action, Archive, Branch, Module, Origin, StepRecord, cut_after, subtree_end
-from explorer.model.tracefile import Contents
+from explorer.model.known_passes import Trait
+from explorer.model.trace import (
+    Action,
+    Archive,
+    Branch,
+    Contents,
+    Module,
+    Origin,
+    StepRecord,
+    cut_after,
+    subtree_end,
+)
 
 Request = tuple[Action, Any]
 FIRST_BRANCH = "main"
 
 
 class Engine(Protocol):
-    """Runs passes, here or in a worker. `legs` says how to make a module again if it was lost."""
+    """Runs passes, here or in a worker. `invocations` says how to make a module again if it was lost."""
 
     @property
     def archive(self) -> Archive: ...
 
-    def open(self, source: Any, watch: Watch) -> tuple[Origin, StepRecord, tuple[str, ...]]: ...
+    def open(self, source: Any, monitor: Monitor) -> tuple[Origin, StepRecord, tuple[str, ...]]: ...
 
-    def prepare(self, action: Action, given: Any, watch: Watch) -> Action: ...
+    def prepare(self, action: Action, given: Any, monitor: Monitor) -> Action: ...
 
     def perform(
-        self, start: Module, legs: Sequence[Leg], action: Action, given: Any, watch: Watch
+        self, start: Module, invocations: Sequence[Invocation], action: Action, given: Any, monitor: Monitor
     ) -> list[StepRecord]: ...
 
-    def module(self, module: Module, legs: Sequence[Leg]) -> Any: ...
+    def module(self, module: Module, invocations: Sequence[Invocation]) -> Any: ...
 
-    def export(self, module: Module, legs: Sequence[Leg], watch: Watch, only_tir: bool) -> Source: ...
+    def export(
+        self, module: Module, invocations: Sequence[Invocation], monitor: Monitor, only_tir: bool
+    ) -> Source: ...
 
     def passes(self) -> tuple[list[PassInfo], dict[str, str]]: ...
 
@@ -68,7 +81,9 @@ def plan(source: Any, passes: Any, target: str | None, options: str) -> list[Req
         passes = source.first_passes if isinstance(source, Source) else ()
     requests = requests_for(passes, target, options)
     if target is not None:
-        lowered = bool(requests) and requests[-1][0].text.removesuffix("()") in ("fusing", "default")
+        lowered = bool(requests) and known_passes.has(
+            requests[-1][0].text.removesuffix("()"), Trait.LOWERS_TO_VM
+        )
         requests.append((Action("build", "none" if lowered else "default", 0, target, options), None))
     return requests
 
@@ -83,17 +98,17 @@ class History:
 
     @classmethod
     def start(
-        cls, engine: Engine, source: Any, requests: list[Request], target: str | None, watch: Watch
+        cls, engine: Engine, source: Any, requests: list[Request], target: str | None, monitor: Monitor
     ) -> History:
-        """After an interrupt, the history holds what ran and `watch.interrupted` is set."""
+        """After an interrupt, the history holds what ran and `monitor.interrupted` is set."""
         try:
-            origin, first, notices = engine.open(source, watch)
+            origin, first, notices = engine.open(source, monitor)
             branch = Branch(FIRST_BRANCH, (first,))
             contents = Contents(
                 replace(origin, target=target), engine.archive, (branch,), branch.name, notices
             )
             history = cls(contents, engine)
-            history.apply(requests, None, watch)
+            history.apply(requests, None, monitor)
             if target is not None:
                 history._earlier.clear()  # One undo should not throw a whole build away.
         except BaseException:
@@ -132,28 +147,30 @@ class History:
             )
         return self.engine
 
-    def apply(self, requests: list[Request], index: int | None, watch: Watch) -> int:
+    def apply(self, requests: list[Request], index: int | None, monitor: Monitor) -> int:
         """Run the requests from step `index`, or from the end, and return the step that they end on.
 
         They stop at the first failure. Starting anywhere but at the end makes a new branch.
         """
         engine = self.live("run passes")
         for action, given in requests:
-            engine.prepare(action, given, watch)
+            engine.prepare(action, given, monitor)
         for action, given in requests:
             steps = self.branch.steps
             base = last_outer(steps) if index is None else index
             action = replace(action, base=base)
-            added = engine.perform(steps[base].result, route(steps, base), action, given, watch)
+            added = engine.perform(steps[base].result, invocations_to(steps, base), action, given, monitor)
             self._extend(base, added)
             index = None
             if any(step.error and step.depth == 0 for step in added):
                 break
         return last_outer(self.branch.steps)
 
-    def export(self, branch: Branch, index: int, watch: Watch, only_tir: bool = False) -> Source:
+    def export(self, branch: Branch, index: int, monitor: Monitor, only_tir: bool = False) -> Source:
         engine = self.live("be run or checked")
-        return engine.export(branch.steps[index].result, route(branch.steps, index), watch, only_tir)
+        return engine.export(
+            branch.steps[index].result, invocations_to(branch.steps, index), monitor, only_tir
+        )
 
     def _extend(self, base: int, added: list[StepRecord]) -> None:
         contents, steps = self.contents, self.branch.steps

@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from explorer.compiler.invocations import Invocation, failure_outside_passes
 from explorer.compiler.passlist import PassInfo
-from explorer.compiler.route import Leg, failure_outside_passes
-from explorer.compiler.source import Source
-from explorer.compiler.worker import Watch, Worker, WorkerLost
+from explorer.compiler.worker import Monitor, Worker, WorkerLost
+from explorer.frontends.source import Source
 from explorer.model.errors import InputError
-from explorer.model.frames import Reader, StoredArchive
 from explorer.model.trace import Action, JoinedArchive, Module, Origin, StepRecord
+from explorer.tracefile.frames import Reader, StoredArchive
 
 if TYPE_CHECKING:
-    from explorer.compiler.live.engine import Engine
+    from explorer.compiler.live.engine import LocalEngine
 
 JOBS = "explorer.compiler.live.jobs"
 
@@ -32,49 +32,50 @@ class RemoteEngine:
         self._source = Source("")
         self._worker: Worker | None = None
         self._reader = Reader(self._stored)
-        self._local: Engine | None = None
+        self._local: LocalEngine | None = None
         self._local_starts: list[tuple[Action, Module]] = []
         self._passes: tuple[list[PassInfo], dict[str, str]] = [], {}
         self._lock = threading.RLock()
         self._last_frame = 0.0
 
-    def open(self, source: Any, watch: Watch) -> tuple[Origin, StepRecord, tuple[str, ...]]:
+    def open(self, source: Any, monitor: Monitor) -> tuple[Origin, StepRecord, tuple[str, ...]]:
         if not isinstance(source, Source):
-            from explorer.compiler.live import engine, loading
+            from explorer.compiler.live import engine
+            from explorer.frontends.live import loading
 
             source = engine.serialise(loading.as_module(source))
         self._source = source
         try:
-            origin, notices = self._call("open_source", watch)
+            origin, notices = self._call("open_source", monitor)
         except WorkerLost as lost:
             raise InputError(f"TVM did not finish loading {source.name}. {lost}") from None
-        self._passes = self._call("passes", watch)
+        self._passes = self._call("passes", monitor)
         return origin, self._take("")[0], notices
 
-    def prepare(self, action: Action, given: Any, watch: Watch) -> Action:
+    def prepare(self, action: Action, given: Any, monitor: Monitor) -> Action:
         return (
-            self._call("prepare", watch, action)
+            self._call("prepare", monitor, action)
             if given is None
-            else self._here().prepare(action, given, watch)
+            else self._here().prepare(action, given, monitor)
         )
 
     def perform(
-        self, start: Module, legs: Sequence[Leg], action: Action, given: Any, watch: Watch
+        self, start: Module, invocations: Sequence[Invocation], action: Action, given: Any, monitor: Monitor
     ) -> list[StepRecord]:
         self.lost = None
         if given is not None:
             here = self._here()
-            held = here.archive.held(start.id) or here.archive.admit(self.module(start, legs))
-            return here.perform(held, legs, action, given, watch)
+            held = here.archive.held(start.id) or here.archive.admit(self.module(start, invocations))
+            return here.perform(held, invocations, action, given, monitor)
         try:
-            action = self.prepare(action, given, watch)
+            action = self.prepare(action, given, monitor)
             if self._is_local(start):
                 self._local_starts.append((action, start))
-            self._call("perform", watch, self._wanted(start, legs), action)
+            self._call("perform", monitor, self._wanted(start, invocations), action)
         except WorkerLost as lost:
             self.lost = lost
         except KeyboardInterrupt:
-            watch.interrupted, self.lost = True, WorkerLost("cancel", "Cancelled.")
+            monitor.interrupted, self.lost = True, WorkerLost("cancel", "Cancelled.")
         steps = self._take(str(self.lost))
         if self.lost:
             if not any(step.error == str(self.lost) for step in steps):
@@ -84,17 +85,19 @@ class RemoteEngine:
             steps = [replace(s, seconds=waited) if s.error == str(self.lost) else s for s in steps]
         return [replace(steps[0], action=action), *steps[1:]]
 
-    def module(self, module: Module, legs: Sequence[Leg]) -> Any:
-        from explorer.compiler.live import loading
+    def module(self, module: Module, invocations: Sequence[Invocation]) -> Any:
+        from explorer.frontends.live import loading
 
         if self._is_local(module):
-            return self._here().module(module, legs)
-        return loading.load(self.export(module, legs, Watch(), False))[0]
+            return self._here().module(module, invocations)
+        return loading.load(self.export(module, invocations, Monitor(), False))[0]
 
-    def export(self, module: Module, legs: Sequence[Leg], watch: Watch, only_tir: bool) -> Source:
+    def export(
+        self, module: Module, invocations: Sequence[Invocation], monitor: Monitor, only_tir: bool
+    ) -> Source:
         if self._is_local(module):
-            return self._here().export(module, legs, watch, only_tir)
-        return self._call("export", watch, self._wanted(module, legs), only_tir)
+            return self._here().export(module, invocations, monitor, only_tir)
+        return self._call("export", monitor, self._wanted(module, invocations), only_tir)
 
     def passes(self) -> tuple[list[PassInfo], dict[str, str]]:
         return self._passes
@@ -108,11 +111,11 @@ class RemoteEngine:
         if self._worker is not None:
             self._worker.close()
 
-    def _here(self) -> Engine:
+    def _here(self) -> LocalEngine:
         if self._local is None:
-            from explorer.compiler.live.engine import Engine
+            from explorer.compiler.live.engine import LocalEngine
 
-            self._local = Engine()
+            self._local = LocalEngine()
             self.archive.add(self._local.archive)
         return self._local
 
@@ -120,27 +123,34 @@ class RemoteEngine:
         return self._local is not None and self._local.archive.held(module.id) is not None
 
     def _wanted(
-        self, module: Module, legs: Sequence[Leg]
-    ) -> tuple[int, int | None, Source | None, Sequence[Leg]]:
+        self, module: Module, invocations: Sequence[Invocation]
+    ) -> tuple[int, int | None, Source | None, Sequence[Invocation]]:
         if self.running and (theirs := self._reader.as_written(module.id)) is not None:
             return module.id, theirs, None, ()
         starts = [
             (at, start)
-            for at, leg in enumerate(legs)
+            for at, invocation in enumerate(invocations)
             for action, start in self._local_starts
-            if action is leg.action
+            if action is invocation.action
         ]
-        at, start = (len(legs), module) if self._is_local(module) else starts[-1] if starts else (0, None)
-        return module.id, None, self._here().export(start, (), Watch(), False) if start else None, legs[at:]
+        at, start = (
+            (len(invocations), module) if self._is_local(module) else starts[-1] if starts else (0, None)
+        )
+        return (
+            module.id,
+            None,
+            self._here().export(start, (), Monitor(), False) if start else None,
+            invocations[at:],
+        )
 
-    def _call(self, job: str, watch: Watch, *args: Any) -> Any:
+    def _call(self, job: str, monitor: Monitor, *args: Any) -> Any:
         with self._lock:
             self._last_frame = time.monotonic()
             if self._worker is None or not self._worker.alive:
                 self.close()
-                self._worker, self._reader = Worker(watch.memory), Reader(self._stored)
-                self._worker.call(f"{JOBS}:begin", self._source, watch=watch)
-            return self._worker.call(f"{JOBS}:{job}", *args, on_event=self._feed, watch=watch)
+                self._worker, self._reader = Worker(monitor.memory), Reader(self._stored)
+                self._worker.call(f"{JOBS}:begin", self._source, monitor=monitor)
+            return self._worker.call(f"{JOBS}:{job}", *args, on_event=self._feed, monitor=monitor)
 
     def _feed(self, frames: bytes) -> None:
         for line in frames.splitlines():

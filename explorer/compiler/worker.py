@@ -29,7 +29,7 @@ Emit = Callable[[Any], None]
 
 
 @dataclass
-class Watch:
+class Monitor:
     """How a caller follows long work and ends it. `timeout` is in seconds, for each job."""
 
     progress: Callable[[str], None] = lambda _: None
@@ -76,15 +76,15 @@ class Worker:
     def close(self) -> None:
         self._finalizer()
 
-    def call(self, job: str, *args: Any, on_event: Emit | None = None, watch: Watch | None = None) -> Any:
+    def call(self, job: str, *args: Any, on_event: Emit | None = None, monitor: Monitor | None = None) -> Any:
         """Events that are plain strings go to the watch as progress, the rest to `on_event`."""
-        watch = watch or Watch()
+        monitor = monitor or Monitor()
         try:
             assert self._process.stdin is not None
             with contextlib.suppress(BrokenPipeError, ValueError):  # Its death is reported below.
                 pickle.dump((job, args), self._process.stdin, pickle.HIGHEST_PROTOCOL)
                 self._process.stdin.flush()
-            kind, value = self._wait(on_event, watch)
+            kind, value = self._wait(on_event, monitor)
         except BaseException:
             self.close()
             raise
@@ -92,10 +92,10 @@ class Worker:
             raise value
         return value
 
-    def _wait(self, on_event: Emit | None, watch: Watch) -> tuple[str, Any]:
+    def _wait(self, on_event: Emit | None, monitor: Monitor) -> tuple[str, Any]:
         started = time.monotonic()
         while True:
-            if watch.cancelled.is_set():
+            if monitor.cancelled.is_set():
                 raise WorkerLost("cancel", "Cancelled.")
             try:
                 message = self._inbox.get(timeout=POLL_SECONDS)
@@ -105,15 +105,15 @@ class Worker:
                 case None:
                     raise WorkerLost("crash", self._obituary())
                 case ("event", str(text)):
-                    watch.progress(text)
+                    monitor.progress(text)
                 case ("event", event) if on_event:
                     on_event(event)
                 case ("started", _):
                     started = time.monotonic()
                 case ("result" | "error", _):
                     return message
-            if watch.timeout is not None and time.monotonic() - started > watch.timeout:
-                raise WorkerLost("timeout", f"Stopped at the time limit of {watch.timeout:g} s.")
+            if monitor.timeout is not None and time.monotonic() - started > monitor.timeout:
+                raise WorkerLost("timeout", f"Stopped at the time limit of {monitor.timeout:g} s.")
 
     def _obituary(self) -> str:
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -129,10 +129,10 @@ def describe_exit(code: int) -> str:
     return f"The process crashed with {signal.Signals(-code).name} ({signal.strsignal(-code)})."
 
 
-def run_job(job: str, *args: Any, on_event: Emit | None = None, watch: Watch | None = None) -> Any:
+def run_job(job: str, *args: Any, on_event: Emit | None = None, monitor: Monitor | None = None) -> Any:
     """One job in a worker of its own."""
-    with Worker(watch.memory if watch else None) as worker:
-        return worker.call(job, *args, on_event=on_event, watch=watch)
+    with Worker(monitor.memory if monitor else None) as worker:
+        return worker.call(job, *args, on_event=on_event, monitor=monitor)
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:

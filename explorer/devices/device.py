@@ -1,7 +1,5 @@
 """The interface that every device has, and its implementation for those in TVM's own runtime."""
 
-import os
-import platform
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +11,7 @@ from tvm import relax
 from explorer.model.errors import InputError
 
 if TYPE_CHECKING:
-    from explorer.devices.program import Program
+    from explorer.running.program import Program
 
 # Called as (name, is_before, result, args) around every call that the VM makes.
 Hook = Callable[[str, bool, Any, Sequence[Any]], None]
@@ -70,32 +68,6 @@ class Device:
         self, library: Any, name: str, args: Sequence[Any], number: int, repeat: int
     ) -> list[float]:
         return list(library.time_evaluator(name, self.handle, number=number, repeat=repeat)(*args).results)
-
-
-class Cpu(Device):
-    name = "cpu"
-
-    def __init__(self) -> None:
-        self.adapter = f"{platform.machine()} CPU, {os.cpu_count()} cores"
-        self.target = tvm.target.Target("llvm")
-        self.handle = tvm.cpu()
-
-    def free_memory(self) -> int | None:
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else None
-
-
-class Metal(Device):
-    name = "metal"
-    real_gpu = True
-
-    def __init__(self) -> None:
-        if not tvm.runtime.enabled("metal"):
-            raise Unavailable("This build of TVM has no Metal runtime. Only the macOS wheel carries one.")
-        self.handle = tvm.metal()
-        if not self.handle.exist:
-            raise Unavailable("TVM's Metal runtime finds no GPU. Use webgpu or cpu.")
-        self.adapter = str(self.handle.device_name)
-        self.target = tvm.target.Target("metal", host="llvm")
 
 
 def flatten(value: Any, download: Callable[[Any], NDArray[Any]]) -> list[NDArray[Any]]:

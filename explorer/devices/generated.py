@@ -7,7 +7,7 @@ import tvm
 
 from explorer.compiler.live.targets import is_gpu
 from explorer.devices import nvrtc
-from explorer.devices.results import KernelCode
+from explorer.devices.records import KernelCode
 from explorer.model.errors import InputError, RunError
 
 CUDA_KERNEL = re.compile(

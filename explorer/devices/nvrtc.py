@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from explorer.devices.results import Resources
+from explorer.devices.records import Resources
 from explorer.model.errors import InputError, RunError
 
 INSTALL = 'Run: pip install "relax-explorer[cuda]"'

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
+from explorer.devices.cpu import Cpu
 from explorer.devices.cuda import Cuda
-from explorer.devices.device import Cpu, Device, Metal, Unavailable
+from explorer.devices.device import Device, Unavailable
+from explorer.devices.metal import Metal
+from explorer.devices.records import DeviceStatus
 from explorer.devices.remote import FORMS, Remote
-from explorer.devices.results import DeviceStatus
 from explorer.devices.webgpu import WebGpu
 from explorer.model.errors import InputError
 

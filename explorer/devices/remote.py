@@ -9,12 +9,12 @@ from urllib.parse import urlsplit
 import tvm
 from tvm import relax, rpc
 
-from explorer.compiler.live.errors import message_of
 from explorer.devices import cuda
 from explorer.devices.device import Device, Unavailable
+from explorer.model.errors import message_of
 
 if TYPE_CHECKING:
-    from explorer.devices.program import Program
+    from explorer.running.program import Program
 
 FORMS = "rpc://HOST:PORT[/DEVICE] or tracker://HOST:PORT/KEY[/DEVICE]"
 KINDS = {"cpu": "llvm", "cuda": "cuda", "metal": "metal", "opencl": "opencl", "vulkan": "vulkan"}

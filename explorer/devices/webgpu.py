@@ -27,7 +27,7 @@ from explorer.model.annotation import TensorType
 from explorer.model.errors import InputError
 
 if TYPE_CHECKING:
-    from explorer.devices.program import Program
+    from explorer.running.program import Program
 
 DTYPES = {"float32", "int32", "uint32"}
 FEATURES = ("shader-f16", "timestamp-query")
@@ -80,7 +80,7 @@ class WebGpu(Device):
     def accept(self, program: "Program") -> None:
         allowed = DTYPES | ({"float16"} if "shader-f16" in self._features else set())
         for site in program.sites:
-            kernel = program.library.kernel(program.lowered.entry(site.kernel))
+            kernel = program.analyses.kernel(program.lowered.entry(site.kernel))
             dtypes = (
                 [p.annotation.dtype for p in kernel.params if isinstance(p.annotation, TensorType)]
                 if kernel

@@ -1,9 +1,9 @@
 """The earliest fault that a trace itself shows: ill-formed IR, an error, a crash or a time-out."""
 
 from explorer.analysis.lenses import soundness
-from explorer.analysis.lenses.vocabulary import Scene
+from explorer.analysis.lenses.vocabulary import LensContext
 from explorer.analysis.timeline import Timeline
-from explorer.compiler.route import CODEGEN
+from explorer.compiler.invocations import CODEGEN
 from explorer.diagnose.verdict import Verdict
 from explorer.model.trace import Module, ancestors
 
@@ -17,13 +17,13 @@ def earliest_fault(timeline: Timeline, cause: str | None) -> Verdict | None:
     for index in timeline.atoms():
         step = steps[index]
         if step.after and step.after.has_relax and (index == 0 or step.changed):
-            for found in soundness.of_module(Scene(timeline, index, step.after)):
+            for found in soundness.of_module(LensContext(timeline, index, step.after)):
                 lead = (
                     f"{step.name} makes the IR ill-formed."
                     if index
                     else "No pass is to blame: the input is at fault."
                 )
-                problem = timeline.library.archive.problem(step.after.id)
+                problem = timeline.analyses.archive.problem(step.after.id)
                 return Verdict(
                     "ill-formed",
                     f"{lead} {found.message}",
@@ -73,7 +73,7 @@ def _timeout(timeline: Timeline, running: int) -> Verdict:
     steps = timeline.steps
 
     def size(module: Module) -> int:
-        return sum(len(timeline.library.archive.script(entry.function).text) for entry in module.entries)
+        return sum(len(timeline.analyses.archive.script(entry.function).text) for entry in module.entries)
 
     sizes = [(index, size(steps[index].before), size(steps[index].result)) for index in timeline.atoms()]
     blown = next(((i, b, a) for i, b, a in sizes if a > BLOW_UP_SIZE and a > BLOW_UP_FACTOR * b), None)

@@ -9,32 +9,36 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from explorer.analysis.library import Library
-from explorer.compiler.live import actions, loading, release
+from explorer.analysis.cache import AnalysisCache
+from explorer.compiler.live import actions, release
 from explorer.compiler.live.archive import LiveArchive
-from explorer.compiler.live.errors import describe
 from explorer.compiler.live.targets import is_gpu, make_target
 from explorer.compiler.options import with_disabled
-from explorer.compiler.source import Source
-from explorer.compiler.worker import Emit, Watch
-from explorer.devices import inspection, registry, tolerance
-from explorer.devices.device import Cpu, Device
-from explorer.devices.entry import choose_entry
-from explorer.devices.execution import execute
-from explorer.devices.inputs import settle
-from explorer.devices.program import Program, has_local_functions
-from explorer.devices.results import Mismatch, Place
+from explorer.compiler.worker import Emit, Monitor
+from explorer.devices import registry
+from explorer.devices.cpu import Cpu
+from explorer.devices.device import Device
 from explorer.diagnose import surgery
-from explorer.diagnose.verdict import ESSENTIAL_PASSES, OPTIONAL_TIR_PASSES, Case
-from explorer.model.errors import InputError
+from explorer.diagnose.verdict import OPTIONAL_TIR_PASSES, Case
+from explorer.frontends.live import loading
+from explorer.frontends.source import Source
+from explorer.model import known_passes
+from explorer.model.errors import InputError, describe
+from explorer.model.known_passes import Trait
 from explorer.model.trace import Action
+from explorer.running import inspection, tolerance
+from explorer.running.entry import choose_entry
+from explorer.running.execution import execute
+from explorer.running.inputs import settle
+from explorer.running.program import Program, has_local_functions
+from explorer.running.results import Mismatch, Place
 
 # A module, and whether LegalizeOps is behind it.
-Stage = tuple[Source, bool]
+StepModule = tuple[Source, bool]
 
 
 @dataclass
-class Bench:
+class Harness:
     case: Case
     device: Device
     inputs: dict[str, Any] = field(default_factory=dict)
@@ -45,17 +49,19 @@ class Bench:
         """The least build of a module, with the first `optional` of the optional TIR passes."""
         mod, function = choose_entry(mod, self.case.function)
         device = Cpu() if on_cpu else self.device
-        passes = ["LambdaLift"] * has_local_functions(mod) + list(ESSENTIAL_PASSES)
+        passes = [known_passes.LIFT_LAMBDAS] * has_local_functions(mod) + list(
+            known_passes.having(Trait.ESSENTIAL)
+        )
         if is_gpu(device.target):
-            passes.insert(passes.index("LegalizeOps") + 1, "ApplyDefaultSchedule")
-        passes = [name for name in passes if not (legalized and name == "LegalizeOps")]
+            passes.insert(passes.index(known_passes.LEGALIZE) + 1, known_passes.DLIGHT)
+        passes = [name for name in passes if not (legalized and name == known_passes.LEGALIZE)]
         options = with_disabled(self.case.options, OPTIONAL_TIR_PASSES[optional:])
-        return Program(mod, device, options, Watch(emit), passes), function
+        return Program(mod, device, options, Monitor(emit), passes), function
 
     def make_inputs(self, mod: Any) -> None:
         mod, function = choose_entry(mod, self.case.function)
         archive = LiveArchive()
-        table = Library(archive).tables(archive.admit(mod))[function]
+        table = AnalysisCache(archive).tables(archive.admit(mod))[function]
         self.inputs = settle(table, self.case.inputs, self.case.dims).make()
 
     def outputs(
@@ -70,7 +76,7 @@ class Bench:
         return execute(program.device, vm, function, self.inputs), inspection.tolerance_of(program)
 
 
-def open_bench(case: Case) -> Bench:
+def open_harness(case: Case) -> Harness:
     """Raises InputError, with the reason, if the target's device is absent."""
     target = make_target(case.target)
     triple = str(target.attrs.get("mtriple", ""))
@@ -81,33 +87,33 @@ def open_bench(case: Case) -> Bench:
     device = registry.open_device(target.kind.name)
     if target.kind.name == "llvm":
         device.target = target
-    return Bench(case, device)
+    return Harness(case, device)
 
 
-_bench: Bench
+_harness: Harness
 
 
 def begin(emit: Emit, case: Case) -> str | None:
     """Returns why nothing can be run, or None. `case.source` has the signature to make inputs for."""
-    global _bench
+    global _harness
     try:
-        _bench = open_bench(case)
+        _harness = open_harness(case)
     except InputError as error:
         return str(error)
-    _bench.make_inputs(_load(case.source))
+    _harness.make_inputs(_load(case.source))
     return None
 
 
-def attempt(emit: Emit, stage: Stage, optional: int, on_cpu: bool) -> tuple[list[Any], float]:
-    return _bench.outputs(_load(stage[0]), optional, on_cpu, emit, stage[1])
+def attempt(emit: Emit, stage: StepModule, optional: int, on_cpu: bool) -> tuple[list[Any], float]:
+    return _harness.outputs(_load(stage[0]), optional, on_cpu, emit, stage[1])
 
 
 def first_wrong_value(
-    emit: Emit, before: Stage, after: Stage, pairs: dict[Place, Place]
+    emit: Emit, before: StepModule, after: StepModule, pairs: dict[Place, Place]
 ) -> tuple[Place, str] | None:
     """`pairs` maps places after the pass to places before it."""
     programs = [
-        _bench.program(_load(source), 0, False, emit, legalized) for source, legalized in (before, after)
+        _harness.program(_load(source), 0, False, emit, legalized) for source, legalized in (before, after)
     ]
     allowed = max(inspection.tolerance_of(program) for program, _ in programs)
     expected: dict[Place, list[Any]] = {}
@@ -121,15 +127,15 @@ def first_wrong_value(
                 found.append((place, reason))
 
     for (program, function), seen in zip(programs, (expected.__setitem__, compare), strict=True):
-        inspection.watch_given(program, function, _bench.inputs, seen)
+        inspection.watch_given(program, function, _harness.inputs, seen)
     return next(iter(found), None)
 
 
-def first_wrong_kernel(emit: Emit, stage: Stage) -> Mismatch | None:
+def first_wrong_kernel(emit: Emit, stage: StepModule) -> Mismatch | None:
     (program, function), (reference, _) = (
-        _bench.program(_load(stage[0]), 0, cpu, emit, stage[1]) for cpu in (False, True)
+        _harness.program(_load(stage[0]), 0, cpu, emit, stage[1]) for cpu in (False, True)
     )
-    return inspection.first_wrong_kernel(program, reference, function, _bench.inputs)
+    return inspection.first_wrong_kernel(program, reference, function, _harness.inputs)
 
 
 def failing_kernel(emit: Emit, source: Source, action: Action) -> str | None:

@@ -3,21 +3,21 @@
 import contextlib
 from dataclasses import replace
 
-from explorer.analysis.lineage import Lineages, Spot
-from explorer.analysis.notation import title
+from explorer.analysis.lineage import BindingRef, Lineages
+from explorer.analysis.relax.notation import title
 from explorer.analysis.timeline import Timeline
 from explorer.compiler.history import History
-from explorer.compiler.route import CODEGEN, action_start
-from explorer.compiler.worker import Watch, run_job
-from explorer.devices.launch import runnable_step
+from explorer.compiler.invocations import CODEGEN, action_start
+from explorer.compiler.worker import Monitor, run_job
 from explorer.diagnose.verdict import Verdict
+from explorer.model import known_passes
 from explorer.model.errors import InputError, RunError
+from explorer.running.launch import runnable_step
 
 JOBS = "explorer.diagnose.jobs"
-KERNEL_PASSES = ("ApplyDefaultSchedule",)
 
 
-def locate(verdict: Verdict, history: History, timeline: Timeline, watch: Watch) -> Verdict:
+def locate(verdict: Verdict, history: History, timeline: Timeline, monitor: Monitor) -> Verdict:
     """Tries the failing step again on parts of its input. The verdict stands if that tells nothing."""
     steps, index = timeline.steps, verdict.step
     assert index is not None
@@ -25,20 +25,20 @@ def locate(verdict: Verdict, history: History, timeline: Timeline, watch: Watch)
     if action is None or action.kind == "object":
         return verdict
     step = steps[index]
-    watch.progress(f"Narrowing down what {step.name} fails on")
+    monitor.progress(f"Narrowing down what {step.name} fails on")
     again = action if step.action and action.kind == "pass" else replace(action, kind="pass", text=step.name)
     with contextlib.suppress(InputError, RunError):
         in_build = step.name == CODEGEN or not step.before.has_relax
-        if in_build or step.name in KERNEL_PASSES:
+        if in_build or step.name == known_passes.DLIGHT:
             at = runnable_step(history.branch, index)
-            source = history.export(history.branch, at, watch, only_tir=True)
+            source = history.export(history.branch, at, monitor, only_tir=True)
             attempt = replace(action, text="none") if in_build and action.kind == "build" else again
-            if kernel := run_job(f"{JOBS}:failing_kernel", source, attempt, watch=watch):
+            if kernel := run_job(f"{JOBS}:failing_kernel", source, attempt, monitor=monitor):
                 return at_kernel(verdict, timeline, at, kernel)
         if step.before.has_relax and not in_build:
-            source = history.export(history.branch, index, watch)
-            if found := run_job(f"{JOBS}:failing_binding", source, again, verdict.reason, watch=watch):
-                function = timeline.library.tables(step.before)[found[0]].function
+            source = history.export(history.branch, index, monitor)
+            if found := run_job(f"{JOBS}:failing_binding", source, again, verdict.reason, monitor=monitor):
+                function = timeline.analyses.tables(step.before)[found[0]].function
                 binding = [each for block in function.body.blocks for each in block.bindings][found[1]]
                 name = binding.variable.name
                 message = (
@@ -54,13 +54,13 @@ def at_kernel(verdict: Verdict, timeline: Timeline, index: int, kernel: str) -> 
     """Names the kernel and its source operators. The viewer opens on the last of those."""
     place = timeline.place(timeline.steps[index].result)
     lineages = Lineages.of(place[0]) if place else None
-    sources: tuple[Spot, ...] = (
+    sources: tuple[BindingRef, ...] = (
         lineages.sources_of(lineages.calls(kernel, place[1])[:1]) if lineages and place else ()
     )
     if not lineages or not sources:
         return replace(verdict, message=f"{verdict.message}\nThe kernel is {kernel}.", function=kernel)
     named = ", ".join(
-        f"`{lineages.name(spot)}` ({title(value)})" for spot in sources if (value := lineages.value(spot))
+        f"`{lineages.name(ref)}` ({title(value)})" for ref in sources if (value := lineages.value(ref))
     )
     last = sources[-1]
     return replace(

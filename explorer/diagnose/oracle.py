@@ -8,28 +8,28 @@ import tvm
 from tvm import relax
 
 from explorer.compiler.history import plan
-from explorer.compiler.live import actions, loading, release
+from explorer.compiler.live import actions, release
 from explorer.compiler.live.engine import serialise
-from explorer.compiler.live.errors import describe
 from explorer.compiler.live.hooks import listening
-from explorer.compiler.live.recorder import Event, Recorder
+from explorer.compiler.live.recorder import PassEvent, Recorder
 from explorer.compiler.live.wellformed import reason_against
-from explorer.compiler.source import Source
-from explorer.compiler.worker import Emit, Watch
-from explorer.devices import inspection, tolerance
-from explorer.devices.entry import choose_entry
-from explorer.devices.execution import execute
-from explorer.devices.program import Program
+from explorer.compiler.worker import Emit, Monitor
 from explorer.diagnose import surgery
-from explorer.diagnose.jobs import Bench, open_bench
+from explorer.diagnose.jobs import Harness, open_harness
 from explorer.diagnose.reproducer import Material
-from explorer.diagnose.verdict import Case, Shape, Verdict
-from explorer.model.errors import InputError, RunError
+from explorer.diagnose.verdict import Case, ModuleOutline, Verdict
+from explorer.frontends.live import loading
+from explorer.frontends.source import Source
+from explorer.model.errors import InputError, RunError, describe
+from explorer.running import inspection, tolerance
+from explorer.running.entry import choose_entry
+from explorer.running.execution import execute
+from explorer.running.program import Program
 
 
 def cut(
     emit: Emit, source: Source, kind: str, function: str, indices: list[Any]
-) -> tuple[Source, Shape] | None:
+) -> tuple[Source, ModuleOutline] | None:
     """None if what is left is not a well-formed module."""
     mod = loading.load(source)[0]
     sound = reason_against(mod) is None
@@ -53,7 +53,7 @@ def cut(
         name: (len(surgery.outer_bindings(each)), surgery.unused_parameters(each))
         for name, each in relaxed.items()
     }
-    return serialise(mod), Shape(sizes, _roots(mod))
+    return serialise(mod), ModuleOutline(sizes, _roots(mod))
 
 
 def _roots(mod: Any) -> list[str]:
@@ -75,7 +75,7 @@ def reproduces(emit: Emit, case: Case, fault: Verdict) -> bool:
     if fault.kind == "ill-formed" and fault.guilty is None:
         return skeleton(reason_against(mod) or "") == wanted
 
-    def follow(event: Event) -> None:
+    def follow(event: PassEvent) -> None:
         if event.error is None:
             running.append(event.path if event.after is None else event.path[:-1])
             emit(("passes", running[-1]))
@@ -98,38 +98,38 @@ def reproduces(emit: Emit, case: Case, fault: Verdict) -> bool:
     return any(verdicts) or (fault.stage == "run" and _runs_badly(emit, case, fault, original, mod))
 
 
-def _bench(case: Case, mod: Any) -> Bench:
+def _harness(case: Case, mod: Any) -> Harness:
     entry, function = choose_entry(mod, case.function)
     names = {str(release.variable_name(param)) for param in entry[function].params}
     given = {name: value for name, value in (case.inputs or {}).items() if name in names}
     for dims in (case.dims, {}):  # A dimension that the user set may have gone with its parameter.
-        bench = open_bench(replace(case, inputs=given, dims=dims))
+        harness = open_harness(replace(case, inputs=given, dims=dims))
         try:
-            bench.make_inputs(mod)
+            harness.make_inputs(mod)
         except InputError:
             if not dims:
                 raise
         else:
             break
-    return bench
+    return harness
 
 
 def _runs_badly(emit: Emit, case: Case, fault: Verdict, original: Any, mod: Any) -> bool:
     try:
-        bench = _bench(case, original)
+        harness = _harness(case, original)
         reference = (
-            bench.outputs(original, 0, True, lambda _: None)
+            harness.outputs(original, 0, True, lambda _: None)
             if fault.guilty or fault.kind == "wrong-result"
             else None
         )
         mod, function = choose_entry(mod, case.function)
-        program = Program(mod, bench.device, case.options, Watch())
+        program = Program(mod, harness.device, case.options, Monitor())
         vm, _ = program.load()
     except (InputError, RunError):
         return False
     emit(("run", ()))
     try:
-        outputs = execute(bench.device, vm, function, bench.inputs)
+        outputs = execute(harness.device, vm, function, harness.inputs)
     except RunError as error:
         return fault.kind == "error" and skeleton(str(error)) == skeleton(fault.reason)
     if fault.kind != "wrong-result" or reference is None:
@@ -158,16 +158,16 @@ def material(emit: Emit, case: Case, fault: Verdict) -> Material:
     )
     if fault.stage != "run":
         return found
-    bench = _bench(case, mod)
+    harness = _harness(case, mod)
     function = choose_entry(mod, case.function)[1]
     expected, allowed = case.expected, tolerance.TOLERANCES["float32"]
     if fault.kind == "wrong-result" and expected is None:
-        expected, allowed = bench.outputs(mod, 0, True, lambda _: None)
+        expected, allowed = harness.outputs(mod, 0, True, lambda _: None)
     return replace(
         found,
         function=function,
-        inputs=bench.inputs,
+        inputs=harness.inputs,
         expected=expected,
         tolerance=allowed,
-        device=bench.device.name,
+        device=harness.device.name,
     )

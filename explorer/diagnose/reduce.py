@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from explorer.compiler.history import plan
-from explorer.compiler.worker import Watch, Worker, WorkerLost
+from explorer.compiler.worker import Monitor, Worker, WorkerLost
 from explorer.diagnose.reproducer import write_script
-from explorer.diagnose.verdict import Case, Shape, Verdict
+from explorer.diagnose.verdict import Case, ModuleOutline, Verdict
 
 T = TypeVar("T")
 CHECKPOINT_SECONDS = 10
@@ -45,15 +45,15 @@ def minimise(items: Sequence[T], holds: Callable[[list[T]], bool]) -> list[T]:
 class Reducer:
     """`case` is always the smallest one known to show the fault, so stopping early loses nothing."""
 
-    def __init__(self, case: Case, fault: Verdict, watch: Watch) -> None:
-        self.fault, self.watch = fault, watch
+    def __init__(self, case: Case, fault: Verdict, monitor: Monitor) -> None:
+        self.fault, self.monitor = fault, monitor
         self._worker: Worker | None = None
         self._checkpoint: Callable[[], None] = lambda: None
         self._saved = time.monotonic()
         passes = [action.text for action, _ in plan(case.source, case.passes, None, case.options)]
         source, shape = self._call("cut", case.source, "nothing", "", [])
         self.case = replace(case, source=source, passes=passes)
-        self._shape: Shape = shape
+        self._shape: ModuleOutline = shape
 
     @property
     def size(self) -> Size:
@@ -104,8 +104,8 @@ class Reducer:
             return False
         return smaller is not None and self._try(replace(self.case, source=smaller[0]), smaller[1])
 
-    def _try(self, case: Case, shape: Shape) -> bool:
-        self.watch.progress(f"Down to {self.size}")
+    def _try(self, case: Case, shape: ModuleOutline) -> bool:
+        self.monitor.progress(f"Down to {self.size}")
         events: list[tuple[str, tuple[str, ...]]] = [("passes", ())]
         try:
             same = self._call("reproduces", case, self.fault, on_event=events.append)
@@ -131,6 +131,8 @@ class Reducer:
 
     def _call(self, job: str, *args: Any, on_event: Any = None) -> Any:
         if self._worker is None or not self._worker.alive:
-            self._worker = Worker(self.watch.memory)
-        quiet = Watch(timeout=self.watch.timeout, cancelled=self.watch.cancelled)
-        return self._worker.call(f"{ORACLE}:{job}", *args, on_event=on_event or (lambda _: None), watch=quiet)
+            self._worker = Worker(self.monitor.memory)
+        quiet = Monitor(timeout=self.monitor.timeout, cancelled=self.monitor.cancelled)
+        return self._worker.call(
+            f"{ORACLE}:{job}", *args, on_event=on_event or (lambda _: None), monitor=quiet
+        )

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from explorer.compiler.export import to_python
-from explorer.compiler.route import Leg
+from explorer.compiler.invocations import Invocation
 from explorer.diagnose.verdict import Verdict
+from explorer.model import known_passes
 from explorer.model.trace import Action
 
 LARGEST_LITERAL = 256
@@ -41,13 +42,25 @@ def write_script(material: Material, fault: Verdict) -> str:
     blames_build = fault.kind != "ill-formed" or not any(
         str(fault.guilty) in action.text for action in material.actions
     )
-    legs = [Leg(action) for action in material.actions if action.kind != "build" or blames_build]
+    invocations = [
+        Invocation(action) for action in material.actions if action.kind != "build" or blames_build
+    ]
     if fault.kind == "ill-formed" and blames_build:
-        legs = [
-            *legs[:-1],
-            *([Leg(legs[-1].action, ("_pipeline", "sequential", fault.guilty), 1)] if fault.guilty else []),
+        invocations = [
+            *invocations[:-1],
+            *(
+                [
+                    Invocation(
+                        invocations[-1].action,
+                        (known_passes.PIPELINE, known_passes.SEQUENTIAL, fault.guilty),
+                        1,
+                    )
+                ]
+                if fault.guilty
+                else []
+            ),
         ]
-    imports, _, steps = to_python(legs).partition("\n\n\n" if legs else "\0")
+    imports, _, steps = to_python(invocations).partition("\n\n\n" if invocations else "\0")
     body = [steps.strip()]
     if fault.kind == "ill-formed":
         body.append("relax.analysis.well_formed(mod)")

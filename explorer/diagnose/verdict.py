@@ -3,21 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from explorer.model import known_passes
 from explorer.model.annotation import Id
+from explorer.model.known_passes import Trait
 
-# The least that turns Relax into something the VM runs. Each leaves alone what is already lowered.
-ESSENTIAL_PASSES = (
-    "DispatchSampling", "DispatchSortScan", "LegalizeOps", "ToNonDataflow", "RemovePurityChecking",
-    "CallTIRRewrite", "LowerAllocTensor", "LowerRuntimeBuiltin", "ComputePrimValue", "VMShapeLower",
-    "AttachGlobalSymbol",
-)  # fmt: skip
-# TIR passes that a build can do without, in the order in which they run.
-OPTIONAL_TIR_PASSES = (
-    "s_tir.LoopPartition",
-    "s_tir.HoistIfThenElse",
-    "tirx.UnrollLoop",
-    "tirx.CommonSubexprElim",
-)
+OPTIONAL_TIR_PASSES = known_passes.having(Trait.OPTIONAL_TIR)
 DEFAULT_TIMEOUT = 300.0
 
 
@@ -60,7 +50,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Shape:
+class ModuleOutline:
     """For each function, how many outer bindings it has and which parameters it does not use."""
 
     functions: dict[str, tuple[int, list[int]]]

@@ -2,6 +2,7 @@
 
 from importlib import resources
 
+from explorer.model import known_passes
 from explorer.model.errors import InputError
 
 # What to look for in each.
@@ -17,7 +18,7 @@ SUMMARIES = {
 }
 
 # TVM's own pipelines cannot compile a local function, so a build of this example starts here.
-FIRST_PASSES = {"branches": ["LambdaLift"]}
+FIRST_PASSES = {"branches": [known_passes.LIFT_LAMBDAS]}
 
 
 def text(name: str) -> str:

@@ -1,1 +1,1 @@
-"""Frozen plain data and the trace file. Nothing here imports TVM."""
+"""Frozen plain data. Nothing here imports TVM."""

@@ -134,6 +134,17 @@ class Archive(Protocol):
     def problem(self, module: ModuleId) -> Problem | None: ...
 
 
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """A whole trace."""
+
+    origin: Origin
+    archive: Archive
+    branches: tuple[Branch, ...]
+    current: str
+    notices: tuple[str, ...] = ()
+
+
 class JoinedArchive:
     """Several traces' functions as one archive."""
 

@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
-const outdir = "../ui/hosts/dist";
+const outdir = "../hosts/dist";
 const shared = { bundle: true, minify: true, target: "es2022", loader: { ".css": "text" } };
 
 const worker = await build({

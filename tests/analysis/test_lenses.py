@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 import explorer
 from benchmarks import models
 from explorer.analysis.lenses.capture import predict
-from explorer.analysis.notation import callee_name
+from explorer.analysis.relax.notation import callee_name
 from explorer.compiler.live import release
-from explorer.ui.replies import readings
+from explorer.views import readings
 from tests.kit import CASES, RELEASE, script, tensor
 
 LENSES = CASES / "lenses"
@@ -63,7 +63,7 @@ def test_forced_purity_and_an_idle_impure_function_are_reported_once():
 
 def test_a_lowered_kernel_is_not_marked_pure_by_its_allocation():
     trace = explorer.trace(script(f"x: {tensor(4)}", "y = R.exp(x)"), "LegalizeOps,CallTIRRewrite")
-    marks = readings.read(trace._line, trace["CallTIRRewrite"].index, "main", "purity").marks
+    marks = readings.read(trace._branch, trace["CallTIRRewrite"].index, "main", "purity").marks
     assert [mark.text for mark in marks] == ["writes its buffers", "main is pure"]
 
 
@@ -76,7 +76,7 @@ def test_specializing_a_kernel_leaves_a_stale_global_and_a_call_that_does_not_fi
     trace = explorer.trace(LENSES / "kernel_signature.py", [])
     assert "src ← short" in trace[0].explain("kernel-calls")
     assert "impure (f32[n], f32[n]) → ()" in trace[0].explain("kernel-calls")
-    step = trace.apply(readings.read(trace._line, 0, "main", "kernel-calls").facts[1].offer.passes)
+    step = trace.apply(readings.read(trace._branch, 0, "main", "kernel-calls").facts[1].offer.passes)
     assert [(each.lens, each.function, each.binding) for each in step.findings] == [
         ("kernel-calls", "increment", None),
         ("kernel-calls", "main", "first"),
@@ -120,7 +120,7 @@ def test_cuda_graph_capture_is_explained_and_one_click_restores_it(dropped, regi
         line for line in (LENSES / "cuda_graph.py").read_text().splitlines() if dropped not in line
     )
     trace = explorer.trace(text, target="cuda", options=GRAPHS)
-    facts = readings.read(trace._line, 0, "main", "cuda-graph").facts
+    facts = readings.read(trace._branch, 0, "main", "cuda-graph").facts
     assert [fact.lines[0] for fact in facts if fact.subject.startswith("CUDA graph")] == regions
     assert all(fact.subject.endswith("keyed by m") for fact in facts if fact.subject.startswith("CUDA graph"))
     assert any(
@@ -165,14 +165,14 @@ def test_the_predicted_regions_are_those_that_the_real_pass_captures(steps, attr
         "LegalizeOps,RemovePurityChecking,CallTIRRewrite,StaticPlanBlockMemory,RewriteCUDAGraph",
         options=GRAPHS,
     )
-    library, step = trace._line.library, trace["RewriteCUDAGraph"]._record
+    analyses, step = trace._branch.analyses, trace["RewriteCUDAGraph"]._record
     kernels = {entry.name for entry in step.before.entries if entry.kind == "tir"}
-    planned = library.tables(step.before)["main"]
+    planned = analyses.tables(step.before)["main"]
     predicted = [
         [callee_name(planned.values[key]) for key in region.kernels]
         for region in predict(planned, kernels).regions
     ]
-    captured = [table for name, table in library.tables(step.after).items() if "capture" in name]
+    captured = [table for name, table in analyses.tables(step.after).items() if "capture" in name]
     assert sorted(predicted) == sorted(
         [name for v in table.values.values() if (name := callee_name(v)) in kernels] for table in captured
     )

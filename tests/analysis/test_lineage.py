@@ -2,18 +2,18 @@ import pytest
 import tvm
 
 import explorer
-from explorer.analysis.lineage import Lineages, Spot
-from explorer.analysis.notation import title
-from explorer.analysis.table import leaves
+from explorer.analysis.lineage import BindingRef, Lineages
+from explorer.analysis.relax.notation import title
+from explorer.analysis.relax.table import leaves
 from explorer.compiler.live import release
 from explorer.model import ir
-from explorer.ui.queries import Queries
+from explorer.views.queries import Queries
 from tests.kit import script, tensor
 
 
 def source_operators(trace):
-    lineages = Lineages.of(trace._line.timeline.chain_at(0))
-    table = lineages.flow(Spot(0, "main", 0)).table
+    lineages = Lineages.of(trace._branch.timeline.chain_at(0))
+    table = lineages.flow(BindingRef(0, "main", 0)).table
     return lineages, table, [key for key, value in table.values.items() if isinstance(value, ir.Call)]
 
 
@@ -23,14 +23,14 @@ def assert_accounted_for(trace, opens_layer):
     for key in operators:
         layer += opens_layer(table, key)
         layers[key] = layer
-        fate = lineages.story(Spot(0, "main", key)).fate
+        fate = lineages.provenance(BindingRef(0, "main", key)).fate
         assert fate in ("kernel", "folded", "dead") or (
             fate == "view" and title(table.values[key]) == "reshape"
         )
     claimed = []
     for entry in lineages.module(-1).entries:
         for call in lineages.calls(entry.name) if entry.kind == "tir" and entry.name != "shape_func" else ():
-            sources = [spot.variable for spot in lineages.sources_of([call])]
+            sources = [ref.variable for ref in lineages.sources_of([call])]
             assert len({layers[key] for key in sources}) == 1, entry.name
             claimed += sources
     assert len(claimed) == len(set(claimed))

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tvm import relax, tirx
 
-from explorer.analysis.dims import canonical, evaluate
-from explorer.analysis.subtyping import classify
+from explorer.analysis.relax.dims import canonical, evaluate
+from explorer.analysis.relax.subtyping import classify
 from explorer.compiler.live import release
 from explorer.compiler.live.extract import Extractor
 from explorer.model.annotation import Formula, Number, Symbol

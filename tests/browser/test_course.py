@@ -9,7 +9,7 @@ from nbclient import NotebookClient
 from playwright.sync_api import expect
 
 from explorer import cli
-from explorer.ui.commands import hosting
+from explorer.commands import hosting
 from tests import kit
 
 COURSE = kit.ROOT / "notebooks"

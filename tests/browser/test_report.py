@@ -10,7 +10,7 @@ import explorer
 from benchmarks.browser import DRAWN, wait_for_drawing
 from tests.browser.driving import go_to, node, search
 from tests.kit import script, tensor
-from tests.ui.test_displays import HOSTILE, hostile_trace
+from tests.views.test_displays import HOSTILE, hostile_trace
 
 pytestmark = pytest.mark.browser
 
@@ -51,7 +51,7 @@ def centre(locator):
 
 def test_the_arrow_keys_visit_every_step_that_changes_something_and_paint_it(page, show, attention):
     show("attention")
-    for index in attention._line.timeline.atoms():
+    for index in attention._branch.timeline.atoms():
         if attention[index].changed:
             press_and_wait(page, "ArrowRight")
             expect(page.locator(".current b")).to_have_text(attention[index].name)

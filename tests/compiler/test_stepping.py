@@ -8,7 +8,7 @@ import explorer
 from explorer.compiler import history
 from explorer.compiler.live import catalog
 from explorer.compiler.live.targets import make_target
-from explorer.compiler.worker import Watch
+from explorer.compiler.worker import Monitor
 from tests import kit
 from tests.kit import CASES, script, tensor
 
@@ -198,10 +198,10 @@ def test_a_step_inside_a_pipeline_is_made_again_after_its_worker_has_gone():
 
 
 def test_cancelling_stops_at_the_next_pass_and_an_interrupt_stays_an_interrupt():
-    trace, watch = explorer.trace("example:mlp", []), Watch()
-    watch.progress = lambda name: name == "ToNonDataflow" and watch.cancelled.set()
-    trace._workspace.history.apply(history.plan(None, [], "llvm", "{}"), None, watch)
-    assert (trace[-1].name, trace[-1].error, watch.interrupted) == ("ToNonDataflow", "Cancelled.", False)
+    trace, monitor = explorer.trace("example:mlp", []), Monitor()
+    monitor.progress = lambda name: name == "ToNonDataflow" and monitor.cancelled.set()
+    trace._workspace.history.apply(history.plan(None, [], "llvm", "{}"), None, monitor)
+    assert (trace[-1].name, trace[-1].error, monitor.interrupted) == ("ToNonDataflow", "Cancelled.", False)
 
     def interrupt(mod):
         raise KeyboardInterrupt

@@ -3,15 +3,16 @@ import functools
 import pytest
 
 import explorer
-from explorer.compiler.worker import Watch
-from explorer.devices import generated, launch, nvrtc
-from explorer.ui.queries import Queries
+from explorer.compiler.worker import Monitor
+from explorer.devices import generated, nvrtc
+from explorer.running import launch
+from explorer.views.queries import Queries
 from tests import kit
 
 
 @functools.cache
 def status():
-    return next(each for each in launch.survey(Watch()) if each.name == "cuda")
+    return next(each for each in launch.survey(Monitor()) if each.name == "cuda")
 
 
 @pytest.fixture

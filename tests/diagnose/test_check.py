@@ -9,7 +9,7 @@ from tvm import relax
 
 import explorer
 from explorer.compiler.live import release
-from explorer.devices import tolerance
+from explorer.running import tolerance
 from tests import kit
 from tests.kit import CASES, RELEASE, script, tensor
 

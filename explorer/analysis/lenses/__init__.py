@@ -3,7 +3,7 @@
 from collections import Counter
 
 from explorer.analysis.lenses import cuda_graph, kernel_calls, memory, purity, soundness, symbols
-from explorer.analysis.lenses.vocabulary import Finding, Lens, Scene
+from explorer.analysis.lenses.vocabulary import Lens, LensContext, LensFinding
 from explorer.analysis.timeline import Timeline
 
 LENSES: dict[str, Lens] = {
@@ -11,27 +11,29 @@ LENSES: dict[str, Lens] = {
 }
 
 
-def findings_at(timeline: Timeline, index: int) -> list[tuple[str, Finding]]:
+def findings_at(timeline: Timeline, index: int) -> list[tuple[str, LensFinding]]:
     """What step `index` introduces, each with its lens's name."""
     step = timeline.steps[index]
     if not timeline.is_atom(index) or step.after is None:
         return []
-    after = Scene(timeline, index, step.after)
+    after = LensContext(timeline, index, step.after)
     found = []
     for lens in LENSES.values():
         new = list(lens.of_step(after))
         if step.after.has_relax and (index == 0 or step.changed):
-            earlier = _standing(lens, Scene(timeline, index, step.before)) if index else []
+            earlier = _standing(lens, LensContext(timeline, index, step.before)) if index else []
             new += _introduced(earlier, _standing(lens, after))
         found += [(lens.name, finding) for finding in new]
     return found
 
 
-def _standing(lens: Lens, scene: Scene) -> list[Finding]:
-    return scene.library.once(("findings", lens.name, scene.module.id), lambda: list(lens.of_module(scene)))
+def _standing(lens: Lens, context: LensContext) -> list[LensFinding]:
+    return context.analyses.once(
+        ("findings", lens.name, context.module.id), lambda: list(lens.of_module(context))
+    )
 
 
-def _introduced(before: list[Finding], after: list[Finding]) -> list[Finding]:
+def _introduced(before: list[LensFinding], after: list[LensFinding]) -> list[LensFinding]:
     """Bindings are renamed and replaced, so a finding is new only if there are more with its cause."""
     spare = Counter(finding.cause for finding in after) - Counter(finding.cause for finding in before)
     known = {(finding.cause, finding.binding) for finding in before}

@@ -7,9 +7,9 @@ it touches is the same on every call, up to symbols that the graph is keyed by.
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from explorer.analysis.dims import dims_by_path, symbols_in, symbols_in_dim
-from explorer.analysis.notation import operator_name
-from explorer.analysis.table import RETURN, Table, leaves
+from explorer.analysis.relax.dims import dims_by_path, symbols_in, symbols_in_dim
+from explorer.analysis.relax.notation import operator_name
+from explorer.analysis.relax.table import RETURN, BindingTable, leaves
 from explorer.model import ir
 from explorer.model.annotation import FunctionType, Id, Number, ScalarType, Symbol, TensorType
 
@@ -37,13 +37,13 @@ class Prediction:
     left_out: dict[Id, list[Obstacle]] = field(default_factory=dict)
 
 
-def predict(table: Table, kernels: Collection[str]) -> Prediction:
+def predict(table: BindingTable, kernels: Collection[str]) -> Prediction:
     """`kernels` names the module's PrimFuncs."""
     return _Planner(table, kernels).prediction
 
 
 class _Planner:
-    def __init__(self, table: Table, kernels: Collection[str]) -> None:
+    def __init__(self, table: BindingTable, kernels: Collection[str]) -> None:
         self.prediction = Prediction()
         self._kernels = kernels
         self._obstacles: dict[Id, list[Obstacle]] = {}
@@ -136,7 +136,7 @@ def _symbols(operand: ir.Expr) -> list[Symbol]:
     return []
 
 
-def _returned(table: Table) -> set[Id]:
+def _returned(table: BindingTable) -> set[Id]:
     """The allocations, and the storage under them, that the function's result is made of."""
     found = {RETURN}
     for key, value in reversed(table.values.items()):

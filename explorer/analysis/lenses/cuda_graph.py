@@ -6,22 +6,21 @@ from collections.abc import Iterator
 from explorer.analysis.lenses.capture import CAPTURED_SYMBOLS, Obstacle, Prediction, predict
 from explorer.analysis.lenses.vocabulary import (
     Fact,
-    Finding,
     Lens,
+    LensContext,
+    LensFinding,
     Mark,
+    MarkedRegion,
     Offer,
     Reading,
-    Region,
-    Scene,
     listed,
 )
-from explorer.analysis.lineage import Lineages, Spot
-from explorer.model import ir
+from explorer.analysis.lineage import BindingRef, Lineages
+from explorer.model import ir, known_passes
 from explorer.model.annotation import Id
 
 CUDA_GRAPH = "relax.backend.use_cuda_graph"
 SWITCHED_ON = json.dumps({CUDA_GRAPH: True})
-PLANNING = "StaticPlanBlockMemory"
 REASONS = {
     "input": "it reads the per-call input `{}`",
     "returned": "its result is returned",
@@ -40,16 +39,20 @@ ADVICE = {
 }
 
 
-def _predict(planned: Scene, function: str) -> Prediction:
+def _predict(planned: LensContext, function: str) -> Prediction:
     kernels = {entry.name for entry in planned.module.entries if entry.kind == "tir"}
     key = ("capture", planned.module.id, function)
-    return planned.library.once(key, lambda: predict(planned.tables[function], kernels))
+    return planned.analyses.once(key, lambda: predict(planned.tables[function], kernels))
 
 
 def _offer(function: str, definition: ir.Function, obstacle: Obstacle) -> Offer | None:
     def setting(label: str, name: str, value: str, suggestion: str | None = None) -> Offer:
         return Offer(
-            label, f"SetFunctionAttribute({function!r}, {name!r}, {value})", suggestion, True, SWITCHED_ON
+            label,
+            f"{known_passes.SET_ATTRIBUTE}({function!r}, {name!r}, {value})",
+            suggestion,
+            True,
+            SWITCHED_ON,
         )
 
     name = obstacle.subject
@@ -67,12 +70,12 @@ def _offer(function: str, definition: ir.Function, obstacle: Obstacle) -> Offer 
 def bound_offer(function: str, definition: ir.Function, symbol: str, options: str = "{}") -> Offer:
     bounds = ir.literal_attribute(definition, "tir_var_upper_bound") or {}
     items = "".join(f"{name!r}: {size}, " for name, size in bounds.items()) + f"{symbol!r}: {{}}"
-    passes = f"SetFunctionAttribute({function!r}, 'tir_var_upper_bound', {{{items}}})"
+    passes = f"{known_passes.SET_ATTRIBUTE}({function!r}, 'tir_var_upper_bound', {{{items}}})"
     return Offer(f"Bound {symbol} at", passes, "128", True, options)
 
 
-def _is_on(planned: Scene) -> bool:
-    rewrite = planned.after_pass("RewriteCUDAGraph")
+def _is_on(planned: LensContext) -> bool:
+    rewrite = planned.after_pass(known_passes.CAPTURE_CUDA_GRAPHS)
     actions = (step.action for step in reversed(planned.timeline.steps[: planned.index + 1]) if step.action)
     action = next(actions, None)
     return bool(rewrite and rewrite.step.changed) or (
@@ -80,23 +83,27 @@ def _is_on(planned: Scene) -> bool:
     )
 
 
-def source_name(scene: Scene, function: str, variable: Id) -> str:
+def source_name(context: LensContext, function: str, variable: Id) -> str:
     """Kernel calls have no names of their own, so they go by the binding that they came from."""
-    key = ("source name", scene.timeline, scene.module.id, function, variable)
-    return scene.library.once(key, lambda: _source_name(scene, function, variable))
+    key = ("source name", context.timeline, context.module.id, function, variable)
+    return context.analyses.once(key, lambda: _source_name(context, function, variable))
 
 
-def _source_name(scene: Scene, function: str, variable: Id) -> str:
-    flow, place = scene.flow(function), scene.timeline.place(scene.module)
+def _source_name(context: LensContext, function: str, variable: Id) -> str:
+    flow, place = context.flow(function), context.timeline.place(context.module)
     if place is None:
         return flow.holder(flow.unit(variable)).name
     lineages = Lineages.of(place[0])
-    spots = lineages.sources_of([Spot(place[1], function, flow.unit(variable))])
-    return lineages.name(spots[-1]) if spots else flow.holder(flow.unit(variable)).name
+    refs = lineages.sources_of([BindingRef(place[1], function, flow.unit(variable))])
+    return lineages.name(refs[-1]) if refs else flow.holder(flow.unit(variable)).name
 
 
-def findings(scene: Scene) -> Iterator[Finding]:
-    planned = scene.after_pass(PLANNING) if scene.step.name == "RewriteCUDAGraph" else None
+def findings(context: LensContext) -> Iterator[LensFinding]:
+    planned = (
+        context.after_pass(known_passes.PLAN_MEMORY)
+        if context.step.name == known_passes.CAPTURE_CUDA_GRAPHS
+        else None
+    )
     if planned is None:
         return
     for function, table in planned.tables.items():
@@ -106,13 +113,15 @@ def findings(scene: Scene) -> Iterator[Finding]:
             name, first = source_name(planned, function, key), obstacles[0]
             reasons = " and ".join(REASONS[each.kind].format(each.subject) for each in obstacles[:3])
             message = f"`{name}` is left out of the CUDA graph because {reasons}. {ADVICE[first.kind]}"
-            variable = next(iter(scene.counterparts(planned, function, key)), None)
+            variable = next(iter(context.counterparts(planned, function, key)), None)
             cause = f"left out of the CUDA graph: {REASONS[first.kind].format(first.subject)}"
-            yield Finding(function, variable, name, cause, message, _offer(function, table.function, first))
+            yield LensFinding(
+                function, variable, name, cause, message, _offer(function, table.function, first)
+            )
 
 
-def read(scene: Scene, function: str) -> Reading:
-    planned = scene.after_pass(PLANNING)
+def read(context: LensContext, function: str) -> Reading:
+    planned = context.after_pass(known_passes.PLAN_MEMORY)
     try_it = Offer("Build with CUDA graphs", "", None, True, SWITCHED_ON)
     if planned is None or function not in planned.tables:
         summary = "Capture depends on the memory plan, and this function has none in this branch."
@@ -129,8 +138,8 @@ def read(scene: Scene, function: str) -> Reading:
         )
     for number, region in enumerate(prediction.regions, 1):
         label = f"CUDA graph {number}" + (f", keyed by {', '.join(region.keys)}" if region.keys else "")
-        members = [each for key in region.kernels for each in scene.counterparts(planned, function, key)]
-        reading.regions.append(Region(label, tuple(dict.fromkeys(members))))
+        members = [each for key in region.kernels for each in context.counterparts(planned, function, key)]
+        reading.regions.append(MarkedRegion(label, tuple(dict.fromkeys(members))))
         reading.marks += [Mark(key, "captured", "good") for key in dict.fromkeys(members)]
         names = listed(source_name(planned, function, key) for key in region.kernels)
         reading.facts.append(Fact(label, (names,), next(iter(members), None)))
@@ -138,14 +147,14 @@ def read(scene: Scene, function: str) -> Reading:
     for key, obstacles in prediction.left_out.items():
         text = REASONS[obstacles[0].kind].format(obstacles[0].subject).replace("`", "").partition(",")[0]
         reading.marks += [
-            Mark(each, f"out: {text}", "bad") for each in scene.counterparts(planned, function, key)
+            Mark(each, f"out: {text}", "bad") for each in context.counterparts(planned, function, key)
         ]
         for obstacle in obstacles:
             blocked.setdefault(obstacle, []).append(key)
     for obstacle, keys in list(blocked.items())[:40]:
         names = listed(source_name(planned, function, key) for key in keys[:50])
         lines = (f"Because {REASONS[obstacle.kind].format(obstacle.subject)}. {ADVICE[obstacle.kind]}",)
-        variable = next(iter(scene.counterparts(planned, function, keys[0])), None)
+        variable = next(iter(context.counterparts(planned, function, keys[0])), None)
         subject = f"Left out: {names}" if len(keys) <= 6 else f"{len(keys)} left out"
         reading.facts.append(
             Fact(subject, lines, variable, _offer(function, planned.tables[function].function, obstacle))

@@ -4,9 +4,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from explorer.analysis.dims import canonical, evaluate, substitute, substitute_dim, symbols_in, symbols_in_dim
-from explorer.analysis.lenses.vocabulary import Fact, Finding, Lens, Mark, Offer, Reading, Scene, finding
-from explorer.analysis.notation import (
+from explorer.analysis.lenses.vocabulary import (
+    Fact,
+    Lens,
+    LensContext,
+    LensFinding,
+    Mark,
+    Offer,
+    Reading,
+    finding,
+)
+from explorer.analysis.relax.dims import (
+    canonical,
+    evaluate,
+    substitute,
+    substitute_dim,
+    symbols_in,
+    symbols_in_dim,
+)
+from explorer.analysis.relax.notation import (
     KERNEL_CALLS,
     annotation_text,
     callee_of,
@@ -14,9 +30,9 @@ from explorer.analysis.notation import (
     operator_name,
     value_text,
 )
-from explorer.analysis.subtyping import equivalent
-from explorer.analysis.table import Table
-from explorer.model import ir
+from explorer.analysis.relax.subtyping import equivalent
+from explorer.analysis.relax.table import BindingTable
+from explorer.model import ir, known_passes
 from explorer.model.annotation import (
     Annotation,
     Dim,
@@ -48,7 +64,7 @@ class KernelCall:
     tuple_variable: ir.Variable | None
 
 
-def understand(value: ir.Expr, table: Table) -> KernelCall | None:
+def understand(value: ir.Expr, table: BindingTable) -> KernelCall | None:
     if not isinstance(value, ir.Call) or not isinstance(callee := callee_of(value), ir.Global | ir.Extern):
         return None
     wrapper, held = operator_name(value), None
@@ -153,12 +169,12 @@ def _numbered(annotation: Annotation) -> Annotation:
     return substitute(annotation, {s.id: Symbol(Id(-n), "") for n, s in enumerate(symbols_in(annotation), 1)})
 
 
-def _calls(scene: Scene, name: str) -> list[tuple[Id, KernelCall]]:
-    table = scene.tables[name]
+def _calls(context: LensContext, name: str) -> list[tuple[Id, KernelCall]]:
+    table = context.tables[name]
     return [(key, call) for key, value in table.values.items() if (call := understand(value, table))]
 
 
-def _stale(entry: Entry, kernel: ir.Kernel) -> Iterator[Finding]:
+def _stale(entry: Entry, kernel: ir.Kernel) -> Iterator[LensFinding]:
     for owner, annotation, fix in (
         ("own annotation", kernel.annotation, "Build the PrimFunc anew, so that TVM derives it again."),
         (
@@ -173,17 +189,17 @@ def _stale(entry: Entry, kernel: ir.Kernel) -> Iterator[Finding]:
                 f"{annotation_text(annotation)}, but the buffers "
                 f"imply {annotation_text(implied(kernel))}. {fix}"
             )
-            yield Finding(entry.name, None, None, f"a PrimFunc's {owner} is stale", message)
+            yield LensFinding(entry.name, None, None, f"a PrimFunc's {owner} is stale", message)
 
 
-def findings(scene: Scene) -> Iterator[Finding]:
-    library, entries = scene.library, scene.library.entries(scene.module)
+def findings(context: LensContext) -> Iterator[LensFinding]:
+    analyses, entries = context.analyses, context.analyses.entries(context.module)
     for entry in entries.values():
-        if kernel := library.kernel(entry):
+        if kernel := analyses.kernel(entry):
             key = ("stale", entry.function, id(entry.declared))
-            yield from library.once(key, partial(list, _stale(entry, kernel)))
+            yield from analyses.once(key, partial(list, _stale(entry, kernel)))
     verdicts: dict[tuple[object, ...], str | None] = {}
-    for name, table in scene.tables.items():
+    for name, table in context.tables.items():
         for variable, value in table.values.items():
             if type(value) is not ir.Call or not isinstance(
                 callee := callee_of(value), ir.Global | ir.Extern
@@ -202,9 +218,9 @@ def findings(scene: Scene) -> Iterator[Finding]:
                     variable,
                     "arguments are held in a tuple variable",
                     message,
-                    Offer("Normalize", "Normalize"),
+                    Offer(known_passes.NORMALIZE, known_passes.NORMALIZE),
                 )
-            kernel = library.kernel(entries.get(callee.name)) if isinstance(callee, ir.Global) else None
+            kernel = analyses.kernel(entries.get(callee.name)) if isinstance(callee, ir.Global) else None
             if kernel is None:
                 continue
             # Every layer makes the same call, so one verdict on the annotations serves them all.
@@ -225,9 +241,9 @@ def findings(scene: Scene) -> Iterator[Finding]:
                     yield finding(table, name, variable, f"a call does not fit {callee.name}", message)
 
 
-def read(scene: Scene, function: str) -> Reading:
-    calls = _calls(scene, function)
-    entries = scene.library.entries(scene.module)
+def read(context: LensContext, function: str) -> Reading:
+    calls = _calls(context, function)
+    entries = context.analyses.entries(context.module)
     calls = [
         (key, call) for key, call in calls if getattr(entries.get(call.callee), "kind", "tir") != "relax"
     ]
@@ -236,11 +252,11 @@ def read(scene: Scene, function: str) -> Reading:
         if calls
         else "No kernel is called yet. LegalizeOps makes them."
     )
-    flow, described = scene.flow(function), set()
+    flow, described = context.flow(function), set()
     verdicts: dict[tuple[object, ...], tuple[str | None, Offer | None]] = {}
     for key, call in calls:
         entry = entries.get(call.callee)
-        kernel = scene.library.kernel(entry)
+        kernel = context.analyses.kernel(entry)
         names = [param.name for param in kernel.params] if kernel else []
         wires = list(
             zip(
@@ -309,9 +325,14 @@ def _specialization(call: KernelCall, kernel: ir.Kernel) -> Offer | None:
         return None
     if settled:
         return Offer(
-            "Specialize this PrimFunc to this call", f"SpecializePrimFunc({call.callee!r}, {shapes!r})"
+            "Specialize this PrimFunc to this call",
+            f"{known_passes.SPECIALIZE_KERNEL}({call.callee!r}, {shapes!r})",
         )
-    return Offer("Specialize this PrimFunc to", f"SpecializePrimFunc({call.callee!r}, {{}})", repr(shapes))
+    return Offer(
+        "Specialize this PrimFunc to",
+        f"{known_passes.SPECIALIZE_KERNEL}({call.callee!r}, {{}})",
+        repr(shapes),
+    )
 
 
 LENS = Lens("kernel-calls", "Each argument's buffer, and whether the call fits the kernel", read, findings)

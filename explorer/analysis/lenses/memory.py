@@ -2,24 +2,24 @@
 
 from collections.abc import Iterator
 
-from explorer.analysis.dims import symbols_in_dim
-from explorer.analysis.lenses.cuda_graph import PLANNING, bound_offer, source_name
+from explorer.analysis.lenses.cuda_graph import bound_offer, source_name
 from explorer.analysis.lenses.vocabulary import (
     Chart,
     Fact,
-    Finding,
     Lane,
     Lens,
+    LensContext,
+    LensFinding,
     Mark,
     Offer,
     Reading,
-    Scene,
     Span,
     listed,
 )
-from explorer.analysis.memory import Storage, plan_memory
-from explorer.analysis.notation import dim_text
-from explorer.model import ir
+from explorer.analysis.relax.dims import symbols_in_dim
+from explorer.analysis.relax.memory import Storage, plan_memory
+from explorer.analysis.relax.notation import dim_text
+from explorer.model import ir, known_passes
 
 ASSUMED_SIZE = 128
 MOST_LANES = 64
@@ -32,22 +32,22 @@ def size_text(size: int) -> str:
     return f"{size / scale:.4g} {unit}"
 
 
-def _unbounded(scene: Scene, function: str, storage: Storage) -> list[str]:
+def _unbounded(context: LensContext, function: str, storage: Storage) -> list[str]:
     """The symbols that keep a storage dynamic. A bound cannot help one that planning left alone."""
-    if storage.size is None or scene.flow(function).roles[storage.variable] != "storage":
+    if storage.size is None or context.flow(function).roles[storage.variable] != "storage":
         return []
-    bounds = ir.literal_attribute(scene.tables[function].function, "tir_var_upper_bound") or {}
+    bounds = ir.literal_attribute(context.tables[function].function, "tir_var_upper_bound") or {}
     return [
         *dict.fromkeys(symbol.name for symbol in symbols_in_dim(storage.size) if symbol.name not in bounds)
     ]
 
 
-def findings(scene: Scene) -> Iterator[Finding]:
-    if scene.step.name != PLANNING:
+def findings(context: LensContext) -> Iterator[LensFinding]:
+    if context.step.name != known_passes.PLAN_MEMORY:
         return
-    for function, table in scene.tables.items():
-        for storage in plan_memory(scene.flow(function), {}).storages:
-            if (names := _unbounded(scene, function, storage)) and storage.size:
+    for function, table in context.tables.items():
+        for storage in plan_memory(context.flow(function), {}).storages:
+            if (names := _unbounded(context, function, storage)) and storage.size:
                 name = table.name(storage.variable)
                 message = (
                     f"`{name}` ({dim_text(storage.size)} bytes) is allocated on "
@@ -55,7 +55,7 @@ def findings(scene: Scene) -> Iterator[Finding]:
                     f"on {listed(names)}. Set tir_var_upper_bound on {function} to plan it once."
                 )
                 cause = f"storage stays dynamic, with no upper bound on {listed(names)}"
-                yield Finding(
+                yield LensFinding(
                     function,
                     storage.variable,
                     name,
@@ -65,14 +65,15 @@ def findings(scene: Scene) -> Iterator[Finding]:
                 )
 
 
-def read(scene: Scene, function: str) -> Reading:
-    planned = scene.after_pass(PLANNING)
-    if planned is None and "storage" in scene.flow(function).roles.values():
-        planned = scene
+def read(context: LensContext, function: str) -> Reading:
+    planned = context.after_pass(known_passes.PLAN_MEMORY)
+    if planned is None and "storage" in context.flow(function).roles.values():
+        planned = context
     if planned is None or function not in planned.tables:
         build = Fact("No plan", (), None, Offer("Build from the input", "", None, True))
         return Reading(
-            f"{PLANNING} has not planned this function in this branch.", facts=[build] * (planned is None)
+            f"{known_passes.PLAN_MEMORY} has not planned this function in this branch.",
+            facts=[build] * (planned is None),
         )
     table = planned.tables[function]
     bounds = ir.literal_attribute(table.function, "tir_var_upper_bound") or {}
@@ -91,7 +92,7 @@ def read(scene: Scene, function: str) -> Reading:
         unbounded = _unbounded(planned, function, storage)
         spans = []
         for tenant in storage.tenants:
-            here = scene.counterparts(planned, function, tenant.variable)
+            here = context.counterparts(planned, function, tenant.variable)
             spans.append(
                 Span(
                     tenant.start,

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from explorer.analysis.lenses.vocabulary import Fact, Finding, Lens, Mark, Reading, Scene, finding
-from explorer.analysis.notation import callee_name, callee_of, operator_name
-from explorer.analysis.table import RETURN
-from explorer.model import ir
+from explorer.analysis.lenses.vocabulary import Fact, Lens, LensContext, LensFinding, Mark, Reading, finding
+from explorer.analysis.relax.notation import callee_name, callee_of, operator_name
+from explorer.analysis.relax.table import RETURN
+from explorer.model import ir, known_passes
 from explorer.model.annotation import FunctionType, Id
 
 VOUCHERS = ("call_pure_packed", "invoke_pure_closure", "call_inplace_packed")
@@ -38,10 +38,10 @@ def _calls(body: ir.Body, in_dataflow: bool = False) -> Iterator[_Call]:
 
 
 class _Effects:
-    def __init__(self, scene: Scene) -> None:
-        self.scene = scene
-        self.tables = scene.tables
-        self.entries = scene.library.entries(scene.module)
+    def __init__(self, context: LensContext) -> None:
+        self.context = context
+        self.tables = context.tables
+        self.entries = context.analyses.entries(context.module)
         self.locals = {
             key: value
             for table in self.tables.values()
@@ -91,13 +91,13 @@ class _Effects:
 
     def by_design(self, name: str) -> bool:
         """RemovePurityChecking forces every pure function, and unwraps its packed calls."""
-        return self.scene.has_run("RemovePurityChecking") or bool(self.scene.flow(name).roles)
+        return self.context.has_run(known_passes.REMOVE_PURITY) or bool(self.context.flow(name).roles)
 
 
-def findings(scene: Scene) -> Iterator[Finding]:
-    if scene.has_run("RemovePurityChecking"):
+def findings(context: LensContext) -> Iterator[LensFinding]:
+    if context.has_run(known_passes.REMOVE_PURITY):
         return
-    effects = _Effects(scene)
+    effects = _Effects(context)
     for owner, key, name, function in effects.functions():
         table = effects.tables[owner]
         calls = list(_calls(function.body))
@@ -134,11 +134,11 @@ def findings(scene: Scene) -> Iterator[Finding]:
                 "Drop pure=False, so that it can be called in a dataflow block and optimised."
             )
             binding = None if key == RETURN else name
-            yield Finding(owner, key, binding, "an impure function has no effect", message)
+            yield LensFinding(owner, key, binding, "an impure function has no effect", message)
 
 
-def read(scene: Scene, function: str) -> Reading:
-    effects, reading = _Effects(scene), Reading()
+def read(context: LensContext, function: str) -> Reading:
+    effects, reading = _Effects(context), Reading()
     lowered = effects.by_design(function)
     if lowered:
         reading.summary = (
@@ -152,7 +152,7 @@ def read(scene: Scene, function: str) -> Reading:
             chain = effects.chain(call.value)
             chains += [" → ".join([name, *chain])] if chain else []
             # An allocation is drawn as part of the kernel that fills it, which must not read as pure.
-            if owner == function and scene.flow(owner).roles.get(call.variable) != "buffer":
+            if owner == function and context.flow(owner).roles.get(call.variable) != "buffer":
                 reading.marks.append(_mark(effects, call, chain, lowered))
         if owner == function:
             reading.marks.append(Mark(key, f"{name} is {state}", "good" if state == "pure" else "plain"))

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from explorer.analysis.lenses.vocabulary import Fact, Finding, Lens, Mark, Reading, Scene, finding
-from explorer.analysis.notation import KERNEL_CALLS, annotation_text, operator_name
-from explorer.analysis.subtyping import contains
-from explorer.analysis.table import RETURN, Table, leaves
-from explorer.model import ir
+from explorer.analysis.lenses.vocabulary import Fact, Lens, LensContext, LensFinding, Mark, Reading, finding
+from explorer.analysis.relax.notation import KERNEL_CALLS, annotation_text, operator_name
+from explorer.analysis.relax.subtyping import contains
+from explorer.analysis.relax.table import RETURN, BindingTable, leaves
+from explorer.model import ir, known_passes
 from explorer.model.annotation import Annotation, Dim, Number, ShapeType, TensorType, TupleType
 
 # What the VM or a later pass deals with, and LegalizeOps is right to leave.
@@ -64,7 +64,7 @@ def _contradict(declared: Annotation, inferred: Annotation) -> bool:
     )
 
 
-def _disagreements(name: str, table: Table) -> Iterator[Finding]:
+def _disagreements(name: str, table: BindingTable) -> Iterator[LensFinding]:
     for key, value in table.values.items():
         declared, inferred = table.variables[key].annotation, _inferred(value)
         if inferred is not None and inferred is not declared and _contradict(declared, inferred):
@@ -76,9 +76,9 @@ def _disagreements(name: str, table: Table) -> Iterator[Finding]:
             yield finding(table, name, key, "an annotation disagrees with its value", message)
 
 
-def of_module(scene: Scene) -> Iterator[Finding]:
-    library, tables = scene.library, scene.tables
-    if problem := library.archive.problem(scene.module.id):
+def of_module(context: LensContext) -> Iterator[LensFinding]:
+    analyses, tables = context.analyses, context.tables
+    if problem := analyses.archive.problem(context.module.id):
         function = problem.function or next(iter(tables), "")
         table = tables.get(function)
         placed = problem.variable if table and problem.variable in table.variables else None
@@ -88,23 +88,23 @@ def of_module(scene: Scene) -> Iterator[Finding]:
             f"The IR is ill-formed{where}. TVM says: {problem.reason.rstrip('.')}. Fix "
             "this first: later passes assume well-formed IR."
         )
-        yield Finding(function, placed, binding, ILL_FORMED, message)
+        yield LensFinding(function, placed, binding, ILL_FORMED, message)
     for name, table in tables.items():
-        key = ("disagreements", library.entries(scene.module)[name].function)
-        yield from library.once(key, partial(list, _disagreements(name, table)))
+        key = ("disagreements", analyses.entries(context.module)[name].function)
+        yield from analyses.once(key, partial(list, _disagreements(name, table)))
 
 
-def of_step(scene: Scene) -> Iterator[Finding]:
-    earlier = (scene.timeline.steps[at].name for at in scene.timeline.atoms() if at < scene.index)
-    if scene.step.name == "LegalizeOps":
-        repeated = "LegalizeOps" in earlier and not scene.step.changed
-        yield from () if repeated else _survivors(scene)
-    elif scene.step.name == "tirx.BindTarget":
-        yield from _stranded(scene)
+def of_step(context: LensContext) -> Iterator[LensFinding]:
+    earlier = (context.timeline.steps[at].name for at in context.timeline.atoms() if at < context.index)
+    if context.step.name == known_passes.LEGALIZE:
+        repeated = known_passes.LEGALIZE in earlier and not context.step.changed
+        yield from () if repeated else _survivors(context)
+    elif context.step.name == known_passes.BIND_TARGET:
+        yield from _stranded(context)
 
 
-def _survivors(scene: Scene) -> Iterator[Finding]:
-    for name, table in scene.tables.items():
+def _survivors(context: LensContext) -> Iterator[LensFinding]:
+    for name, table in context.tables.items():
         if ir.attribute(table.function, "Codegen") or ir.attribute(table.function, "Composite"):
             continue
         for key, value in table.values.items():
@@ -142,27 +142,27 @@ def _survivors(scene: Scene) -> Iterator[Finding]:
                 yield finding(table, name, key, f"{operator.name} survives LegalizeOps", message)
 
 
-def _stranded(scene: Scene) -> Iterator[Finding]:
-    for entry in scene.module.entries:
-        kernel = scene.library.kernel(entry)
+def _stranded(context: LensContext) -> Iterator[LensFinding]:
+    for entry in context.module.entries:
+        kernel = context.analyses.kernel(entry)
         if kernel is None or '"gpu"' not in (ir.attribute(kernel, "target") or ""):
             continue
-        parts = scene.library.outline(entry.function).parts
+        parts = context.analyses.outline(entry.function).parts
         if parts and parts[0].writes and not any(part.kind == "thread" for part in parts):
             message = (
                 f"{entry.name} yields no GPU kernel: none of its loops is bound "
                 "to a thread, so it would run on the host "
                 "over GPU memory. Schedule it, for one with ApplyDefaultSchedule."
             )
-            yield Finding(entry.name, None, None, "a GPU build yields no GPU kernel", message)
+            yield LensFinding(entry.name, None, None, "a GPU build yields no GPU kernel", message)
 
 
-def read(scene: Scene, function: str) -> Reading:
-    found = [each for each in (*of_module(scene), *of_step(scene)) if each.function == function]
+def read(context: LensContext, function: str) -> Reading:
+    found = [each for each in (*of_module(context), *of_step(context)) if each.function == function]
     reading = Reading(
         "" if found else "TVM finds this module well-formed, and every annotation agrees with its value."
     )
-    if not found and scene.library.archive.problem(scene.module.id):
+    if not found and context.analyses.archive.problem(context.module.id):
         reading.summary = "The module is ill-formed, in another function."
     for each in found:
         reading.marks.append(Mark(RETURN if each.variable is None else each.variable, each.cause, "bad"))

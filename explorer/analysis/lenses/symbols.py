@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from explorer.analysis.dims import dims_by_path, symbols_in, symbols_in_dim
 from explorer.analysis.lenses.vocabulary import (
     Fact,
-    Finding,
     Lens,
+    LensContext,
+    LensFinding,
     Mark,
     Offer,
     Reading,
-    Scene,
     finding,
     listed,
 )
-from explorer.analysis.notation import annotation_text, callee_name, dim_text, distinct_names
-from explorer.analysis.table import RETURN, Table, leaves
-from explorer.model import ir
+from explorer.analysis.relax.dims import dims_by_path, symbols_in, symbols_in_dim
+from explorer.analysis.relax.notation import annotation_text, callee_name, dim_text, distinct_names
+from explorer.analysis.relax.table import RETURN, BindingTable, leaves
+from explorer.model import ir, known_passes
 from explorer.model.annotation import Annotation, Id, ScalarType, ShapeType, Symbol, TensorType, TupleType
 
 HEAP = "vm.builtin.alloc_shape_heap"
@@ -35,7 +35,7 @@ class Account:
     uses: list[Id] = field(default_factory=list)
 
 
-def accounts(table: Table) -> dict[Id, Account]:
+def accounts(table: BindingTable) -> dict[Id, Account]:
     found: dict[Id, Account] = {}
     cache: dict[int, list[Symbol]] = {}
 
@@ -101,7 +101,7 @@ def _known(annotation: Annotation) -> bool | None:
     return None
 
 
-def decays(table: Table) -> Iterator[tuple[Id, list[ir.Variable]]]:
+def decays(table: BindingTable) -> Iterator[tuple[Id, list[ir.Variable]]]:
     """The bindings whose shape is unknown although those of all their operands are known."""
     if not any(_known(each) is False for each in table.annotations) or _is_lowered(table):
         return
@@ -113,7 +113,7 @@ def decays(table: Table) -> Iterator[tuple[Id, list[ir.Variable]]]:
                 yield key, shaped
 
 
-def _is_lowered(table: Table) -> bool:
+def _is_lowered(table: BindingTable) -> bool:
     return any(callee_name(value) == HEAP for value, _ in zip(table.values.values(), range(4), strict=False))
 
 
@@ -121,8 +121,8 @@ def _lost(operands: list[ir.Variable]) -> str:
     return listed(symbol.name for each in operands for symbol in symbols_in(each.annotation))
 
 
-def findings(scene: Scene) -> Iterator[Finding]:
-    for name, table in scene.tables.items():
+def findings(context: LensContext) -> Iterator[LensFinding]:
+    for name, table in context.tables.items():
         found = list(decays(table))
         casts = (
             (value.source for value in table.values.values() if isinstance(value, ir.MatchCast))
@@ -157,7 +157,7 @@ def findings(scene: Scene) -> Iterator[Finding]:
                 "the return loses a shape" if key == RETURN else "a shape decays to a rank",
                 message,
             )
-        header = Table(table.function, {param.id: param for param in table.function.params}, {})
+        header = BindingTable(table.function, {param.id: param for param in table.function.params}, {})
         for each in accounts(header).values():
             if each.definer is None and each.checks:
                 key, where = each.checks[0]
@@ -168,8 +168,8 @@ def findings(scene: Scene) -> Iterator[Finding]:
                 yield finding(table, name, key, "a symbol is never defined", message)
 
 
-def read(scene: Scene, function: str) -> Reading:
-    table = scene.tables[function]
+def read(context: LensContext, function: str) -> Reading:
+    table = context.tables[function]
     found = accounts(table)
     names = distinct_names(each.symbol for each in found.values())
     reading = Reading(
@@ -199,7 +199,9 @@ def read(scene: Scene, function: str) -> Reading:
         ]
         lines.append(f"Bounds: {' and '.join(bounds) or 'none given'}.")
         bindable = each.definer is not None and each.definer not in table.values
-        offer = Offer(f"{name} =", f"BindSymbolicVars({{{each.symbol.name!r}: {{}}}}, {function!r})", "16")
+        offer = Offer(
+            f"{name} =", f"{known_passes.BIND_SYMBOLS}({{{each.symbol.name!r}: {{}}}}, {function!r})", "16"
+        )
         reading.facts.append(Fact(name, tuple(lines), each.definer, offer if bindable else None))
         if each.definer is not None:
             reading.marks.append(Mark(each.definer, f"defines {name}", "good"))

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from explorer.analysis.dataflow import Flow
-from explorer.analysis.library import Library
-from explorer.analysis.lineage import Lineages, Spot
-from explorer.analysis.table import Table
+from explorer.analysis.cache import AnalysisCache
+from explorer.analysis.lineage import BindingRef, Lineages
+from explorer.analysis.relax.dataflow import Flow
+from explorer.analysis.relax.table import BindingTable
 from explorer.analysis.timeline import Timeline
 from explorer.model.annotation import Id
 from explorer.model.trace import Module, StepRecord
@@ -27,7 +27,7 @@ class Offer:
 
 
 @dataclass(frozen=True)
-class Finding:
+class LensFinding:
     """`message` names the binding, the cause and what to do. Findings with one `cause` are grouped."""
 
     function: str
@@ -53,7 +53,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Region:
+class MarkedRegion:
     label: str
     variables: tuple[Id, ...]
 
@@ -95,13 +95,13 @@ class Chart:
 class Reading:
     summary: str = ""
     marks: list[Mark] = field(default_factory=list)
-    regions: list[Region] = field(default_factory=list)
+    regions: list[MarkedRegion] = field(default_factory=list)
     facts: list[Fact] = field(default_factory=list)
     chart: Chart | None = None
 
 
 @dataclass(frozen=True)
-class Scene:
+class LensContext:
     """A module, and the step at which it is being looked at."""
 
     timeline: Timeline
@@ -109,19 +109,19 @@ class Scene:
     module: Module
 
     @property
-    def library(self) -> Library:
-        return self.timeline.library
+    def analyses(self) -> AnalysisCache:
+        return self.timeline.analyses
 
     @property
     def step(self) -> StepRecord:
         return self.timeline.steps[self.index]
 
     @property
-    def tables(self) -> dict[str, Table]:
-        return self.library.tables(self.module)
+    def tables(self) -> dict[str, BindingTable]:
+        return self.analyses.tables(self.module)
 
     def flow(self, function: str) -> Flow:
-        return self.library.flow(self.module, function)
+        return self.analyses.flow(self.module, function)
 
     def has_run(self, name: str) -> bool:
         """Whether the pass `name` has had a hand in this module."""
@@ -129,16 +129,16 @@ class Scene:
         states = place[0].states[: place[1] + 1] if place else []
         return any(self.timeline.steps[state.step].name == name for state in states)
 
-    def after_pass(self, name: str) -> "Scene | None":
+    def after_pass(self, name: str) -> "LensContext | None":
         """The same compile just after the pass `name`, whether that lies ahead or behind."""
         chain = self.timeline.chain_at(self.index)
         for index in self.timeline.atoms():
             step = self.timeline.steps[index]
             if step.name == name and step.after and self.timeline.chain_at(index) is chain:
-                return Scene(self.timeline, index, step.after)
+                return LensContext(self.timeline, index, step.after)
         return None
 
-    def counterparts(self, other: "Scene", function: str, variable: Id) -> list[Id]:
+    def counterparts(self, other: "LensContext", function: str, variable: Id) -> list[Id]:
         """What a variable of another scene's module is in this one."""
         here, there = self.timeline.place(self.module), self.timeline.place(other.module)
         if other.module.same_code(self.module):
@@ -146,11 +146,11 @@ class Scene:
         if here is None or there is None:
             return []
         lineages = Lineages.of(here[0] if here[1] > there[1] else there[0])
-        start = Spot(there[1], function, other.flow(function).unit(variable))
-        return [spot.variable for spot in lineages.reach(start, here[1]) if spot.function == function]
+        start = BindingRef(there[1], function, other.flow(function).unit(variable))
+        return [ref.variable for ref in lineages.reach(start, here[1]) if ref.function == function]
 
 
-def _nothing(_: Scene) -> Iterable[Finding]:
+def _nothing(_: LensContext) -> Iterable[LensFinding]:
     return ()
 
 
@@ -162,15 +162,15 @@ class Lens:
 
     name: str
     summary: str
-    read: Callable[[Scene, str], Reading]
-    of_module: Callable[[Scene], Iterable[Finding]] = _nothing
-    of_step: Callable[[Scene], Iterable[Finding]] = _nothing
+    read: Callable[[LensContext, str], Reading]
+    of_module: Callable[[LensContext], Iterable[LensFinding]] = _nothing
+    of_step: Callable[[LensContext], Iterable[LensFinding]] = _nothing
 
 
 def finding(
-    table: Table, function: str, variable: Id, cause: str, message: str, offer: Offer | None = None
-) -> Finding:
-    return Finding(function, variable, table.name(variable), cause, message, offer)
+    table: BindingTable, function: str, variable: Id, cause: str, message: str, offer: Offer | None = None
+) -> LensFinding:
+    return LensFinding(function, variable, table.name(variable), cause, message, offer)
 
 
 def listed(names: Iterable[str], most: int = 6) -> str:

@@ -9,11 +9,12 @@ from typing import Any
 import tvm
 
 from explorer.compiler.live import catalog
-from explorer.compiler.live.errors import describe, message_of
 from explorer.compiler.live.targets import make_target
 from explorer.compiler.options import CONTEXT_ARGUMENTS, split_options
 from explorer.compiler.passlist import parse_passes
-from explorer.model.errors import InputError
+from explorer.model import known_passes
+from explorer.model.errors import InputError, describe, message_of
+from explorer.model.known_passes import Trait
 from explorer.model.trace import Action
 
 
@@ -57,8 +58,10 @@ def prepare(action: Action, given: Any = None) -> tuple[Action, Callable[[Any], 
     else:
         (call,) = parse_passes(action.text)
         name = catalog.full_name(call.name)
-        needs = {catalog.SCHEDULE: "cuda", "s_tir.DefaultGPUSchedule": "cuda", catalog.FUSING: "llvm"}
-        spec = spec or (needs | {"tirx.BindTarget": "llvm"}).get(name)
+        if spec is None and known_passes.has(name, Trait.NEEDS_GPU_TARGET):
+            spec = "cuda"
+        elif spec is None and known_passes.has(name, Trait.NEEDS_TARGET):
+            spec = "llvm"
         target = None if spec is None else make_target(spec)
         with _within(target):
             made, python = catalog.make_pass(call, target)

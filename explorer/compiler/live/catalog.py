@@ -12,10 +12,10 @@ from tvm import relax, s_tir, tirx
 from tvm.s_tir import dlight
 
 from explorer.compiler.live import edits
-from explorer.compiler.live.errors import describe
 from explorer.compiler.live.targets import is_gpu, make_target
 from explorer.compiler.passlist import Parameter, PassCall, PassInfo
-from explorer.model.errors import InputError
+from explorer.model import known_passes
+from explorer.model.errors import InputError, describe
 
 NAMESPACES = (
     ("Relax", "", "relax.transform", relax.transform),
@@ -25,8 +25,6 @@ NAMESPACES = (
 )
 GPU_RULES = ("Matmul", "GEMV", "Reduction", "GeneralReduction", "Fallback")
 CPU_RULES = ("GEMV",)
-FUSING = "fusing"
-SCHEDULE = "ApplyDefaultSchedule"
 
 # Makes the pass, and the Python expression that would, from the arguments and the target.
 Make = Callable[[PassCall, Any], tuple[Any, str]]
@@ -129,14 +127,18 @@ def _catalog() -> dict[str, _Known]:
     for group, prefix, path, namespace in NAMESPACES:
         for name, item in sorted(vars(namespace).items()):
             if _makes_pass(name, item):
-                make = _bind_target if name == "BindTarget" else _plain(f"{path}.{name}", item)
+                make = (
+                    _bind_target
+                    if prefix + name == known_passes.BIND_TARGET
+                    else _plain(f"{path}.{name}", item)
+                )
                 add(prefix + name, group, inspect.getdoc(item) or "", _parameters(item), make)
     for edit in edits.EDITS:
         make = _plain(edit.__name__, edit)
         add(edit.__name__, "Edit", inspect.getdoc(edit) or "", _parameters(edit), make)
     gpu, cpu = (", ".join(n for n in dir(side) if n[0].isupper()) for side in (dlight.gpu, dlight.cpu))
     add(
-        SCHEDULE,
+        known_passes.DLIGHT,
         "DLight",
         "Schedule each PrimFunc with the first of DLight's rules that fits it, for the trace's target, "
         f"or for CUDA if it has none.\n\nGPU rules: {gpu}.\nCPU rules: {cpu}.",
@@ -144,12 +146,18 @@ def _catalog() -> dict[str, _Known]:
         _schedule,
     )
     for name, doc in (
-        ("zero", "Legalize, fold constants and fuse. The result is still at the graph level."),
-        ("default", "What tvm.compile runs for a CPU. It lowers to the VM, and neither folds nor fuses."),
+        (
+            known_passes.ZERO_PIPELINE,
+            "Legalize, fold constants and fuse. The result is still at the graph level.",
+        ),
+        (
+            known_passes.DEFAULT_PIPELINE,
+            "What tvm.compile runs for a CPU. It lowers to the VM, and neither folds nor fuses.",
+        ),
     ):
         add(name, "Pipeline", doc, (), functools.partial(_named_pipeline, name))
     add(
-        FUSING,
+        known_passes.FUSING_PIPELINE,
         "Pipeline",
         "relax.get_default_pipeline(target). It folds, fuses and lowers to the VM.",
         (),

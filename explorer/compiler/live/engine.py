@@ -6,49 +6,49 @@ from typing import Any
 
 import tvm
 
-from explorer.compiler.live import actions, catalog, loading, release
+from explorer.compiler.invocations import Invocation, failure_outside_passes
+from explorer.compiler.live import actions, catalog, release
 from explorer.compiler.live.archive import LiveArchive
-from explorer.compiler.live.errors import describe
 from explorer.compiler.live.hooks import listening
-from explorer.compiler.live.recorder import CANCELLED, Event, Recorder
+from explorer.compiler.live.recorder import CANCELLED, PassEvent, Recorder
 from explorer.compiler.passlist import PassInfo
-from explorer.compiler.route import Leg, failure_outside_passes
-from explorer.compiler.source import Source
-from explorer.compiler.worker import Watch
-from explorer.model.errors import RunError
+from explorer.compiler.worker import Monitor
+from explorer.frontends.live import loading
+from explorer.frontends.source import Source
+from explorer.model.errors import RunError, describe
 from explorer.model.trace import Action, Module, Origin, StepRecord
 
 
-class Engine:
+class LocalEngine:
     def __init__(self) -> None:
         self.archive = LiveArchive()
-        self._inputs: dict[Event, Module] = {}
+        self._inputs: dict[PassEvent, Module] = {}
 
-    def open(self, source: Any, watch: Watch) -> tuple[Origin, StepRecord, tuple[str, ...]]:
+    def open(self, source: Any, monitor: Monitor) -> tuple[Origin, StepRecord, tuple[str, ...]]:
         mod, notices = loading.load(source)
         title = source.name if isinstance(source, Source) else "module"
         return origin(title), input_step(self.archive.admit(mod.clone())), notices
 
-    def prepare(self, action: Action, given: Any, watch: Watch) -> Action:
+    def prepare(self, action: Action, given: Any, monitor: Monitor) -> Action:
         return actions.prepare(action, given)[0]
 
     def perform(
         self,
         start: Module,
-        legs: Sequence[Leg],
+        invocations: Sequence[Invocation],
         action: Action,
         given: Any,
-        watch: Watch,
-        observe: Callable[[Event], None] | None = None,
+        monitor: Monitor,
+        observe: Callable[[PassEvent], None] | None = None,
     ) -> list[StepRecord]:
         action, apply = actions.prepare(action, given)
 
-        def follow(event: Event) -> None:
+        def follow(event: PassEvent) -> None:
             if observe:
                 observe(event)
             if event.after is None and event.error is None:
-                watch.progress(event.name)
-                if watch.cancelled.is_set():
+                monitor.progress(event.name)
+                if monitor.cancelled.is_set():
                     raise KeyboardInterrupt
 
         recorder, failure = Recorder(follow), None
@@ -57,7 +57,7 @@ class Engine:
             with listening(recorder):
                 apply(self.archive.snapshot(start.id))
         except (Exception, KeyboardInterrupt) as error:
-            watch.interrupted = isinstance(error, KeyboardInterrupt) and not watch.cancelled.is_set()
+            monitor.interrupted = isinstance(error, KeyboardInterrupt) and not monitor.cancelled.is_set()
             if error is not recorder.last_error:
                 failure = CANCELLED if isinstance(error, KeyboardInterrupt) else describe(error)
         steps = self.settle(recorder.roots)
@@ -65,7 +65,7 @@ class Engine:
             steps.append(failure_outside_passes(steps, start, action, failure))
         return [replace(steps[0], action=action), *steps[1:]]
 
-    def settle(self, roots: Sequence[Event]) -> list[StepRecord]:
+    def settle(self, roots: Sequence[PassEvent]) -> list[StepRecord]:
         """Events as steps. Modules are admitted in the order in which they came about."""
         steps: list[StepRecord] = []
         for event in roots:
@@ -74,7 +74,7 @@ class Engine:
             steps += [self.describe(event, ended=True), *inner]
         return steps
 
-    def describe(self, event: Event, ended: bool) -> StepRecord:
+    def describe(self, event: PassEvent, ended: bool) -> StepRecord:
         if event not in self._inputs:
             self._inputs[event] = self.archive.admit(event.before)
         before, after = self._inputs[event], None
@@ -83,10 +83,12 @@ class Engine:
             after = self.archive.admit(event.after)
         return StepRecord(event.name, event.depth, before, after, event.seconds, event.error, event.folded)
 
-    def module(self, module: Module, legs: Sequence[Leg]) -> Any:
+    def module(self, module: Module, invocations: Sequence[Invocation]) -> Any:
         return self.archive.snapshot(module.id)
 
-    def export(self, module: Module, legs: Sequence[Leg], watch: Watch, only_tir: bool) -> Source:
+    def export(
+        self, module: Module, invocations: Sequence[Invocation], monitor: Monitor, only_tir: bool
+    ) -> Source:
         mod = self.archive.snapshot(module.id)
         if only_tir:
             mod = tvm.IRModule(
@@ -117,27 +119,27 @@ def serialise(mod: Any) -> Source:
     return Source("module", tvm.ir.save_json(mod).encode())
 
 
-def replay(mod: Any, legs: Sequence[Leg]) -> Any:
-    for leg in legs:
-        apply = actions.prepare(leg.action)[1]
-        mod = _run_until(apply, mod.clone(), leg) if leg.path else apply(mod.clone())
+def replay(mod: Any, invocations: Sequence[Invocation]) -> Any:
+    for invocation in invocations:
+        apply = actions.prepare(invocation.action)[1]
+        mod = _run_until(apply, mod.clone(), invocation) if invocation.path else apply(mod.clone())
     return mod
 
 
-def _run_until(apply: Callable[[Any], Any], mod: Any, leg: Leg) -> Any:
+def _run_until(apply: Callable[[Any], Any], mod: Any, invocation: Invocation) -> Any:
     seen: list[Any] = []
 
-    def follow(event: Event) -> None:
-        if event.after is not None and event.path == leg.path:
+    def follow(event: PassEvent) -> None:
+        if event.after is not None and event.path == invocation.path:
             seen.append(event.after)
-            if len(seen) == leg.occurrence:
+            if len(seen) == invocation.occurrence:
                 raise KeyboardInterrupt
 
     try:
         with listening(Recorder(follow)):
             apply(mod)
     except KeyboardInterrupt:
-        if len(seen) < leg.occurrence:
+        if len(seen) < invocation.occurrence:
             raise
         return seen[-1]
-    raise RunError(f"Running the passes again did not reach {leg.path[-1]}. Trace the module anew.")
+    raise RunError(f"Running the passes again did not reach {invocation.path[-1]}. Trace the module anew.")

@@ -4,17 +4,17 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 
-from explorer.compiler.live.engine import Engine, input_step, recorded_action
-from explorer.compiler.live.recorder import Event
-from explorer.model.frames import Writer
+from explorer.compiler.live.engine import LocalEngine, input_step, recorded_action
+from explorer.compiler.live.recorder import PassEvent
 from explorer.model.trace import Origin, StepRecord
+from explorer.tracefile.frames import Writer
 
 
 class Journal:
     """`deliver` gets whole frames. With a `recorded` origin, the first pass's module becomes the input."""
 
     def __init__(
-        self, engine: Engine, deliver: Callable[[bytes], object], recorded: Origin | None = None
+        self, engine: LocalEngine, deliver: Callable[[bytes], object], recorded: Origin | None = None
     ) -> None:
         self._engine = engine
         self._deliver = deliver
@@ -24,7 +24,7 @@ class Journal:
         self._keys: dict[object, int] = {}
         self._lock = threading.RLock()
 
-    def observe(self, event: Event) -> None:
+    def observe(self, event: PassEvent) -> None:
         with self._lock:
             step = self._engine.describe(event, ended=event in self._keys)
             if self._recorded and not self._keys:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tvm import relax
 
-from explorer.compiler.live.errors import describe
+from explorer.model.errors import describe
 from explorer.model.trace import Script
 
 TAG = "  # rx:"

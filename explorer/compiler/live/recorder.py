@@ -6,23 +6,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from explorer.compiler.live.errors import describe
+from explorer.model import known_passes
+from explorer.model.errors import describe
+from explorer.model.known_passes import Trait
 
-# These run whole builds of unrelated modules, which are counted and not kept.
-OPAQUE_PASSES = ("FoldConstant", "MetaScheduleTuneIRMod", "MetaScheduleTuneTIR")
 CANCELLED = "Cancelled."
 
 
 @dataclass(eq=False)
-class Event:
+class PassEvent:
     name: str
     before: Any
-    parent: "Event | None" = None
+    parent: "PassEvent | None" = None
     after: Any = None
     seconds: float = 0.0
     error: str | None = None
     folded: int = 0
-    children: list["Event"] = field(default_factory=list)
+    children: list["PassEvent"] = field(default_factory=list)
 
     @property
     def depth(self) -> int:
@@ -36,15 +36,15 @@ class Event:
 class _Thread(threading.local):
     def __init__(self) -> None:
         # Each open pass's name, its event unless it is folded away, and when it started.
-        self.stack: list[tuple[str, Event | None, float]] = []
+        self.stack: list[tuple[str, PassEvent | None, float]] = []
         self.overhead = 0.0
 
 
 class Recorder:
     """`observe` sees each event as it starts and again as it ends, and may raise to stop the run."""
 
-    def __init__(self, observe: Callable[[Event], None] | None = None, all_threads: bool = False) -> None:
-        self.roots: list[Event] = []
+    def __init__(self, observe: Callable[[PassEvent], None] | None = None, all_threads: bool = False) -> None:
+        self.roots: list[PassEvent] = []
         self.last_error: BaseException | None = None
         self._observe = observe
         self._owner = None if all_threads else threading.get_ident()
@@ -58,16 +58,16 @@ class Recorder:
             return
         stack = self._thread.stack
         parent = stack[-1][1] if stack else None
-        if stack and (parent is None or parent.name in OPAQUE_PASSES):
+        if stack and (parent is None or known_passes.has(parent.name, Trait.OPAQUE)):
             for _, owner, _ in stack:
-                if owner is not None and owner.name in OPAQUE_PASSES:
+                if owner is not None and known_passes.has(owner.name, Trait.OPAQUE):
                     owner.folded += 1
             stack.append((name, None, 0.0))
-        elif name == "NormalizeGlobalVar" and not len(mod.functions):
+        elif name == known_passes.NORMALIZE_GLOBALS and not len(mod.functions):
             stack.append((name, None, 0.0))  # A BlockBuilder tidying up an empty module of its own.
         else:
             # Both hooks clone, because some passes mutate the module that they are given.
-            event = Event(name, mod.clone(), parent)
+            event = PassEvent(name, mod.clone(), parent)
             (parent.children if parent else self.roots).append(event)
             stack.append((name, event, self._now()))
             self._notify(event)
@@ -97,7 +97,7 @@ class Recorder:
         """A clock that stands still while the observer works."""
         return time.perf_counter() - self._thread.overhead
 
-    def _notify(self, event: Event) -> None:
+    def _notify(self, event: PassEvent) -> None:
         if self._observe is not None:
             started = time.perf_counter()
             self._observe(event)

@@ -10,21 +10,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from explorer.compiler.history import FIRST_BRANCH, History, link_recorded
-from explorer.compiler.live.engine import Engine, input_step, origin, recorded_action
-from explorer.compiler.live.errors import describe
+from explorer.compiler.live.engine import LocalEngine, input_step, origin, recorded_action
 from explorer.compiler.live.hooks import listening
 from explorer.compiler.live.journal import Journal
-from explorer.compiler.live.recorder import Event, Recorder
+from explorer.compiler.live.recorder import PassEvent, Recorder
 from explorer.compiler.worker import Emit
-from explorer.model.trace import Branch
-from explorer.model.tracefile import Contents
+from explorer.model.errors import describe
+from explorer.model.trace import Branch, Contents
 
 
 class Recording:
     """With `deliver`, each pass is written out as it runs; without, nothing is extracted until asked."""
 
     def __init__(self, title: str, deliver: Callable[[bytes], object] | None = None) -> None:
-        self.engine = Engine()
+        self.engine = LocalEngine()
         self.origin = origin(title)
         self.journal = deliver and Journal(self.engine, deliver, self.origin)
         self.recorder = Recorder(self._observe if self.journal else None, all_threads=True)
@@ -41,7 +40,7 @@ class Recording:
             self.engine,
         )
 
-    def _observe(self, event: Event) -> None:
+    def _observe(self, event: PassEvent) -> None:
         if self.journal and os.getpid() == self._process:  # A forked child must not write to our stream.
             self.journal.observe(event)
 

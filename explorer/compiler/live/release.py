@@ -4,14 +4,13 @@ import ctypes
 import inspect
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import tvm
 import tvm_ffi
 from tvm import relax, tirx
 from tvm.script.parser.core import entry as parser_entry
-
-from explorer.compiler.respell import Spelling
 
 VERSION: str = tvm.__version__
 FFI_VERSION: str = tvm_ffi.__version__
@@ -93,6 +92,15 @@ def is_kernel(function: Any) -> bool:
 def script_globals() -> dict[str, Any]:
     """What TVMScript may use without importing it."""
     return dict(parser_entry._default_globals())
+
+
+@dataclass(frozen=True, slots=True)
+class Spelling:
+    """What the installed TVM's parser accepts."""
+
+    struct_info: bool
+    tir_vars: bool
+    type_vars: bool
 
 
 def _spelling() -> Spelling:

@@ -4,8 +4,7 @@ from typing import Any
 
 import tvm
 
-from explorer.compiler.live.errors import message_of
-from explorer.model.errors import InputError
+from explorer.model.errors import InputError, message_of
 
 # TVM reads a bare "cuda" as sm_50 when there is no GPU to ask, and NVRTC 13 refuses that.
 CUDA_WITHOUT_GPU = {"kind": "cuda", "arch": "sm_90"}

@@ -8,8 +8,8 @@ from typing import Any
 from tvm import relax
 
 from explorer.compiler.live import release
-from explorer.compiler.live.errors import message_of
 from explorer.model.annotation import Id
+from explorer.model.errors import message_of
 from explorer.model.trace import Problem
 
 # TVM infers every annotation again to check it, in time that grows faster than the function.

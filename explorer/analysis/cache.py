@@ -1,0 +1,151 @@
+"""Analyses of an archive's functions, each done once and shared by every step that needs it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from explorer.analysis.kernels.outline import Outline, outline
+from explorer.analysis.relax.dataflow import Flow, trace_flow
+from explorer.analysis.relax.diff import FunctionDiff, Note, attribute_notes, diff_functions, diff_kernels
+from explorer.analysis.relax.inlining import Lookup
+from explorer.analysis.relax.matching import match
+from explorer.analysis.relax.table import BindingTable, Signatures, tabulate
+from explorer.model import ir
+from explorer.model.annotation import Id
+from explorer.model.collector import paused_collector
+from explorer.model.trace import Archive, Entry, FunctionId, Module
+
+T = TypeVar("T")
+KIND_NAMES = {
+    "relax": "Relax function",
+    "tir": "PrimFunc",
+    "extern": "external function",
+    "text": "unparsed function",
+}
+Follow = Callable[[str], Mapping[Id, Id]]
+
+
+@dataclass(frozen=True)
+class FunctionChange:
+    """A function that was added (`before` is None), removed (`after` is None) or changed."""
+
+    name: str
+    before: Entry | None
+    after: Entry | None
+    diff: FunctionDiff
+
+    @property
+    def status(self) -> str:
+        return "added" if self.before is None else "removed" if self.after is None else "rewritten"
+
+
+@dataclass(frozen=True)
+class ModuleDiff:
+    functions: tuple[FunctionChange, ...]
+    notes: tuple[Note, ...]
+
+
+class AnalysisCache:
+    def __init__(self, archive: Archive) -> None:
+        self.archive = archive
+        self.signatures = Signatures()
+        self._memo: dict[tuple[Any, ...], Any] = {}
+
+    def once(self, key: tuple[Any, ...], compute: Callable[[], T]) -> T:
+        if key not in self._memo:
+            with paused_collector():
+                self._memo.setdefault(key, compute())
+        return self._memo[key]
+
+    def function(self, entry: Entry | None) -> ir.Function | None:
+        definition = self.archive.definition(entry.function) if entry and entry.kind == "relax" else None
+        return definition if isinstance(definition, ir.Function) else None
+
+    def kernel(self, entry: Entry | None) -> ir.Kernel | None:
+        definition = self.archive.definition(entry.function) if entry and entry.kind == "tir" else None
+        return definition if isinstance(definition, ir.Kernel) else None
+
+    def table(self, entry: Entry | None) -> BindingTable | None:
+        if entry is None or entry.kind != "relax":
+            return None
+        return self.once(
+            ("table", entry.function), lambda: tabulate(f) if (f := self.function(entry)) else None
+        )
+
+    def tables(self, module: Module) -> dict[str, BindingTable]:
+        tables = ((entry.name, self.table(entry)) for entry in module.entries)
+        return self.once(("tables", module.id), lambda: {name: table for name, table in tables if table})
+
+    def entries(self, module: Module) -> dict[str, Entry]:
+        return self.once(("entries", module.id), lambda: {entry.name: entry for entry in module.entries})
+
+    def lines(self, function: FunctionId) -> list[str]:
+        return self.once(("lines", function), lambda: self.archive.script(function).text.split("\n"))
+
+    def outline(self, function: FunctionId) -> Outline:
+        return self.once(("outline", function), lambda: outline(self.archive.script(function).text))
+
+    def flow(self, module: Module, name: str) -> Flow:
+        entries = self.entries(module)
+        table = self.table(entries[name])
+        assert table is not None
+
+        def written(callee: str) -> frozenset[int] | None:
+            entry = entries.get(callee)
+            return self.outline(entry.function).written if entry and entry.kind == "tir" else None
+
+        return self.once(("flow", entries[name].function), lambda: trace_flow(table, written))
+
+    def diff(self, before: Module, after: Module, follow: Follow | None = None) -> ModuleDiff:
+        """`follow` gives, for a function's name, pairs that were followed through the steps in between."""
+
+        def compute() -> ModuleDiff:
+            old, new = self.entries(before), self.entries(after)
+            names = sorted(old | new, key=lambda name: ((new.get(name) or old[name]).kind != "relax", name))
+            changes = (self.change(before, after, name, follow) for name in names)
+            notes = tuple(attribute_notes(before.attributes, after.attributes))
+            return ModuleDiff(tuple(change for change in changes if change), notes)
+
+        return self.once(("diff", before.id, after.id, follow is None), compute)
+
+    def change(
+        self, before: Module, after: Module, name: str, follow: Follow | None = None
+    ) -> FunctionChange | None:
+        old, new = self.entries(before).get(name), self.entries(after).get(name)
+        if old is None or new is None:
+            return FunctionChange(name, old, new, FunctionDiff()) if old or new else None
+        if old.function == new.function:
+            return None
+        key = ("function diff", old.function, new.function, follow is None or old.kind != "relax")
+        diff = self.once(key, lambda: self._diff_entries(before, old, after, new, follow))
+        return FunctionChange(name, old, new, diff)
+
+    def _diff_entries(
+        self, before: Module, old: Entry, after: Module, new: Entry, follow: Follow | None
+    ) -> FunctionDiff:
+        first, second = self.table(old), self.table(new)
+        if first and second:
+            anchors = {key: key for key in first.variables if key in second.variables}
+            known = follow(old.name) if follow else {}
+            anchors |= {b: a for b, a in known.items() if b not in anchors and a not in anchors}
+            lookups = self._only_in(before, after), self._only_in(after, before)
+            matching = match(first, second, self.signatures, anchors, *lookups)
+            return diff_functions(first, second, matching, self.signatures)
+        old_kernel, new_kernel = self.kernel(old), self.kernel(new)
+        if old_kernel and new_kernel:
+            return diff_kernels(old_kernel, new_kernel)
+        changed_kind = old.kind != new.kind
+        return FunctionDiff(
+            notes=(Note("rewritten", KIND_NAMES[old.kind], KIND_NAMES[new.kind]),) * changed_kind
+        )
+
+    def _only_in(self, module: Module, other: Module) -> Lookup | None:
+        others = self.entries(other)
+        own = {
+            entry.name: entry
+            for entry in module.entries
+            if entry.kind == "relax" and entry.name not in others
+        }
+        return (lambda name: self.function(own.get(name))) if own else None

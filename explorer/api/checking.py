@@ -1,0 +1,72 @@
+"""`check`, and its result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from explorer.api import opening
+from explorer.api.progress import monitoring
+from explorer.api.trace import Trace
+from explorer.compiler.history import History, target_text
+from explorer.compiler.options import options_text
+from explorer.diagnose.verdict import DEFAULT_TIMEOUT, Case, Verdict
+from explorer.views import markup
+
+if TYPE_CHECKING:
+    pass
+
+
+class CheckResult:
+    """`verdict` is ok, error, crash, timeout, ill-formed or wrong-result.
+
+    `pass_name` and `binding` are None where no pass, or no one binding, is at fault.
+    `explorer.explore(result)` opens the viewer on them.
+    """
+
+    def __init__(self, verdict: Verdict, history: History) -> None:
+        self._verdict = verdict
+        self.verdict, self.message = verdict.kind, verdict.message
+        self.pass_name, self.function, self.binding = verdict.guilty, verdict.function, verdict.binding
+        self.builds = verdict.builds
+        self.trace = Trace(history)
+
+    def __repr__(self) -> str:
+        return f"{self.verdict}: {self.message}"
+
+    def _repr_html_(self) -> str:
+        return markup.display([self.verdict, self.message])
+
+
+def check(
+    mod: Any,
+    passes: Any = None,
+    target: Any = "llvm",
+    *,
+    inputs: Any = None,
+    expected: Any = None,
+    dims: Mapping[str, int] | None = None,
+    function: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> CheckResult:
+    """Apply `passes`, build for `target`, run, and report the earliest fault.
+
+    The result is compared with that of the least-transformed build, or with the `expected` outputs.
+    `timeout` is in seconds, for each pass that you give, each build and each run.
+    """
+    from explorer.diagnose import check as diagnosis
+    from explorer.running import launch
+
+    case = Case(
+        opening.as_source(mod),
+        passes,
+        target_text(target) or opening.DEFAULT_TARGET,
+        options_text(options),
+        launch.plain_inputs(inputs),
+        launch.plain_outputs(expected),
+        dict(dims or {}),
+        function,
+    )
+    with monitoring(timeout) as monitor:
+        return CheckResult(*diagnosis.check(case, monitor))

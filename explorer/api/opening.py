@@ -1,0 +1,58 @@
+"""Opens whatever a user names: a module to trace, a saved trace, or a folder of dumps."""
+
+import io
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from explorer import tracefile
+from explorer.compiler.history import Engine, History, plan
+from explorer.compiler.remote import RemoteEngine
+from explorer.compiler.worker import Monitor, run_job
+from explorer.frontends.source import Source, name_source
+from explorer.model.errors import InputError
+
+DEFAULT_TARGET = "llvm"
+
+
+def as_source(given: Any, module: str | None = None) -> Any:
+    """A `Source` for a path or text. Anything else is taken to be a live module."""
+    return name_source(given, module) if isinstance(given, str | os.PathLike) else given
+
+
+def is_saved(source: Any) -> bool:
+    if not isinstance(source, Source):
+        return False
+    is_folder = source.path is not None and Path(source.path).is_dir()
+    return is_folder or source.name.endswith(tracefile.SUFFIX) or source.head(2) == tracefile.MAGIC
+
+
+def open_saved(source: Source, monitor: Monitor) -> History:
+    if source.path is None:
+        return History(tracefile.read(io.BytesIO(source.data), source.name))
+    if not Path(source.path).is_dir():
+        return History(tracefile.open_file(source.path, source.name))
+    data, notices = run_job("explorer.frontends.live.dumps:read_dumps", source.path, monitor=monitor)
+    return History(replace(tracefile.read(io.BytesIO(data), source.name), notices=notices))
+
+
+def start(
+    source: Any, passes: Any, target: str | None, options: str, isolate: bool, monitor: Monitor
+) -> History:
+    """With neither passes nor a target, it follows the build for a CPU."""
+    if is_saved(source):
+        if passes is not None or target is not None:
+            raise InputError(f"{source.name} is a saved trace, so it takes no passes and no target.")
+        return open_saved(source, monitor)
+    if passes is None and target is None:
+        target = DEFAULT_TARGET
+    return History.start(_engine(isolate), source, plan(source, passes, target, options), target, monitor)
+
+
+def _engine(isolate: bool) -> Engine:
+    if isolate:
+        return RemoteEngine()
+    from explorer.compiler.live import engine
+
+    return engine.LocalEngine()

@@ -1,0 +1,125 @@
+"""The small results that steps give: changes, findings, lineages and explanations."""
+
+from dataclasses import dataclass
+
+from explorer.analysis import grouping
+from explorer.analysis.cache import ModuleDiff
+from explorer.views import markup
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Change:
+    """`binding` is None for a change to a whole function.
+
+    `before` and `after` are values if the kind is "rewritten", and otherwise annotations.
+    """
+
+    function: str
+    binding: str | None
+    kind: str
+    before: str | None
+    after: str | None
+
+    def __repr__(self) -> str:
+        where = self.function if self.binding is None else f"{self.function}.{self.binding}"
+        return f"<{self.kind} {where}: {' → '.join(filter(None, (self.before, self.after)))}>"
+
+    def _repr_html_(self) -> str:
+        return markup.display([repr(self)[1:-1]])
+
+
+class Changes(list[Change]):
+    """A list that displays itself grouped by kind."""
+
+    def __init__(self, diff: ModuleDiff) -> None:
+        super().__init__(
+            Change(
+                record.function,
+                (record.binding.variable.name or "_") if record.binding else None,
+                record.kind,
+                record.before,
+                record.after,
+            )
+            for record in grouping.records(diff)
+        )
+        self._diff = diff
+
+    def _repr_html_(self) -> str:
+        return markup.diff_display([], self._diff)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Finding:
+    lens: str
+    function: str
+    binding: str | None
+    message: str
+
+    def __repr__(self) -> str:
+        return f"<{self.lens} in {self.function}: {self.message}>"
+
+    def _repr_html_(self) -> str:
+        return markup.display([f"{self.lens} in {self.function}", self.message])
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """What one step did to a value."""
+
+    step: int
+    name: str
+    kind: str
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class SourceOperator:
+    """A binding of the trace's input."""
+
+    function: str
+    binding: str
+    operator: str
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Lineage:
+    """`fate` is kernel, view, runtime, operator, input, folded or dead."""
+
+    subject: str
+    history: tuple[Event, ...]
+    sources: tuple[SourceOperator, ...]
+    kernels: tuple[str, ...]
+    fate: str
+
+    @property
+    def lost_at(self) -> str | None:
+        """The first pass that widened the value's annotation."""
+        return next((event.name for event in self.history if event.kind == "widened"), None)
+
+    def _summary(self) -> list[str]:
+        sources = ", ".join(f"{each.binding} ({each.operator})" for each in self.sources[:12])
+        sources += f" and {len(self.sources) - 12} more" * (len(self.sources) > 12)
+        end = f"Computed by {', '.join(self.kernels)}" if self.kernels else f"No kernel: {self.fate}"
+        return [self.subject, *[f"From {sources}"] * bool(sources), end]
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        return [
+            (each.name, each.kind, " → ".join(filter(None, (each.before, each.after))))
+            for each in self.history
+        ]
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            [*self._summary(), *(f"  {name}: {kind} {text}" for name, kind, text in self._rows())]
+        )
+
+    def _repr_html_(self) -> str:
+        return markup.display(self._summary(), [("pass", "kind", ""), *self._rows()])
+
+
+class Text(str):
+    """A string that a notebook shows as it is, and not as a quoted literal."""
+
+    def __repr__(self) -> str:
+        return str(self)

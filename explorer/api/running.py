@@ -1,0 +1,117 @@
+"""`run`, and its result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
+
+from explorer.api import opening
+from explorer.api.progress import monitoring
+from explorer.api.step import Step
+from explorer.api.trace import Trace
+from explorer.compiler.history import target_text
+from explorer.compiler.worker import Monitor
+from explorer.frontends.source import Source
+from explorer.model.errors import InputError
+from explorer.views import markup, terminal
+
+if TYPE_CHECKING:
+    from explorer.running.results import RunData, RunRequest
+
+
+class RunResult:
+    """`outputs` are NumPy arrays, with tuples flattened. Times are in microseconds."""
+
+    def __init__(self, data: RunData) -> None:
+        self._data = data
+        self.device, self.adapter = data.device, data.adapter
+        self.outputs, self.inputs, self.dims = data.outputs, data.inputs, data.dims
+        self.median_us, self.spread_us = data.time.median_us, data.time.spread_us
+        self.median_us_without_graph = data.time_without_graph and data.time_without_graph.median_us
+        self.max_error = data.max_error
+        self.mismatch = data.mismatch and data.mismatch.message
+        self.notes = list(data.notes)
+        self.kernels = [asdict(kernel) for kernel in data.kernels]
+        self.values = [
+            {"function": each.place[0], **{k: v for k, v in asdict(each).items() if k != "place"}}
+            for each in data.values
+        ]
+        self.ceilings = data.ceilings and asdict(data.ceilings)
+        self.sweep = [{"size": size, **asdict(time)} for size, time in data.sweep]
+
+    @property
+    def first_nan(self) -> str | None:
+        """The binding where NaN first appears, in a run with `values=True`."""
+        return next((value.binding for value in self._data.values if value.nans), None)
+
+    def __repr__(self) -> str:
+        return terminal.run_summary(self._data)
+
+    def _repr_html_(self) -> str:
+        return markup.display(terminal.run_heading(self._data), terminal.kernel_rows(self._data))
+
+
+def run(
+    mod: Any,
+    inputs: Any = None,
+    device: str = "auto",
+    *,
+    dims: Mapping[str, int] | None = None,
+    function: str | None = None,
+    target: Any = None,
+    compare: bool = True,
+    profile: bool = True,
+    values: bool = False,
+    roofline: bool = False,
+    cuda_graph: bool = False,
+    sweep: Mapping[str, Sequence[int]] | None = None,
+    timeout: float | None = None,
+) -> RunResult:
+    """Finish compiling `mod`, which may be a step of a trace, and run it in a worker.
+
+    `inputs` is a list, a dictionary by parameter name, or the path of an `.npz`; what it lacks is
+    generated, with symbolic dimensions from `dims`. See docs/running.md for the rest.
+    """
+    from explorer.running import launch
+
+    if sweep is not None and len(sweep) != 1:
+        raise InputError('A sweep takes one dimension, as in {"seq": [16, 64, 256]}.')
+    with monitoring(timeout) as monitor:
+        request = replace(
+            _request(mod, monitor),
+            inputs=launch.plain_inputs(inputs),
+            device=device,
+            dims={
+                name: size.__index__() if hasattr(size, "__index__") else size
+                for name, size in (dims or {}).items()
+            },
+            function=function,
+            target=target_text(target),
+            compare=compare,
+            profile=profile,
+            values=values,
+            roofline=roofline,
+            cuda_graph=cuda_graph,
+            sweep=next(((name, tuple(map(int, sizes))) for name, sizes in (sweep or {}).items()), None),
+        )
+        return RunResult(launch.run(request, monitor))
+
+
+def _request(mod: Any, monitor: Monitor) -> RunRequest:
+    from explorer.running import launch
+    from explorer.running.results import RunRequest
+
+    step = mod[mod._workspace.last_step()] if isinstance(mod, Trace) else mod
+    if isinstance(step, Step):
+        branch = step._branch
+        return launch.request_at(
+            branch.history, branch.record, launch.runnable_step(branch.record, step.index), monitor
+        )
+    source = opening.as_source(mod)
+    if not isinstance(source, Source):
+        from explorer.compiler.live import engine
+        from explorer.frontends.live import loading
+
+        source = engine.serialise(loading.as_module(source))
+    return RunRequest(source)

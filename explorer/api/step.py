@@ -1,0 +1,160 @@
+"""One step of a trace."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from explorer.analysis.lineage import BindingRef, Lineages
+from explorer.analysis.relax.notation import title
+from explorer.api.records import Changes, Event, Finding, Lineage, SourceOperator, Text
+from explorer.compiler.invocations import action_start, invocations_to
+from explorer.model.errors import InputError
+from explorer.model.trace import Archive, Module, StepRecord
+from explorer.views import lineage, markup, readings, steps, terminal
+from explorer.views.functions import Views
+from explorer.views.workspace import BranchAnalysis, Workspace, main_function
+
+
+class SavedModule(Mapping[str, str]):
+    """What a saved trace has of a module: each function's TVMScript, by name."""
+
+    def __init__(self, module: Module, archive: Archive) -> None:
+        self._functions = {entry.name: entry.function for entry in module.entries}
+        self._archive = archive
+
+    def __getitem__(self, name: str) -> str:
+        return Text(self._archive.script(self._functions[name]).text)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._functions)
+
+    def __len__(self) -> int:
+        return len(self._functions)
+
+    def script(self) -> str:
+        return "\n\n".join(self.values())
+
+    __repr__ = script
+
+
+class Step:
+    """One run of a pass. Nothing about it is worked out until it is asked for."""
+
+    def __init__(self, workspace: Workspace, branch: BranchAnalysis, index: int) -> None:
+        self._workspace, self._branch = workspace, branch
+        self._record: StepRecord = branch.steps[index]
+        self.index = index
+        self.name = self._record.name
+        self.depth = self._record.depth
+        self.seconds = self._record.seconds
+        self.error = self._record.error
+
+    @property
+    def changed(self) -> bool:
+        return self._record.changed
+
+    @property
+    def changes(self) -> Changes:
+        return Changes(self._branch.step_diff(self.index))
+
+    @property
+    def findings(self) -> list[Finding]:
+        found = steps.findings(self._branch, self.index)
+        return [Finding(lens, each.function, each.binding, each.message) for lens, each in found]
+
+    @property
+    def before(self) -> Any:
+        """The IRModule that the pass received. A saved trace gives its functions' text instead."""
+        all_steps = self._branch.steps
+        made = (at for at in range(self.index - 1, -1, -1) if all_steps[at].after == self._record.before)
+        action = all_steps[action_start(all_steps, self.index)].action
+        return self._module(self._record.before, next(made, action.base if action else 0))
+
+    @property
+    def after(self) -> Any:
+        """The IRModule that the pass returned, or None if it failed."""
+        return self._record.after and self._module(self._record.after, self.index)
+
+    def diff(self, other: Step) -> Changes:
+        """From this step's result to that of any other step, in this trace or another."""
+        branch = self._workspace.adopt(other._branch.history, other._branch.record)
+        return Changes(steps.distant_diff(self._branch, self.index, branch, other.index))
+
+    def graph(self, function: str | None = None) -> Any:
+        """A `graphviz.Digraph` of one function, `main` by default, with this step's changes on it."""
+        from explorer.views.dot import to_digraph
+
+        name = main_function(self._branch, self.index, function)
+        before, after = self._record.before, self._record.result
+        views = Views(self._branch.analyses, "")
+        number = views.number(before, after, name, self._branch.timeline.change(before, after, name))
+        return to_digraph(views.views[number].drawing(raw=False), f"{name} after {self.name}")
+
+    def explain(self, lens: str, function: str | None = None) -> str:
+        """What a lens says of one function at this step."""
+        reading = readings.read(
+            self._branch, self.index, main_function(self._branch, self.index, function), lens
+        )
+        return Text(terminal.reading_summary(reading))
+
+    def lineage(self, name: str, function: str | None = None) -> Lineage:
+        """Follow a binding both ways. Given a kernel's name instead, follow every call of it."""
+        branch, module = self._branch, self._record.result
+        tables = branch.analyses.tables(module)
+        table = tables.get(main_function(branch, self.index, function))
+        key = (
+            next((key for key, each in table.variables.items() if each.name == name), None) if table else None
+        )
+        found = (
+            None
+            if key is None
+            else lineage.find_binding(branch, module.id, main_function(branch, self.index, function), key)
+        )
+        if found:
+            return self._lineage(name, found[0], [found[1]])
+        place = branch.timeline.place(module)
+        chain = place[0] if place else branch.timeline.chain_at(self.index)
+        calls = Lineages.of(chain).calls(name, place and place[1]) if chain.states else []
+        if not calls:
+            raise InputError(
+                f"There is no binding, and no kernel that is called, named {name} after {self.name}."
+            )
+        return self._lineage(name, Lineages.of(chain), calls)
+
+    def _lineage(self, name: str, lineages: Lineages, refs: list[BindingRef]) -> Lineage:
+        provenance = lineages.provenance(refs[0])
+        at = [lineages.chain.states[event.ref.position].step for event in provenance.events]
+        events = (
+            Event(n, self._branch.steps[n].name, e.kind, e.before, e.after)
+            for n, e in zip(at, provenance.events, strict=True)
+        )
+        sources = ((ref, lineages.value(ref)) for ref in lineages.sources_of(refs))
+        operators = (
+            SourceOperator(ref.function, lineages.name(ref), title(value)) for ref, value in sources if value
+        )
+        return Lineage(name, tuple(events), tuple(operators), provenance.kernels, provenance.fate)
+
+    def _module(self, module: Module, index: int) -> Any:
+        engine = self._branch.history.engine
+        if engine is None:
+            return SavedModule(module, self._branch.analyses.archive)
+        return engine.module(module, invocations_to(self._branch.steps, index))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Step) and self._record is other._record
+
+    def __hash__(self) -> int:
+        return id(self._record)
+
+    def __repr__(self) -> str:
+        what = (
+            f"failed: {self.error.splitlines()[0]}"
+            if self.error
+            else terminal.headline(self._branch.step_diff(self.index))
+        )
+        return f"<Step {self.index} {self.name}: {what or 'no change'}>"
+
+    def _repr_html_(self) -> str:
+        heading = [f"Step {self.index}: {self.name}", *terminal.step_notes(self._branch, self.index)]
+        return markup.diff_display(heading, self._branch.step_diff(self.index))

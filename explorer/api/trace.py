@@ -1,0 +1,197 @@
+"""A trace, and the comparison of two."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from explorer import tracefile
+from explorer.analysis.cache import ModuleDiff
+from explorer.api.progress import monitoring
+from explorer.api.records import Changes, Text
+from explorer.api.step import Step
+from explorer.compiler import export
+from explorer.compiler.history import History, requests_for
+from explorer.compiler.invocations import invocations_to
+from explorer.compiler.options import options_text
+from explorer.model.errors import InputError
+from explorer.tracefile.atomic import replacing
+from explorer.views import markup, terminal
+from explorer.views.workspace import BranchAnalysis, Workspace, same_release
+
+NOTHING_RECORDED = "No pass ran while recording."
+
+
+class Trace:
+    """The steps of a compile. Indexing takes a position or a pass's name."""
+
+    def __init__(self, history: History | Callable[[], History]) -> None:
+        """Given a function, the trace is still being recorded, or has not been looked at since."""
+        self._pending = None if isinstance(history, History) else history
+        self._settled = Workspace(history) if isinstance(history, History) else None
+        self._recording = False
+        self._objects: dict[str, Any] = {}
+        self._listeners: list[Callable[[], None]] = []
+
+    @property
+    def _workspace(self) -> Workspace:
+        if self._pending is not None:
+            self._settled = Workspace(self._pending())
+            self._pending = self._pending if self._recording else None
+        assert self._settled is not None
+        return self._settled
+
+    @property
+    def _branch(self) -> BranchAnalysis:
+        branch = self._workspace.branch()
+        if not branch.steps:
+            raise InputError(NOTHING_RECORDED)
+        return branch
+
+    @property
+    def steps(self) -> list[Step]:
+        """The current branch: the input, and then every pass in the order in which it started."""
+        workspace = self._workspace
+        branch = workspace.branch()
+        return [Step(workspace, branch, index) for index in range(len(branch.steps))]
+
+    @property
+    def branches(self) -> list[str]:
+        return [branch.name for branch in self._workspace.history.contents.branches]
+
+    @property
+    def branch(self) -> str:
+        """The current branch's name. Set it to go to another."""
+        return self._workspace.history.contents.current
+
+    @branch.setter
+    def branch(self, name: str) -> None:
+        self._workspace.history.switch(name)
+        self._changed()
+
+    @property
+    def notices(self) -> list[str]:
+        """What was adapted in loading, or is missing from a truncated file."""
+        return list(self._workspace.history.contents.notices)
+
+    def __getitem__(self, key: int | str) -> Step:
+        workspace = self._workspace
+        return Step(workspace, workspace.branch(), workspace.branch().index_of(key))
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self.steps)
+
+    def __len__(self) -> int:
+        return len(self._workspace.branch().steps)
+
+    def __contains__(self, item: object) -> bool:
+        return any(item in (step, step.name, step.name.rpartition(".")[2]) for step in self.steps)
+
+    def apply(
+        self, passes: Any, at: Step | int | str | None = None, *, options: Mapping[str, Any] | None = None
+    ) -> Step:
+        """Run more passes, from the end or from the step `at`, and return the last one's step.
+
+        Starting anywhere but at the end makes a new branch, and keeps the old one.
+        """
+        history = self._branch.history
+        if isinstance(at, Step):
+            homes = (
+                branch
+                for branch in (history.branch, *history.contents.branches)
+                if at._record in branch.steps[at.index : at.index + 1]
+            )
+            home = next(homes, None)
+            if home is None:
+                raise InputError(f"The step {at.name} is not in this trace, or has been undone.")
+            history.switch(home.name)
+        index = at.index if isinstance(at, Step) else None if at is None else self._branch.index_of(at)
+        requests = requests_for(passes, history.contents.origin.target, options_text(options))
+        self._objects |= {action.text: given for action, given in requests if given is not None}
+        with monitoring() as monitor:
+            last = history.apply(requests, index, monitor)
+        self._changed()
+        if monitor.interrupted:
+            raise KeyboardInterrupt
+        return self[last]
+
+    def undo(self) -> None:
+        """Take back the last pass that was applied."""
+        self._workspace.history.undo()
+        self._changed()
+
+    def compare(self, other: Trace | str) -> Comparison:
+        """Where this trace's current branch parts from another trace, or from another of its branches."""
+        if isinstance(other, str):
+            return Comparison(self._workspace, self._branch, self._workspace.branch(other))
+        return Comparison(
+            self._workspace, self._branch, self._workspace.adopt(other._branch.history, other._branch.record)
+        )
+
+    def to_python(self, at: int | str | None = None) -> str:
+        """Plain TVM statements that take `mod` to the step `at`, or through all of this branch."""
+        branch = self._branch
+        index = len(branch.steps) - 1 if at is None else branch.index_of(at)
+        return Text(export.to_python(invocations_to(branch.steps, index, whole=at is None)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        contents = self._branch.history.contents
+        tracefile.save(replace(contents, notices=()), path)
+
+    def to_html(self, path: str | os.PathLike[str]) -> None:
+        """Write the viewer, with this whole trace inside, as one file that works offline."""
+        from explorer.hosts.report import write_report
+
+        if not len(self):
+            raise InputError(NOTHING_RECORDED)
+        with replacing(path) as stream:
+            write_report(self._workspace, stream)
+
+    def _changed(self) -> None:
+        for listener in self._listeners:
+            listener()
+
+    def __repr__(self) -> str:
+        return terminal.trace_summary(self._branch) if len(self) else f"<Trace: {NOTHING_RECORDED}>"
+
+    def _repr_html_(self) -> str:
+        return markup.trace_display(self._branch) if len(self) else NOTHING_RECORDED
+
+
+class Comparison:
+    """`first` and `second` are the steps at which two branches part, and `changes` is how.
+
+    One of the two is None if its branch had ended by then. Both are None if they never part.
+    """
+
+    def __init__(self, workspace: Workspace, first: BranchAnalysis, second: BranchAnalysis) -> None:
+        from explorer.analysis.compare import find_parting
+
+        self._workspace, self._branches = workspace, (first, second)
+        parting = find_parting(first.timeline, second.timeline, same_release(first, second))
+        self._diff = parting.diff if parting else ModuleDiff((), ())
+        self.same = parting is None
+        self.first = Step(workspace, first, parting.first) if parting and parting.first is not None else None
+        self.second = (
+            Step(workspace, second, parting.second) if parting and parting.second is not None else None
+        )
+        self.changes = Changes(self._diff)
+
+    def _heading(self) -> list[str]:
+        if self.same:
+            return ["The two do the same at every step."]
+        where = [
+            f"step {step.index} ({step.name})" if step else "the end" for step in (self.first, self.second)
+        ]
+        failures = [
+            f"{step.name} failed: {step.error}" for step in (self.first, self.second) if step and step.error
+        ]
+        return [f"They part at {where[0]} of the first and {where[1]} of the second.", *failures]
+
+    def __repr__(self) -> str:
+        return "\n".join([*self._heading(), *(terminal.diff_summary(self._diff) if self.changes else ())])
+
+    def _repr_html_(self) -> str:
+        return markup.diff_display(self._heading(), self._diff)

@@ -1,0 +1,94 @@
+"""`load`, `trace`, `record` and `open_trace`."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from explorer import tracefile
+from explorer.api import opening
+from explorer.api.progress import monitoring
+from explorer.api.trace import NOTHING_RECORDED, Trace
+from explorer.compiler.history import requests_for, target_text
+from explorer.compiler.options import options_text
+from explorer.frontends.source import name_source
+
+
+def load(source: Any, module: str | None = None) -> Any:
+    """An IRModule from TVMScript, TVM's JSON or ONNX, as a path or as text, or from a lone function.
+
+    `module` chooses among several in one text. Loading TVMScript runs Python. A warning says what
+    was respelled for the installed TVM, and whether the module is ill-formed.
+    """
+    from explorer.compiler.live import wellformed
+    from explorer.frontends.live import loading
+
+    mod, notices = loading.load(opening.as_source(source, module))
+    problem = wellformed.reason_against(mod)
+    for notice in (*notices, *[f"The module is ill-formed: {problem}"] * bool(problem)):
+        warnings.warn(notice, stacklevel=2)
+    return mod
+
+
+def trace(
+    mod: Any,
+    passes: Any = None,
+    target: Any = None,
+    *,
+    options: Mapping[str, Any] | None = None,
+    isolate: bool = False,
+) -> Trace:
+    """Run `passes`, and then all that `tvm.compile` runs for `target`; with neither, for "llvm".
+
+    `mod` is anything that `load` takes. A pass is a name, a TVM pass or a function of a module;
+    "zero", "default" and "fusing" name TVM's pipelines. `options` holds PassContext's arguments
+    and configuration keys. With `isolate`, named passes run in a worker, where a crash is harmless.
+    """
+    passes = list(passes) if isinstance(passes, Iterator) else passes
+    with monitoring() as monitor:
+        history = opening.start(
+            opening.as_source(mod), passes, target_text(target), options_text(options), isolate, monitor
+        )
+    if monitor.interrupted:
+        history.live("").close()
+        raise KeyboardInterrupt
+    result = Trace(history)
+    result._objects = {
+        action.text: given for action, given in requests_for(passes or (), None, "{}") if given
+    }
+    return result
+
+
+@contextlib.contextmanager
+def record(path: str | os.PathLike[str] | None = None) -> Iterator[Trace]:
+    """Capture every pass that runs inside the block, in any PassContext or thread.
+
+    With `path`, each pass is written there as it runs, so the trace survives a crash of this process.
+    """
+    from explorer.compiler.live.hooks import listening
+    from explorer.compiler.live.recording import Recording
+
+    growing = None if path is None else tracefile.GrowingFile(path)
+    recording = Recording("recording", growing.deliver if growing else None)
+    result = Trace(recording.history)
+    result._recording = True
+    try:
+        with listening(recording.recorder):
+            yield result
+    finally:
+        result._recording = False
+        if growing and recording.journal:
+            recording.journal.end()
+            growing.close()
+    if not recording.recorder.roots:
+        warnings.warn(f"{NOTHING_RECORDED} Passes in other processes are not seen.", stacklevel=3)
+
+
+def open_trace(path: str | os.PathLike[str]) -> Trace:
+    """Open an `.rxtrace` file, which needs no TVM and runs nothing, or a folder written by DumpIR."""
+    with monitoring() as monitor:
+        history = opening.open_saved(name_source(path), monitor)
+    for notice in history.contents.notices:
+        warnings.warn(notice, stacklevel=2)
+    return Trace(history)

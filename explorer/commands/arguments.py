@@ -1,0 +1,65 @@
+"""What several subcommands read from their arguments, and how they print."""
+
+import ast
+import json
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from explorer.compiler.options import options_text
+from explorer.frontends.source import Source, name_source
+from explorer.model.errors import InputError
+from explorer.tracefile.atomic import require_writable
+
+
+def source(args: Namespace) -> Source:
+    if args.source == "-":
+        return Source("standard input", sys.stdin.buffer.read(), choice=args.module)
+    return name_source(args.source if args.source.startswith("example:") else Path(args.source), args.module)
+
+
+def options(args: Namespace) -> str:
+    return options_text({key: _literal(text) for key, text in _pairs(args.option, "--option opt_level=3")})
+
+
+def dims(args: Namespace) -> dict[str, int]:
+    pairs = _pairs(args.dim, "--dim seq=16")
+    for name, text in pairs:
+        if not text.isdecimal():
+            raise InputError(f"The size of {name} must be a whole number, and {text!r} is not.")
+    return {name: int(text) for name, text in pairs}
+
+
+def check_outputs(inputs: Iterable[str | None], outputs: Iterable[str | None]) -> None:
+    """Refuses, before any work, a path that cannot be written or that would destroy another file."""
+    seen = {os.path.realpath(path) for path in inputs if path}
+    for path in filter(None, outputs):
+        require_writable(path)
+        if os.path.realpath(path) in seen:
+            raise InputError(
+                f"{path} is already an input or another output of this command. Choose another name."
+            )
+        seen.add(os.path.realpath(path))
+
+
+def show(args: Namespace, data: Any, text: Any) -> None:
+    """`data` and `text` are functions, since only one of them is needed."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(json.dumps(data()) if args.json else text().encode(encoding, "replace").decode(encoding))
+
+
+def _pairs(items: list[str], example: str) -> list[tuple[str, str]]:
+    for item in items:
+        if "=" not in item:
+            raise InputError(f"{item!r} has no value. Write it as in {example}.")
+    return [(key.strip(), text.strip()) for key, _, text in (item.partition("=") for item in items)]
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
+    except (ValueError, SyntaxError):
+        return text

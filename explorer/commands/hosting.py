@@ -1,0 +1,87 @@
+"""`serve` and `lessons`."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from explorer.commands import arguments
+from explorer.model.errors import InputError, RunError
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def serve(args: Namespace) -> int:
+    from explorer.hosts.server import launcher
+    from explorer.hosts.server.settings import PREFIX
+
+    if args.traces:
+        if not Path(args.traces).is_dir():
+            raise InputError(f"There is no folder named {args.traces}.")
+        os.environ[PREFIX + "TRACES"] = str(Path(args.traces).resolve())
+    source = arguments.source(args) if args.source else None
+    query = {"target": args.target, "passes": args.passes, "module": args.module}
+    launcher.serve(args.source, source, query, args.port, not args.no_browser)
+    return 0
+
+
+def lessons(args: Namespace) -> int:
+    folder = Path(args.folder)
+    # A wheel has the course inside the package, and a checkout has it alongside.
+    course = next(path for path in (PACKAGE / "notebooks", PACKAGE.parent / "notebooks") if path.is_dir())
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder for the lessons.")
+    if args.html:
+        return _build_pages(course, folder)
+    kept = []
+
+    def copy(source: str, destination: str) -> None:
+        if Path(destination).exists():
+            kept.append(destination)
+        else:
+            shutil.copyfile(source, destination)
+
+    shutil.copytree(
+        course,
+        folder,
+        ignore=shutil.ignore_patterns("__pycache__", ".*"),
+        copy_function=copy,
+        dirs_exist_ok=True,
+    )
+    print(
+        f"The lessons are in {folder}."
+        + f" {len(kept)} files were there already, and were left as they are." * bool(kept)
+    )
+    command = [sys.executable, "-m", "jupyterlab", str(folder)]
+    print(f"To open them with JupyterLab's own options, run: {shlex.join(command)}", flush=True)
+    if not args.no_browser:
+        os.execv(sys.executable, command)
+    return 0
+
+
+def _build_pages(course: Path, folder: Path) -> int:
+    from explorer.hosts.widget import STATIC_VARIABLE
+
+    notebooks = sorted(course.glob("*.ipynb"))
+    command = [
+        sys.executable,
+        "-m",
+        "nbconvert",
+        "--to",
+        "html",
+        "--execute",
+        "--output-dir",
+        str(folder.resolve()),
+    ]
+    # The template would load these from a CDN, and the pages are to work offline.
+    command += [f"--HTMLExporter.{name}=" for name in ("mathjax_url", "require_js_url", "mermaid_js_url")]
+    command += ["--ExecutePreprocessor.store_widget_state=False"]
+    if subprocess.run(
+        [*command, *notebooks], env=os.environ | {STATIC_VARIABLE: "1"}, check=False
+    ).returncode:
+        raise RunError("A lesson failed to run. Its error is above.")
+    print(f"Wrote {len(notebooks)} pages to {folder}.")
+    return 0

@@ -1,0 +1,147 @@
+"""`run`, `check`, `reduce` and `devices`."""
+
+import contextlib
+import sys
+from argparse import Namespace
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+import explorer
+from explorer.api import opening
+from explorer.api.progress import monitoring
+from explorer.commands import arguments
+from explorer.diagnose.verdict import DEFAULT_TIMEOUT, Case, Verdict
+from explorer.model.errors import InputError
+from explorer.tracefile.atomic import replacing
+from explorer.views import terminal
+from explorer.views.workspace import Workspace
+
+RESULT_FIELDS = (
+    "device",
+    "adapter",
+    "max_error",
+    "mismatch",
+    "median_us",
+    "spread_us",
+    "median_us_without_graph",
+    "dims",
+    "notes",
+    "kernels",
+)
+
+
+def run(args: Namespace) -> int:
+    source = arguments.source(args)
+    arguments.check_outputs([source.path, args.inputs], [args.outputs])
+    result = explorer.run(
+        source,
+        args.inputs,
+        args.device,
+        dims=arguments.dims(args),
+        function=args.function,
+        target=args.target,
+        compare=not args.no_compare,
+        cuda_graph=args.cuda_graph,
+        timeout=args.timeout,
+    )
+    if args.outputs:
+        with replacing(args.outputs) as stream:
+            np.savez(stream, *result.outputs)
+    outputs = [{"dtype": str(array.dtype), "shape": array.shape} for array in result.outputs]
+    arguments.show(
+        args,
+        lambda: {name: getattr(result, name) for name in RESULT_FIELDS} | {"outputs": outputs},
+        result.__repr__,
+    )
+    return result.mismatch is not None
+
+
+def check(args: Namespace) -> int:
+    from explorer.diagnose import check as diagnosis
+
+    case = _case(args)
+    arguments.check_outputs([case.source.path, args.inputs], [args.html])
+    with monitoring(args.timeout or DEFAULT_TIMEOUT) as monitor:
+        verdict, history = diagnosis.check(case, monitor)
+    print(*history.contents.notices, sep="\n", end="\n" * bool(history.contents.notices), file=sys.stderr)
+    if args.html:
+        from explorer.hosts.report import write_report
+
+        with replacing(args.html) as stream:
+            write_report(Workspace(history), stream, verdict.opening)
+    arguments.show(args, lambda: _as_json(verdict), lambda: f"{verdict.kind}: {verdict.message}")
+    return verdict.kind != "ok"
+
+
+def reduce(args: Namespace) -> int:
+    from explorer.diagnose import check as diagnosis
+    from explorer.diagnose.reduce import Reducer
+
+    case = _case(args)
+    arguments.check_outputs([case.source.path, args.inputs], [args.output])
+    with monitoring(args.timeout or DEFAULT_TIMEOUT) as monitor:
+        verdict, _ = diagnosis.check(case, monitor)
+        if verdict.kind == "ok":
+            raise InputError(f"There is no fault to reduce. {verdict.message}")
+        with contextlib.closing(Reducer(case, verdict, monitor)) as reducer:
+
+            def write() -> None:
+                script = reducer.script()
+                with replacing(args.output) as stream:
+                    stream.write(script.encode())
+
+            start = reducer.size
+            try:
+                reducer.run(write)
+            finally:
+                write()
+    summary = f"{verdict.kind}: {verdict.message}\n\nFrom {start}\nto   {reducer.size}\nWrote {args.output}"
+    arguments.show(
+        args, lambda: _as_json(verdict) | {"from": asdict(start), "to": asdict(reducer.size)}, lambda: summary
+    )
+    return 0
+
+
+def devices(args: Namespace) -> int:
+    from explorer.running import launch
+
+    with monitoring() as monitor:
+        statuses = launch.survey(monitor)
+    automatic = next((each.name for each in statuses if each.real_gpu), "cpu")
+    rows = [(each.name, "works" if each.works else "absent", each.detail) for each in statuses]
+    rows += [
+        ("remote", "", "Give rpc://HOST:PORT[/DEVICE] or tracker://HOST:PORT/KEY[/DEVICE] as the device.")
+    ]
+    text = "\n".join([*terminal.table(rows), f"auto chooses {automatic}."])
+    arguments.show(
+        args, lambda: {"auto": automatic, "devices": [asdict(each) for each in statuses]}, lambda: text
+    )
+    return 0
+
+
+def _case(args: Namespace) -> Case:
+    from explorer.running import launch
+
+    return Case(
+        arguments.source(args),
+        args.passes,
+        args.target or opening.DEFAULT_TARGET,
+        arguments.options(args),
+        launch.plain_inputs(args.inputs),
+        launch.plain_outputs(getattr(args, "expected", None)),
+        arguments.dims(args),
+        args.function,
+    )
+
+
+def _as_json(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "verdict": verdict.kind,
+        "pass": verdict.guilty,
+        "message": verdict.message,
+        "function": verdict.function,
+        "binding": verdict.binding,
+        "builds": verdict.builds,
+    }

@@ -1,0 +1,61 @@
+"""The actions that lead from a trace's input to one of its steps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from explorer.model import known_passes
+from explorer.model.trace import Action, Module, StepRecord, ancestors
+
+CODEGEN = "codegen"
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """An action. Unless `path` is empty, it stops after the `occurrence`-th pass nested so."""
+
+    action: Action
+    path: tuple[str, ...] = ()
+    occurrence: int = 0
+
+
+def action_start(steps: Sequence[StepRecord], index: int) -> int:
+    return next((at for at in range(index, 0, -1) if steps[at].action), 0)
+
+
+def path_of(steps: Sequence[StepRecord], index: int) -> tuple[str, ...]:
+    return tuple(steps[at].name for at in [*ancestors(steps, index), index])
+
+
+def invocations_to(steps: Sequence[StepRecord], index: int, whole: bool = False) -> list[Invocation]:
+    """With `whole`, the last action runs to its end, even if it fails there."""
+    invocations: list[Invocation] = []
+    while start := action_start(steps, index):
+        action = steps[start].action
+        assert action is not None
+        if not whole and steps[index].after is None:
+            # A failed step stands for the IR that it received.
+            done = [at for at in range(start, index) if steps[at].after == steps[index].before]
+            index = done[-1] if done else min(action.base, start - 1)
+            continue
+        if whole or (index == start and action.kind != "build"):
+            invocations.append(Invocation(action))
+        else:
+            path = path_of(steps, index)
+            same = [at for at in range(start, index + 1) if steps[at].name == path[-1]]
+            invocations.append(Invocation(action, path, sum(path_of(steps, at) == path for at in same)))
+        index, whole = min(action.base, start - 1), False
+    return invocations[::-1]
+
+
+def failure_outside_passes(steps: list[StepRecord], start: Module, action: Action, error: str) -> StepRecord:
+    last = next((step.result for step in reversed(steps) if step.depth == 0), start)
+    return StepRecord(CODEGEN if action.kind == "build" else action.text, 0, last, None, error=error)
+
+
+def is_legalized(steps: Sequence[StepRecord], index: int) -> bool:
+    """Whether the pipeline that step `index` is in has legalized already.
+
+    Doing so again, to finish the compile, would turn reshapes that have become views back into copies.
+    """
+    start = action_start(steps, index)
+    return index > start and any(step.name == known_passes.LEGALIZE for step in steps[start + 1 : index + 1])

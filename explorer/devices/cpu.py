@@ -1,0 +1,20 @@
+"""The machine's own processor."""
+
+import os
+import platform
+
+import tvm
+
+from explorer.devices.device import Device
+
+
+class Cpu(Device):
+    name = "cpu"
+
+    def __init__(self) -> None:
+        self.adapter = f"{platform.machine()} CPU, {os.cpu_count()} cores"
+        self.target = tvm.target.Target("llvm")
+        self.handle = tvm.cpu()
+
+    def free_memory(self) -> int | None:
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else None

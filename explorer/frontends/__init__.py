@@ -1,0 +1,1 @@
+"""What people bring, into a module. Only `live` imports TVM."""

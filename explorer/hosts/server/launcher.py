@@ -1,0 +1,56 @@
+"""`relax-explorer serve`: Panel's server on loopback, with a link that holds the token."""
+
+import errno
+import os
+import secrets
+import signal
+import tempfile
+import webbrowser
+from pathlib import Path
+from urllib.parse import urlencode
+
+from explorer.frontends.source import EXAMPLE_PREFIX, Source
+from explorer.hosts.server.settings import PREFIX, settings
+from explorer.model.errors import InputError
+
+ADDRESS = "127.0.0.1"
+DEFAULT_PORT = 5006
+APP = Path(__file__).parents[2] / "app.py"
+
+
+def serve(
+    given: str | None, source: Source | None, query: dict[str, str | None], port: int | None, browser: bool
+) -> None:
+    import panel as pn
+
+    query = {"token": os.environ.setdefault(PREFIX + "TOKEN", secrets.token_urlsafe(24)), **query}
+    with tempfile.TemporaryDirectory() as folder:
+        if given and given.startswith(EXAMPLE_PREFIX):
+            query["example"] = given.removeprefix(EXAMPLE_PREFIX)
+        elif source:
+            path = Path(source.path or Path(folder, "input"))
+            if source.path is None:
+                path.write_bytes(source.data)
+            os.environ[PREFIX + "SOURCE"], query["launched"] = str(path), "1"
+        settings()
+        for candidate in [port] if port is not None else range(DEFAULT_PORT, DEFAULT_PORT + 20):
+            try:
+                origins = [f"{host}:{candidate}" for host in (ADDRESS, "localhost")]
+                server = pn.serve(
+                    {"/": str(APP)}, candidate, ADDRESS, origins, show=False, start=False, verbose=False
+                )
+                break
+            except OSError as error:
+                if error.errno not in (errno.EADDRINUSE, errno.EACCES):
+                    raise
+        else:
+            raise InputError(f"Cannot listen on port {candidate}. Choose another with --port.")
+        given_query = {key: value for key, value in query.items() if value}
+        link = f"http://{ADDRESS}:{server.port}/?{urlencode(given_query)}"
+        server.start()
+        print(f"Relax Explorer is at {link}", flush=True)
+        if browser:
+            webbrowser.open(link)
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            server.io_loop.asyncio_loop.add_signal_handler(stop, server.io_loop.stop)
+        server.io_loop.start()

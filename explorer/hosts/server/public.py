@@ -1,0 +1,57 @@
+"""What any visitor may look at: the examples and the host's traces, each opened once for everybody."""
+
+import functools
+import threading
+from pathlib import Path
+
+from explorer import examples, tracefile
+from explorer.api import opening
+from explorer.compiler.history import History
+from explorer.compiler.worker import Monitor
+from explorer.frontends.source import EXAMPLE_PREFIX, name_source
+from explorer.hosts.server.settings import settings
+from explorer.model.errors import InputError
+from explorer.views.queries import Queries
+from explorer.views.workspace import Workspace
+
+TARGETS = ("cuda", "llvm", "metal", "webgpu")
+KEPT = 32
+
+_lock = threading.Lock()
+
+
+def hosted() -> dict[str, Path]:
+    """A visitor's text is only ever looked up here, and never joined to a path."""
+    folder = settings().traces
+    files = sorted(folder.glob(f"*{tracefile.SUFFIX}")) if folder else []
+    return {path.name: path for path in files if path.is_file() and not path.is_symlink()}
+
+
+def shared_example(name: str, target: str) -> Queries:
+    examples.text(name)
+    if target not in TARGETS:
+        raise InputError(f"Without the token, the target is one of {', '.join(TARGETS)}.")
+    with _lock:
+        return _example(name, target)
+
+
+def shared_trace(name: str) -> Queries:
+    path = hosted().get(name)
+    if path is None:
+        raise InputError(f"This server has no trace named {name}.")
+    with _lock:
+        return _trace(path, path.stat().st_mtime_ns)
+
+
+@functools.lru_cache(KEPT)
+def _example(name: str, target: str) -> Queries:
+    history = opening.start(
+        name_source(EXAMPLE_PREFIX + name), None, target, "{}", True, Monitor(timeout=settings().seconds)
+    )
+    history.live("").close()
+    return Queries(Workspace(History(history.contents)))
+
+
+@functools.lru_cache(KEPT)
+def _trace(path: Path, _version: int) -> Queries:
+    return Queries(Workspace(History(tracefile.open_file(path, path.name))))

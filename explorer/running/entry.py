@@ -1,0 +1,56 @@
+"""Chooses the function to run, wrapping a PrimFunc so that it can be run by itself."""
+
+from typing import Any
+
+import tvm
+from tvm import relax
+
+from explorer.analysis.kernels.outline import outline
+from explorer.compiler.live import release
+from explorer.model.errors import InputError
+
+WRAPPER = "run_kernel"
+
+
+def choose_entry(mod: Any, wanted: str | None) -> tuple[Any, str]:
+    functions = {str(name.name_hint): each for name, each in mod.functions.items()}
+    public = [
+        name
+        for name, each in functions.items()
+        if isinstance(each, relax.Function) and "global_symbol" in each.attrs
+    ]
+    choices = public or list(functions)
+    name = wanted or ("main" if "main" in choices else choices[0] if len(choices) == 1 else None)
+    if name not in functions:
+        problem = f"There is no function named {wanted}" if wanted else "There is no function named main"
+        raise InputError(
+            f"{problem}. Choose one with `function`: {', '.join(choices[:12]) or 'the module is empty'}."
+        )
+    if release.is_kernel(functions[name]):
+        return _wrap(name, functions[name]), WRAPPER
+    if name not in public:
+        mod = mod.clone()
+        mod[name] = functions[name].with_attr("global_symbol", name)
+    return mod, str(mod[name].attrs["global_symbol"])
+
+
+def _wrap(name: str, kernel: Any) -> Any:
+    """A Relax function with the kernel's parameters, which returns the buffers that it writes."""
+    tensor, scalar = release.annotation_class("Tensor"), release.annotation_class("Prim")
+    described = release.kernel_params(tvm.s_tir.renew_defs(kernel))
+    if any(shape is None and dtype == "handle" for _, _, dtype, shape in described):
+        raise InputError(f"{name} has been lowered to raw pointers. Run it from a step before MakePackedAPI.")
+    params = [
+        release.scalar_parameter(param, label, scalar(dtype))
+        if shape is None
+        else relax.Var(label, tensor([dim.astype("int64") for dim in shape], dtype))
+        for param, label, dtype, shape in described
+    ]
+    builder = relax.BlockBuilder()
+    callee = builder.add_func(kernel.without_attr("global_symbol"), name)
+    with builder.function(WRAPPER, params, pure=False):
+        builder.emit(relax.Call(callee, params))
+        builder.emit_func_output(
+            relax.Tuple([params[index] for index in sorted(outline(kernel.script()).written)])
+        )
+    return builder.get()

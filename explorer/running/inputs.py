@@ -1,0 +1,278 @@
+"""The user's inputs, checked against the annotations, and generated ones for the rest."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import ml_dtypes  # noqa: F401 (teaches NumPy bfloat16 and the 8-bit floats)
+import numpy as np
+
+from explorer.analysis.relax.dims import evaluate, symbols_in, symbols_in_dim
+from explorer.analysis.relax.memory import element_bytes
+from explorer.analysis.relax.notation import annotation_text, array_text, callee_name
+from explorer.analysis.relax.table import BindingTable, leaves
+from explorer.model import ir
+from explorer.model.annotation import (
+    Annotation,
+    Dim,
+    Id,
+    Number,
+    ScalarType,
+    ShapeType,
+    Symbol,
+    TensorType,
+    TupleType,
+)
+from explorer.model.errors import InputError
+
+DEFAULT_DIM = 8
+SEED = 0
+# Operators that are safe with any small positive integers.
+HARMLESS = {
+    "add",
+    "subtract",
+    "multiply",
+    "divide",
+    "floor_divide",
+    "floor_mod",
+    "mod",
+    "astype",
+    "sum",
+    "cumsum",
+    "matmul",
+}
+KEEP_VALUES = {"reshape", "flatten", "squeeze", "expand_dims", "permute_dims"}
+
+
+class ShapeValue(tuple[int, ...]):
+    """An argument that is a shape, as opposed to a tuple of values."""
+
+
+@dataclass
+class Inputs:
+    """Settles the symbols first, so that sizes can be judged before anything is allocated."""
+
+    table: BindingTable
+    given: dict[str, Any]
+    symbols: dict[Id, int] = field(default_factory=dict)
+    annotations: dict[Id, Annotation] = field(default_factory=dict)
+
+    @property
+    def dims(self) -> dict[str, int]:
+        return {
+            self.table.symbols[key].name: size
+            for key, size in self.symbols.items()
+            if key in self.table.symbols
+        }
+
+    @property
+    def generated(self) -> list[str]:
+        return [param.name for param in self.table.function.params if param.name not in self.given]
+
+    def size_of(self, annotation: Annotation) -> int:
+        """In bytes, or zero where the shape is not known."""
+        if isinstance(annotation, TupleType):
+            return sum(map(self.size_of, annotation.fields))
+        if not isinstance(annotation, TensorType) or annotation.dims is None or annotation.dtype is None:
+            return 0
+        sizes = [evaluate(dim, self.symbols) or 0 for dim in annotation.dims]
+        return math.prod(sizes) * element_bytes(annotation.dtype)
+
+    def make(self) -> dict[str, Any]:
+        random = np.random.default_rng(SEED)
+        first_weight = int(ir.attribute(self.table.function, "num_input") or len(self.table.function.params))
+        return {
+            param.name: self.given[param.name]
+            if param.name in self.given
+            else self._generate(param, self.annotations[param.id], random, position >= first_weight)
+            for position, param in enumerate(self.table.function.params)
+        }
+
+    def _generate(
+        self, param: ir.Variable, annotation: Annotation, random: np.random.Generator, weight: bool
+    ) -> Any:
+        match annotation:
+            case TupleType(fields):
+                return [self._generate(param, each, random, weight) for each in fields]
+            case ScalarType(dtype, value):
+                number = self.symbols.get(param.id, 1) if value is None else evaluate(value, self.symbols)
+                return np.dtype(dtype).type(number).item()
+            case ShapeType(ndim=int()):
+                return ShapeValue(self._shape(annotation))
+            case TensorType(dtype=str(dtype), ndim=int()):
+                shape = self._shape(annotation)
+                if dtype == "bool":
+                    return np.asarray(random.random(shape) < 0.5)
+                if dtype.startswith(("int", "uint")):
+                    low, high = _integer_range(self.table, param.id, self.symbols)
+                    return np.asarray(random.integers(low, min(high, np.iinfo(dtype).max), shape)).astype(
+                        dtype
+                    )
+                if weight and len(shape) < 2:  # Gains and variances have to be positive.
+                    return np.asarray(random.uniform(0.5, 1.5, shape)).astype(dtype)
+                fan = math.prod(shape[1:]) if len(shape) > 2 else max(shape, default=1)
+                values = random.standard_normal(shape, dtype=np.float32)
+                return np.asarray(values / math.sqrt(max(fan, 1)) if weight else values).astype(
+                    dtype, copy=False
+                )
+        raise InputError(
+            f"Cannot make up a value for `{param.name}`, which is {annotation_text(annotation)}. Give one."
+        )
+
+    def _shape(self, annotation: TensorType | ShapeType) -> tuple[int, ...]:
+        if annotation.dims is None:
+            return (DEFAULT_DIM,) * (annotation.ndim or 0)
+        sizes = tuple(evaluate(dim, self.symbols) for dim in annotation.dims)
+        if any(size is None or size < 0 for size in sizes):
+            raise InputError(
+                f"{annotation_text(annotation)} has no valid size with {self.dims}. Set other dimensions."
+            )
+        return tuple(size or 0 for size in sizes)
+
+
+def settle(table: BindingTable, given: Any, dims: Mapping[str, int]) -> Inputs:
+    params = table.function.params
+    inputs = Inputs(table, _by_name(params, given))
+    casts = {
+        v.source.id: v.annotation
+        for v in reversed(table.values.values())
+        if isinstance(v, ir.MatchCast) and isinstance(v.source, ir.Variable)
+    }
+    free: dict[Id, Symbol] = {}
+    for param in params:
+        vague = getattr(param.annotation, "dims", ()) is None or not isinstance(
+            param.annotation, TensorType | ShapeType | ScalarType | TupleType
+        )
+        annotation = inputs.annotations[param.id] = (
+            casts.get(param.id, param.annotation) if vague else param.annotation
+        )
+        free |= {symbol.id: symbol for symbol in symbols_in(annotation)}
+        if (
+            isinstance(annotation, ScalarType)
+            and annotation.value is None
+            and annotation.dtype.startswith("int")
+        ):
+            free[param.id] = Symbol(param.id, param.name)
+    bounds = ir.literal_attribute(table.function, "tir_var_upper_bound") or {}
+    for name, size in dims.items():
+        named = [key for key, symbol in free.items() if symbol.name == name]
+        if not named:
+            known = ", ".join(dict.fromkeys(symbol.name for symbol in free.values())) or "none"
+            raise InputError(f"There is no dimension named {name}. The function's dimensions are: {known}.")
+        if not isinstance(size, int) or size < 0:
+            raise InputError(
+                f"The dimension {name} must be a whole number that is not negative, and {size!r} is not."
+            )
+        inputs.symbols |= dict.fromkeys(named, size)
+    checks: list[tuple[ir.Variable, Dim, int, str]] = []
+    for param in params:
+        if param.name in inputs.given:
+            inputs.given[param.name] = _convert(
+                param, inputs.annotations[param.id], inputs.given[param.name], checks
+            )
+    for _, dim, size, _ in checks:
+        if isinstance(dim, Symbol):
+            inputs.symbols.setdefault(dim.id, size)
+    for param, dim, size, actual in checks:
+        if (
+            all(symbol.id in inputs.symbols for symbol in symbols_in_dim(dim))
+            and evaluate(dim, inputs.symbols) != size
+        ):
+            where = "".join(f", with {s.name} = {inputs.symbols[s.id]}" for s in symbols_in_dim(dim))
+            raise InputError(
+                f"`{param.name}` must be "
+                f"{annotation_text(inputs.annotations[param.id])}{where}, but it is {actual}."
+            )
+    for key, symbol in free.items():
+        size = inputs.symbols.setdefault(key, min(DEFAULT_DIM, bounds.get(symbol.name, DEFAULT_DIM)))
+        if size > bounds.get(symbol.name, size):
+            raise InputError(
+                f"{symbol.name} is {size}, but memory is planned for at most "
+                f"{bounds[symbol.name]} (tir_var_upper_bound)."
+            )
+    return inputs
+
+
+def _by_name(params: tuple[ir.Variable, ...], given: Any) -> dict[str, Any]:
+    names = [param.name for param in params]
+    listed = ", ".join(names[:12]) + (", …" if len(names) > 12 else "")
+    if given is None:
+        return {}
+    if not isinstance(given, dict):
+        if len(given) > len(names):
+            raise InputError(f"There are {len(given)} inputs for {len(names)} parameters: {listed}.")
+        return dict(zip(names, given, strict=False))
+    for name in given:
+        if name not in names:
+            raise InputError(
+                f"There is no parameter named {name}. Name inputs after the parameters: {listed}."
+            )
+    return dict(given)
+
+
+def _convert(
+    param: ir.Variable, annotation: Annotation, value: Any, checks: list[tuple[ir.Variable, Dim, int, str]]
+) -> Any:
+    def refuse(actual: str) -> InputError:
+        return InputError(f"`{param.name}` must be {annotation_text(annotation)}, but it is {actual}.")
+
+    if isinstance(annotation, TupleType):
+        if not isinstance(value, list | tuple) or len(value) != len(annotation.fields):
+            raise refuse("not a list of that length")
+        return [
+            _convert(param, each, part, checks) for each, part in zip(annotation.fields, value, strict=True)
+        ]
+    dtype = getattr(annotation, "dtype", None)
+    try:
+        array = value if isinstance(value, np.ndarray) else np.asarray(value, dtype=dtype)
+    except (ValueError, TypeError, OverflowError):
+        raise refuse(repr(value)[:80]) from None
+    actual = array_text(array.dtype.name, array.shape)
+    if isinstance(annotation, ScalarType):
+        if array.ndim:
+            raise refuse(actual)
+        number = array.astype(dtype).item()
+        checks.append((param, annotation.value or Symbol(param.id, param.name), number, str(number)))
+        return number
+    shape = array.shape
+    if isinstance(annotation, ShapeType):
+        shape = ShapeValue(int(size) for size in array.ravel())
+        actual = f"shape{tuple(shape)}"
+    if isinstance(annotation, TensorType | ShapeType):
+        if annotation.ndim not in (None, len(shape)) or dtype not in (None, array.dtype.name):
+            raise refuse(actual)
+        checks += [
+            (param, dim, size, actual) for dim, size in zip(annotation.dims or (), shape, strict=False)
+        ]
+    return (
+        shape
+        if isinstance(annotation, ShapeType)
+        else np.asarray(array, array.dtype.newbyteorder("="), order="C")
+    )
+
+
+def _integer_range(table: BindingTable, param: Id, symbols: dict[Id, int]) -> tuple[int, int]:
+    """A bad index reads out of bounds and a zero divisor kills the process, so ones are the default."""
+    same, derived = {param}, set[Id]()
+    axes: list[int] = []
+    divides = opaque = False
+    for key, value in table.values.items():
+        operands = [each.id if isinstance(each, ir.Variable) else None for each in leaves(value)]
+        if not (same | derived) & set(operands):
+            continue
+        name = callee_name(value)
+        if name == "take" and isinstance(value, ir.Call) and operands[1:2] and operands[1] in same | derived:
+            dims = getattr(getattr(value.args[0], "annotation", None), "dims", None) or (Number(2),)
+            axes.append(evaluate(dims[int(ir.attribute(value, "axis") or 0) % len(dims)], symbols) or 2)
+            opaque |= operands[1] in derived
+        elif name in KEEP_VALUES and operands[0] in same:
+            same.add(key)
+        else:
+            divides |= name is not None and ("div" in name or "mod" in name)
+            opaque |= name is not None and name not in HARMLESS
+            if "float" not in str(getattr(table.variables[key].annotation, "dtype", "")):
+                derived.add(key)
+    if 1 in axes:
+        return 0, 1
+    return (1, 2) if opaque else (int(divides), min(axes)) if axes else (1, 5)

@@ -1,0 +1,180 @@
+"""What a worker does for `launch`."""
+
+from dataclasses import replace
+from typing import Any
+
+from explorer.analysis.lenses.cuda_graph import CUDA_GRAPH
+from explorer.analysis.relax.memory import plan_memory
+from explorer.compiler.live.targets import is_gpu, make_target
+from explorer.compiler.options import with_option
+from explorer.compiler.worker import Emit, Monitor
+from explorer.devices import generated, registry
+from explorer.devices.cpu import Cpu
+from explorer.devices.device import Device
+from explorer.devices.records import DeviceStatus, KernelCode
+from explorer.frontends.live import loading
+from explorer.frontends.source import Source
+from explorer.model import known_passes
+from explorer.model.errors import InputError, RunError, describe
+from explorer.running import inspection, tolerance
+from explorer.running.ceilings import measure_ceilings
+from explorer.running.entry import choose_entry
+from explorer.running.execution import execute, time_model
+from explorer.running.inputs import Inputs, settle
+from explorer.running.profile import profile
+from explorer.running.program import Program, has_local_functions, with_unscheduled_kernels
+from explorer.running.results import Mismatch, RunData, RunRequest
+
+
+def survey(emit: Emit) -> list[DeviceStatus]:
+    return registry.survey()
+
+
+def kernel_code(emit: Emit, source: Source, name: str, target: str) -> list[KernelCode]:
+    try:
+        return generated.generate(loading.load(source)[0][name], name, make_target(target))
+    except Exception as error:
+        raise RunError(f"Generating code for {name} failed. {describe(error)}") from None
+
+
+def run(emit: Emit, request: RunRequest) -> RunData:
+    device = registry.open_device(request.device)
+    if request.target:
+        device.target = make_target(request.target)
+    if request.cuda_graph and device.target.kind.name != "cuda":
+        raise InputError(f"CUDA graphs need a CUDA device, and this run is on {device.name}.")
+    return _Run(request, device, Monitor(emit)).perform()
+
+
+class _Run:
+    def __init__(self, request: RunRequest, device: Device, monitor: Monitor) -> None:
+        self.request, self.device, self.monitor = request, device, monitor
+        monitor.progress(f"Loading {request.source.name}")
+        mod, notices = loading.load(request.source)
+        self.notes = list(notices)
+        plain, swapped = mod, 0
+        if request.unscheduled:
+            plain, swapped = with_unscheduled_kernels(mod, loading.load(request.unscheduled)[0])
+        self.for_cpu, self.function = choose_entry(plain, request.function)
+        self.on_gpu = is_gpu(device.target)
+        self.mod = choose_entry(mod, request.function)[0] if self.on_gpu else self.for_cpu
+        if swapped and not self.on_gpu:
+            self.notes.append(
+                f"{swapped} kernels are scheduled for a GPU here, so the CPU ran them unscheduled."
+            )
+        if not self.on_gpu and any("Primitive" in (each.attrs or {}) for each in mod.functions.values()):
+            self.notes.append(
+                "FuseOps has only grouped these operators, and the CPU's pipeline does not fuse them. "
+                "For fused kernels, run from FuseTIR."
+            )
+        if has_local_functions(mod):
+            self.notes.append("LambdaLift ran first, since TVM's pipelines cannot compile local functions.")
+        self.options = (
+            with_option(request.options, CUDA_GRAPH, False) if request.cuda_graph else request.options
+        )
+
+    def perform(self) -> RunData:
+        request, device, function = self.request, self.device, self.function
+        program = Program(self.mod, device, self.options, self.monitor)
+        settled = self._settle(program, request.dims)
+        vm, _ = program.load()
+        inputs = settled.make()
+        if settled.generated:
+            shown = ", ".join(settled.generated[:6]) + (", …" if len(settled.generated) > 6 else "")
+            self.notes.append(f"Generated from the annotations: {shown}.")
+        self.monitor.progress(f"Running {function} on {device.name}")
+        outputs = execute(device, vm, function, inputs)
+        time = time_model(device, vm, function, inputs)
+        data = RunData(
+            device.name, device.adapter, request.function or function, outputs, inputs, settled.dims, time
+        )
+        if request.sweep:
+            name, sizes = request.sweep
+            swept = (
+                (size, self._settle(program, settled.dims | {name: size}, given=False).make())
+                for size in sizes
+            )
+            data = replace(
+                data, sweep=tuple((size, time_model(device, vm, function, each, 0.3)) for size, each in swept)
+            )
+        if request.cuda_graph:
+            data = self._with_graph(data)
+        if request.profile:
+            kernels, calls = profile(program, function, settled, inputs)
+            data = replace(data, kernels=kernels, calls=calls)
+        if request.compare and not isinstance(device, Cpu):
+            data = self._compare(program, data)
+        if request.values:
+            self.monitor.progress("Reading every value")
+            watched = program if device.can_hook else Program(self.for_cpu, Cpu(), self.options, self.monitor)
+            data = replace(data, values=inspection.read_values(watched, function, inputs))
+        if request.roofline:
+            data = replace(data, ceilings=measure_ceilings(device, self.monitor))
+        return replace(data, notes=tuple(self.notes))
+
+    def _settle(self, program: Program, dims: dict[str, int], given: bool = True) -> Inputs:
+        tables = program.analyses.tables(program.given)
+        table = tables.get(self.function) or tables[str(self.request.function or "main")]
+        settled = settle(table, self.request.inputs if given else None, dims)
+        _check_memory(program, self.function, settled)
+        return settled
+
+    def _with_graph(self, data: RunData) -> RunData:
+        vm, _ = Program(
+            self.mod, self.device, with_option(self.options, CUDA_GRAPH, True), self.monitor
+        ).load()
+        # The first call captures the graph, and only later ones replay it.
+        execute(self.device, vm, self.function, data.inputs)
+        outputs = execute(self.device, vm, self.function, data.inputs)
+        time = time_model(self.device, vm, self.function, data.inputs)
+        return replace(data, outputs=outputs, time=time, time_without_graph=data.time)
+
+    def _compare(self, program: Program, data: RunData) -> RunData:
+        self.monitor.progress("Comparing with the CPU")
+        try:
+            reference = Program(self.for_cpu, Cpu(), self.options, self.monitor)
+            expected = execute(reference.device, reference.load()[0], self.function, data.inputs)
+        except (InputError, RunError) as error:
+            self.notes.append(f"Not compared with the CPU. {error}")
+            return data
+        difference = tolerance.compare(expected, data.outputs, inspection.tolerance_of(program))
+        if difference.reason is None:
+            return replace(data, max_error=difference.max_error)
+        first = (
+            inspection.first_wrong_kernel(program, reference, self.function, data.inputs)
+            if self.device.can_hook
+            else None
+        )
+        message = f"The result on {self.device.name} differs from the CPU's. "
+        mismatch = (
+            replace(first, message=message + first.message)
+            if first
+            else Mismatch(f"{message[:-2]}: {difference.reason}.")
+        )
+        return replace(data, max_error=difference.max_error, mismatch=mismatch)
+
+
+def _check_memory(program: Program, function: str, settled: Inputs) -> None:
+    """Refuses what cannot fit before any input is made or any buffer allocated."""
+    params: Any = settled.table.function.params
+    needed = sum(settled.size_of(settled.annotations[param.id]) for param in params)
+    planned = next((s.result for s in program.steps if s.name == known_passes.PLAN_MEMORY), program.lowered)
+    if planned.entry(function):
+        flow = program.analyses.flow(planned, function)
+        needed += plan_memory(flow, settled.symbols).peak
+        for site in program.sites:
+            for key in (site.ref.variable,) if site.ref.variable in flow.inputs else ():
+                operands = [operand for operand, _ in flow.inputs[key]] + [flow.holder(key)]
+                largest = max(settled.size_of(getattr(each, "annotation", None)) for each in operands)  # type: ignore[arg-type]
+                program.device.accept_size(largest, program.describe(site))
+    free = program.device.free_memory()
+    if free is not None and needed > free:
+        at = (
+            f" at {', '.join(f'{name} = {size}' for name, size in settled.dims.items())}"
+            if settled.dims
+            else ""
+        )
+        raise InputError(
+            f"{function} needs about {needed / 2**30:,.1f} GiB{at}, and {program.device.name} has "
+            f"{free / 2**30:,.1f} GiB. Use smaller dimensions."
+        )

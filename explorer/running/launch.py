@@ -1,0 +1,121 @@
+"""The caller's side of a run. Compiled code only ever runs in a worker."""
+
+import os
+import zipfile
+from collections.abc import Mapping
+from typing import IO, Any
+
+import numpy as np
+
+from explorer.compiler.history import History
+from explorer.compiler.invocations import action_start, is_legalized
+from explorer.compiler.options import with_disabled
+from explorer.compiler.worker import Monitor, WorkerLost, run_job
+from explorer.devices.records import DeviceStatus, KernelCode
+from explorer.frontends.source import Source
+from explorer.model import known_passes
+from explorer.model.errors import InputError
+from explorer.model.known_passes import Trait
+from explorer.model.trace import Branch, subtree_end
+from explorer.running.results import RunData, RunRequest
+
+JOBS = "explorer.running.jobs"
+
+
+def run(request: RunRequest, monitor: Monitor) -> RunData:
+    stages: list[str] = ["Starting"]
+
+    def progress(stage: str) -> None:
+        stages.append(stage)
+        monitor.progress(stage)
+
+    try:
+        return run_job(
+            f"{JOBS}:run",
+            request,
+            monitor=Monitor(progress, monitor.timeout, monitor.memory, monitor.cancelled),
+        )
+    except WorkerLost as lost:
+        raise WorkerLost(lost.cause, f"{lost} It was at: {stages[-1]}.") from None
+
+
+def survey(monitor: Monitor) -> list[DeviceStatus]:
+    return run_job(f"{JOBS}:survey", monitor=monitor)
+
+
+def kernel_code(source: Source, name: str, target: str, monitor: Monitor) -> list[KernelCode]:
+    return run_job(f"{JOBS}:kernel_code", source, name, target, monitor=monitor)
+
+
+def runnable_step(branch: Branch, index: int) -> int:
+    """TIR stages hold no Relax function to call, so they are run from the last step that does."""
+    steps = branch.steps
+    earlier = (
+        at
+        for at in range(index - 1, -1, -1)
+        if steps[at].result.has_relax and subtree_end(steps, at) <= index
+    )
+    if steps[index].result.has_relax:
+        return index
+    action = steps[action_start(steps, index)].action
+    return next(earlier, index if action is None or action.kind != "build" else action.base)
+
+
+def request_at(history: History, branch: Branch, index: int, monitor: Monitor) -> RunRequest:
+    """For the module at a step, with its kernels from before they were scheduled if they have been."""
+    steps, here = branch.steps, branch.steps[index].result
+    reached = max(at for at, step in enumerate(steps) if at == index or step.after == here)
+    scheduling = next(
+        (at for at in range(reached + 1) if known_passes.has(steps[at].name, Trait.SCHEDULES)), None
+    )
+    earlier = None
+    if scheduling is not None:
+        earlier = next(
+            (at for at in range(scheduling - 1, -1, -1) if steps[at].after == steps[scheduling].before), None
+        )
+    unscheduled = None if earlier is None else history.export(branch, earlier, monitor, only_tir=True)
+    action = steps[action_start(steps, index)].action
+    options = action.options if action else "{}"
+    if is_legalized(steps, index):
+        options = with_disabled(options, [known_passes.LEGALIZE])
+    return RunRequest(history.export(branch, index, monitor), unscheduled, options=options)
+
+
+def plain_inputs(inputs: Any) -> Any:
+    """NumPy arrays, DLPack tensors or the path of an `.npz`, as a dictionary or list of arrays."""
+    if inputs is None:
+        return None
+    if isinstance(inputs, str | os.PathLike):
+        return read_npz(inputs, os.fspath(inputs))
+    if isinstance(inputs, Mapping):
+        return {name: _plain(value) for name, value in inputs.items()}
+    return [_plain(value) for value in (inputs if isinstance(inputs, list | tuple) else [inputs])]
+
+
+def plain_outputs(outputs: Any) -> list[Any] | None:
+    plain = plain_inputs(outputs)
+    return plain and [np.asarray(each) for each in (plain.values() if isinstance(plain, dict) else plain)]
+
+
+def read_npz(file: "str | os.PathLike[str] | IO[bytes]", name: str) -> dict[str, Any]:
+    try:
+        loaded = np.load(file, allow_pickle=False)
+        if isinstance(loaded, Mapping):
+            return dict(loaded)
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
+    except (ValueError, EOFError, zipfile.BadZipFile):
+        pass
+    raise InputError(
+        f"{name} is not a whole .npz file of plain arrays. Write it with `numpy.savez(path, x=...)`."
+    )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
+        return value
+    if type(value).__module__.startswith("tvm"):
+        return value.numpy()
+    return np.array(np.from_dlpack(value.detach().cpu() if hasattr(value, "detach") else value))

@@ -1,0 +1,143 @@
+"""Times each kernel with the arguments that the model really gives it."""
+
+import contextlib
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tvm
+import tvm_ffi
+
+from explorer.analysis.relax.dims import evaluate
+from explorer.analysis.relax.table import leaves
+from explorer.compiler.live import release
+from explorer.model import ir
+from explorer.model.annotation import TensorType
+from explorer.running.execution import execute, sample, timing
+from explorer.running.inputs import Inputs
+from explorer.running.program import Program, Site
+from explorer.running.results import KernelTime, TimedCall
+
+SECONDS_PER_KERNEL = 0.05
+
+# A kernel's name, and a shape or a number for each argument.
+Signature = tuple[str, tuple[Any, ...]]
+
+
+@dataclass
+class _Measured:
+    samples: list[float]
+    bytes: int
+
+
+def profile(
+    program: Program, function: str, settled: Inputs, inputs: dict[str, Any]
+) -> tuple[tuple[KernelTime, ...], tuple[TimedCall, ...]]:
+    device = program.device
+    vm, library = program.load()
+    kernels = {site.kernel for site in program.sites}
+    measured: dict[Signature, _Measured] = {}
+    order: list[Signature] = []
+
+    def measure(name: str, args: Sequence[Any]) -> None:
+        signature = name, tuple(tuple(arg.shape) if isinstance(arg, tvm_ffi.Tensor) else arg for arg in args)
+        order.append(signature)
+        if signature not in measured:
+            program.monitor.progress(f"Timing {name}")
+            samples = sample(
+                lambda n, repeat: device.time_kernel(library, name, args, n, repeat), SECONDS_PER_KERNEL
+            )
+            tensors = (arg for arg in args if isinstance(arg, tvm_ffi.Tensor))
+            measured[signature] = _Measured(
+                samples, sum(math.prod(t.shape) * t.dtype.itemsize for t in tensors)
+            )
+
+    if device.can_hook:
+        # Timing happens just before the real call: storage is reused, so later the arguments are gone.
+        device.hook(
+            vm, lambda name, before, _, args: measure(name, args) if before and name in kernels else None
+        )
+        execute(device, vm, function, inputs)
+    else:
+        for site in program.sites:
+            if (args := _stand_ins(program, site, settled)) is not None:
+                measure(site.kernel, args)
+    return _tabulate(program, function, order, measured)
+
+
+def _stand_ins(program: Program, site: Site, settled: Inputs) -> list[Any] | None:
+    """A remote VM cannot call back, so arguments of the right shapes are made from the annotations."""
+    provenance = program.lineages.provenance(site.ref)
+    for ref in reversed(provenance.thread):
+        value = program.lineages.value(ref)
+        if not isinstance(value, ir.Call) or ref.variable not in program.lineages.flow(ref).outputs:
+            continue
+        args: list[Any] = []
+        for operand in leaves(value):
+            annotation = getattr(operand, "annotation", None)
+            if isinstance(annotation, TensorType) and annotation.dims is not None:
+                shape = [evaluate(dim, settled.symbols) for dim in annotation.dims]
+                args.append(None if None in shape else (shape, annotation.dtype))
+            else:
+                args.append(
+                    evaluate(operand.value, settled.symbols) if isinstance(operand, ir.Scalar) else None
+                )
+        if None not in args:
+            return [program.device.upload(np.ones(*arg)) if isinstance(arg, tuple) else arg for arg in args]
+    return None
+
+
+def _match_sites(program: Program, function: str, order: list[Signature]) -> list[list[Site]]:
+    """In straight-line code the k-th call is the k-th site. Elsewhere, any site of that kernel may be."""
+    own = [site for site in program.sites if site.ref.function == function]
+    if [site.kernel for site in own] == [name for name, _ in order]:
+        return [[site] for site in own]
+    by_kernel: dict[str, list[Site]] = defaultdict(list)
+    for site in program.sites:
+        by_kernel[site.kernel].append(site)
+    return [by_kernel[name] for name, _ in order]
+
+
+def _tabulate(
+    program: Program, function: str, order: list[Signature], measured: dict[Signature, _Measured]
+) -> tuple[tuple[KernelTime, ...], tuple[TimedCall, ...]]:
+    calls, rows = [], []
+    by_kernel: dict[str, list[tuple[Signature, list[Site]]]] = defaultdict(list)
+    medians = {signature: statistics.median(each.samples) for signature, each in measured.items()}
+    for signature, sites in zip(order, _match_sites(program, function, order), strict=True):
+        sources = [
+            program.place(ref.function, ref.variable) for site in sites for ref in program.sources(site)
+        ]
+        calls.append(TimedCall(signature[0], medians[signature], tuple(sources)))
+        by_kernel[signature[0]].append((signature, sites))
+    flops = {signature: _count_flops(program, signature) for signature in measured}
+    for name, uses in by_kernel.items():
+        signatures = [signature for signature, _ in uses]
+        time = timing([each for signature in signatures for each in measured[signature].samples])
+        counted = [count for signature in signatures if (count := flops[signature]) is not None]
+        rows.append(
+            KernelTime(
+                name,
+                len(uses),
+                time.median_us,
+                time.spread_us,
+                sum(medians[signature] for signature in signatures),
+                statistics.fmean(counted) if len(counted) == len(uses) else None,
+                statistics.fmean(measured[signature].bytes for signature in signatures),
+                program.operators(uses[0][1][0]),
+            )
+        )
+    return tuple(sorted(rows, key=lambda row: -row.total_us)), tuple(calls)
+
+
+def _count_flops(program: Program, signature: Signature) -> float | None:
+    """Counted before scheduling, so that padding and recomputation are not taken for useful work."""
+    name, args = signature
+    with contextlib.suppress(Exception):  # TVM's estimator refuses loops with data-dependent extents.
+        kernel = release.specialize_kernel(program.unscheduled(name), list(args))
+        return float(tvm.s_tir.analysis.estimate_tir_flops(tvm.IRModule({"main": kernel})))
+    return None

@@ -1,0 +1,176 @@
+"""A module on its way to running on one device, with each kernel call tied to its source bindings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import tvm
+
+from explorer.analysis.cache import AnalysisCache
+from explorer.analysis.lineage import BindingRef, Lineages
+from explorer.analysis.relax.notation import callee_of, title
+from explorer.analysis.timeline import Timeline
+from explorer.compiler.history import History, requests_for
+from explorer.compiler.live import actions, release
+from explorer.compiler.live.engine import LocalEngine
+from explorer.compiler.live.hooks import listening
+from explorer.compiler.live.recorder import PassEvent, Recorder
+from explorer.compiler.live.targets import is_gpu
+from explorer.compiler.worker import Monitor
+from explorer.devices.device import Device
+from explorer.model import ir, known_passes
+from explorer.model.annotation import Id
+from explorer.model.errors import InputError, RunError, describe
+from explorer.running.results import Place
+
+
+@dataclass(frozen=True)
+class Site:
+    """A call of a kernel in the lowered module."""
+
+    kernel: str
+    ref: BindingRef
+
+
+class Program:
+    """Making one runs the rest of the Relax pipeline. Code is generated when it is first loaded."""
+
+    def __init__(
+        self, mod: Any, device: Device, options: str, monitor: Monitor, passes: Sequence[str] | None = None
+    ) -> None:
+        self.device, self.options, self.monitor = device, options, monitor
+        self.launch_tags: dict[str, list[str]] = {}
+        self.shaders: dict[str, str] = {}
+        self.engine = LocalEngine()
+        target = str(device.target)
+        if passes is None:
+            passes = [known_passes.LIFT_LAMBDAS] * has_local_functions(mod) + [
+                known_passes.FUSING_PIPELINE if is_gpu(device.target) else known_passes.DEFAULT_PIPELINE
+            ]
+        self.passes = passes
+        history = History.start(self.engine, mod, requests_for(passes, target, options), target, monitor)
+        self.steps = history.branch.steps
+        if failed := next((step for step in reversed(self.steps) if step.error), None):
+            raise RunError(f"{failed.name} failed while compiling for {device.name}. {failed.error}")
+        self.analyses = AnalysisCache(self.engine.archive)
+        self.lineages = Lineages(Timeline(self.analyses, self.steps).chain_at(0))
+        self.given, self.lowered = self.steps[0].result, self.lineages.module(-1)
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        """In program order, within each function."""
+        last, entries = self.lineages.last, self.analyses.entries(self.lowered)
+        return [
+            Site(callee.name, BindingRef(last, name, key))
+            for name in self.analyses.tables(self.lowered)
+            for flow in [self.analyses.flow(self.lowered, name)]
+            for key, value in flow.table.values.items()
+            if key not in flow.roles and isinstance(value, ir.Call)
+            if isinstance(callee := callee_of(value), ir.Global) and entries[callee.name].kind == "tir"
+        ]
+
+    def sources(self, site: Site) -> tuple[BindingRef, ...]:
+        return self.lineages.sources_of([site.ref])
+
+    def operators(self, site: Site) -> tuple[str, ...]:
+        values = (self.lineages.value(ref) for ref in self.sources(site))
+        return tuple(title(value) for value in values if value)
+
+    def describe(self, site: Site) -> str:
+        named = [
+            f"`{self.lineages.name(ref)}` ({op})"
+            for ref, op in zip(self.sources(site), self.operators(site), strict=False)
+        ]
+        return ", ".join(named[:4]) if named else f"the kernel {site.kernel}"
+
+    def place(self, function: str, variable: Id) -> Place:
+        """Where a variable of the given module stands."""
+        return function, self.analyses.tables(self.given)[function].order[variable]
+
+    def lowered_module(self) -> Any:
+        return self.engine.archive.snapshot(self.lowered.id)
+
+    def unscheduled(self, kernel: str) -> Any:
+        """The kernel as it first appeared."""
+        state = next(
+            state
+            for state in self.lineages.chain.states
+            if (e := state.module.entry(kernel)) and e.kind == "tir"
+        )
+        return self.engine.archive.snapshot(state.module.id)[kernel]
+
+    def load(self, lowered: Any = None) -> tuple[Any, Any]:
+        """A fresh VM, for this program or for a variant of its lowered module."""
+        executable = self._executable if lowered is None else self._generate(lowered)
+        return self.device.load(executable, self)
+
+    @cached_property
+    def _executable(self) -> Any:
+        self.device.accept(self)
+        return self._generate(self.lowered_module())
+
+    def _generate(self, lowered: Any) -> Any:
+        target = self.device.target
+        self._check_schedules(lowered, is_gpu(target))
+        self.monitor.progress(f"Generating code for {self.device.name}")
+        recorder = Recorder(self._note_launches)
+        try:
+            with listening(recorder), actions.pass_context(self.options):
+                return tvm.compile(lowered, target, relax_pipeline=None)
+        except (InputError, RunError):
+            raise
+        except Exception as error:
+            raise RunError(f"Generating code for {self.device.name} failed. {describe(error)}") from None
+
+    def _note_launches(self, event: PassEvent) -> None:
+        if event.after is not None and event.name == known_passes.FILTER:
+            for name, function in event.after.functions.items():
+                tags = function.attrs.get("tirx.kernel_launch_params") or ()
+                self.launch_tags[str(name.name_hint)] = [str(tag) for tag in tags]
+
+    def _check_schedules(self, lowered: Any, on_gpu: bool) -> None:
+        """Host loops over GPU memory would crash, and thread bindings mean nothing to a CPU."""
+        for site in {site.kernel: site for site in self.sites}.values():
+            kernel = lowered[site.kernel]
+            host = bool(kernel.attrs.get("tirx.is_host_func", False))
+            if on_gpu and not host and not uses_threads(kernel) and "call_packed" not in kernel.script():
+                raise RunError(
+                    f"The build for {self.device.name} has no GPU kernel for {self.describe(site)}: "
+                    f"{site.kernel} was never scheduled. Apply "
+                    "ApplyDefaultSchedule or bind its loops to threads."
+                )
+            if not on_gpu and uses_threads(kernel):
+                raise InputError(
+                    f"{site.kernel} is scheduled for a GPU, so it cannot run on a CPU. "
+                    "Run from a step before scheduling, or choose a GPU device."
+                )
+
+
+def uses_threads(kernel: Any) -> bool:
+    text = kernel.script()
+    return "T.thread_binding(" in text or "T.launch_thread(" in text
+
+
+def has_local_functions(mod: Any) -> bool:
+    found: list[Any] = []
+    for function in mod.functions.values():
+        if isinstance(function, tvm.relax.Function):
+            tvm.relax.analysis.post_order_visit(
+                function.body,
+                lambda node: found.append(node) if isinstance(node, tvm.relax.Function) else None,
+            )
+    return bool(found)
+
+
+def with_unscheduled_kernels(mod: Any, donor: Any) -> tuple[Any, int]:
+    """Swap kernels that were scheduled for a GPU for their earlier selves, and count them."""
+    mod, swapped = mod.clone(), 0
+    earlier = {str(name.name_hint): kernel for name, kernel in donor.functions.items()}
+    for name, kernel in list(mod.functions.items()):
+        if release.is_kernel(kernel) and name.name_hint in earlier and uses_threads(kernel):
+            symbol = kernel.attrs.get("global_symbol")
+            plain = earlier[name.name_hint]
+            mod[name] = plain.with_attr("global_symbol", symbol) if symbol else plain
+            swapped += 1
+    return mod, swapped

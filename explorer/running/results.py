@@ -1,0 +1,109 @@
+"""What a run is asked for and what it finds, as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from explorer.frontends.source import Source
+
+# A variable by its function and its position there, which survives a trip through a worker.
+Place = tuple[str, int]
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    """`unscheduled` holds the same kernels from before they were scheduled for a GPU."""
+
+    source: Source
+    unscheduled: Source | None = None
+    inputs: Any = None
+    device: str = "auto"
+    dims: dict[str, int] = field(default_factory=dict)
+    function: str | None = None
+    target: str | None = None
+    options: str = "{}"
+    compare: bool = True
+    profile: bool = True
+    values: bool = False
+    roofline: bool = False
+    cuda_graph: bool = False
+    sweep: tuple[str, tuple[int, ...]] | None = None
+
+
+@dataclass(frozen=True)
+class Timing:
+    """`spread_us` is the distance between the first and third quartiles."""
+
+    median_us: float
+    spread_us: float
+
+
+@dataclass(frozen=True)
+class TimedCall:
+    kernel: str
+    microseconds: float
+    sources: tuple[Place, ...]
+
+
+@dataclass(frozen=True)
+class KernelTime:
+    """`flops` and `bytes` are means for one call; `flops` is None where TVM cannot count them."""
+
+    name: str
+    calls: int
+    median_us: float
+    spread_us: float
+    total_us: float
+    flops: float | None
+    bytes: float
+    operators: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Value:
+    """A binding's value in one run. The range and histogram cover its finite numbers."""
+
+    place: Place
+    binding: str
+    annotation: str
+    actual: str
+    minimum: float | None = None
+    maximum: float | None = None
+    nans: int = 0
+    infinities: int = 0
+    histogram: tuple[int, ...] = ()
+    corner: tuple[tuple[str, ...], ...] = ()
+
+
+@dataclass(frozen=True)
+class Ceilings:
+    gigaflops: float
+    gigabytes_per_second: float
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    message: str
+    kernel: str | None = None
+    place: Place | None = None
+
+
+@dataclass(frozen=True)
+class RunData:
+    device: str
+    adapter: str
+    function: str
+    outputs: list[Any]
+    inputs: dict[str, Any]
+    dims: dict[str, int]
+    time: Timing
+    notes: tuple[str, ...] = ()
+    max_error: float | None = None
+    mismatch: Mismatch | None = None
+    kernels: tuple[KernelTime, ...] = ()
+    calls: tuple[TimedCall, ...] = ()
+    values: tuple[Value, ...] = ()
+    ceilings: Ceilings | None = None
+    time_without_graph: Timing | None = None
+    sweep: tuple[tuple[int, Timing], ...] = ()

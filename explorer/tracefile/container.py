@@ -1,0 +1,121 @@
+"""The file itself: a version line and then frames, in gzip."""
+
+from __future__ import annotations
+
+import contextlib
+import gzip
+import json
+import os
+import re
+import zlib
+from pathlib import Path
+from typing import BinaryIO
+
+from explorer.model.collector import paused_collector
+from explorer.model.errors import InputError
+from explorer.model.trace import Contents
+from explorer.tracefile import limits
+from explorer.tracefile.atomic import replacing, require_writable
+from explorer.tracefile.frames import Reader, StoredArchive, Writer
+from explorer.tracefile.rows import Malformed
+from explorer.tracefile.schema import VERSION
+
+SUFFIX = ".rxtrace"
+MAGIC = b"\x1f\x8b"
+COMPRESSION = 4
+UNFINISHED = "The process ended while this pass was running."
+
+
+def begin(stream: BinaryIO) -> gzip.GzipFile:
+    packed = gzip.GzipFile(filename="", mode="wb", fileobj=stream, compresslevel=COMPRESSION, mtime=0)
+    packed.write(json.dumps(["rxtrace", VERSION]).encode() + b"\n")
+    return packed
+
+
+class GrowingFile:
+    """A trace on disk that is readable after every delivery. An existing file stays until the first."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = Path(path)
+        self._open = contextlib.ExitStack()
+        self._packed: gzip.GzipFile | None = None
+        require_writable(path)
+
+    def deliver(self, frames: bytes) -> None:
+        if self._packed is None:
+            self._packed = self._open.enter_context(begin(self._open.enter_context(self._path.open("wb"))))
+        self._packed.write(frames)
+        self._packed.flush()
+
+    def close(self) -> None:
+        self._open.close()
+
+
+def write(contents: Contents, stream: BinaryIO) -> None:
+    with begin(stream) as packed, paused_collector():
+        writer = Writer(contents.archive, packed.write)
+        writer.origin(contents.origin)
+        writer.branches(contents.branches)
+        writer.end(contents.current)
+
+
+def save(contents: Contents, path: str | os.PathLike[str]) -> None:
+    with replacing(path) as stream:
+        write(contents, stream)
+
+
+def open_file(path: str | os.PathLike[str], name: str) -> Contents:
+    try:
+        with Path(path).open("rb") as stream:
+            return read(stream, name)
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}.") from error
+
+
+def read(stream: BinaryIO, name: str) -> Contents:
+    reader = Reader(StoredArchive())
+    try:
+        with paused_collector():
+            whole = _feed(gzip.GzipFile(fileobj=stream), reader, name)
+    except limits.OverLimit as error:
+        raise InputError(f"{name} is too large to open: {error}. Trace fewer passes or layers.") from None
+    except (Malformed, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{name} is damaged ({error}). Copy or save it again.") from None
+    branches = reader.branches(UNFINISHED)
+    if reader.origin is None or not branches:
+        raise InputError(f"{name} ends before its first step. Copy or save it again.")
+    names = [branch.name for branch in branches]
+    current = reader.current if reader.current in names else names[0]
+    last = branches[-1].steps[-1].name
+    notices = () if whole else (f"{name} is truncated. It holds the steps up to {last}.",)
+    return Contents(reader.origin, reader.archive, tuple(branches), current, notices)
+
+
+def _feed(packed: gzip.GzipFile, reader: Reader, name: str) -> bool:
+    """Returns whether the file was whole."""
+    try:
+        _check_version(packed, name)
+        size = 0
+        while line := packed.readline(limits.LINE.most + 1):
+            size += len(line)
+            limits.LINE.check(len(line))
+            limits.UNPACKED.check(size)
+            if line.endswith(b"\n"):
+                reader.feed(line)
+    except EOFError:
+        return False
+    return reader.ended
+
+
+def _check_version(packed: gzip.GzipFile, name: str) -> None:
+    try:
+        first = re.fullmatch(rb'\["rxtrace", ?(\d+)\]\n', packed.readline(40))
+    except gzip.BadGzipFile:
+        first = None
+    if first is None:
+        raise InputError(f"{name} is not a Relax Explorer trace. Write one with `relax-explorer trace -o`.")
+    if int(first[1]) > VERSION:
+        raise InputError(
+            f"{name} has trace format {int(first[1])}, and this release reads up to {VERSION}. "
+            "Upgrade relax-explorer."
+        )

@@ -1,1 +1,0 @@
-"""One viewer in Jupyter, Panel and an HTML file, and text forms for DOT and the terminal."""

@@ -1,1 +1,0 @@
-"""The JSON that the viewer draws. web/src/protocol.ts describes each shape."""

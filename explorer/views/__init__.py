@@ -1,0 +1,1 @@
+"""Builds what is shown: the viewer's replies, drawings, text and tables."""

@@ -1,0 +1,249 @@
+"""A Relax function's graph, with one step's changes on it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+
+from explorer.analysis.relax.dataflow import Flow, plain_flow
+from explorer.analysis.relax.diff import ANNOTATION_KINDS, KINDS, BindingChange, FunctionDiff
+from explorer.analysis.relax.notation import callee_of, operator_name, title, value_text
+from explorer.analysis.relax.table import RETURN
+from explorer.model import ir
+from explorer.model.annotation import Annotation, Id
+from explorer.views.drawing.spans import Spans
+from explorer.views.drawing.vocabulary import Drawing, Json, Node, Region, Wire
+
+MANY_PARAMETERS = 12
+LONGEST_VALUE = 600
+KIND_OF = {
+    ir.Tuple: "tuple",
+    ir.Item: "tuple",
+    ir.Variable: "tuple",
+    ir.If: "control",
+    ir.Function: "control",
+    ir.MatchCast: "cast",
+}
+
+# Gives a pair of annotations a number, by which the Types view asks for them.
+TypesKey = Callable[[Annotation | None, Annotation | None, FunctionDiff], int]
+
+
+def draw_function(
+    before: Flow | None, after: Flow, diff: FunctionDiff, raw: bool, types: TypesKey
+) -> Drawing:
+    """With `raw`, allocations and kills are nodes too, and edges are plain def-use."""
+    folded = len(after.roles)
+    if raw:
+        before, after = before and plain_flow(before.table), plain_flow(after.table)
+    painter = _FunctionPainter(before, after, diff, types)
+    return Drawing(painter.paint(), painter.spans, painter.describe, painter.name_of, folded)
+
+
+def _regions(
+    body: ir.Body, outer: tuple[Region, ...], found: dict[Id, tuple[Region, ...]], count: list[int]
+) -> None:
+    def enter(base: tuple[Region, ...], kind: str, label: str) -> tuple[Region, ...]:
+        count[0] += 1
+        return (*base, Region(count[0], kind, label))
+
+    for block in body.blocks:
+        here = enter(outer, "dataflow", "dataflow") if block.dataflow else outer
+        for binding in block.bindings:
+            value, variable = binding.value, binding.variable
+            found[variable.id] = here
+            if type(value) is ir.If:
+                _regions(value.then, enter(here, "branch", f"if {value_text(value.condition)}"), found, count)
+                _regions(value.otherwise, enter(here, "branch", "else"), found, count)
+            elif type(value) is ir.Function:
+                inner = enter(here, "function", f"def {variable.name}")
+                found.update((param.id, inner) for param in value.params)
+                _regions(value.body, inner, found, count)
+
+
+class _FunctionPainter:
+    def __init__(self, before: Flow | None, after: Flow, diff: FunctionDiff, types: TypesKey) -> None:
+        self.before, self.after, self.diff, self.types = before, after, diff, types
+        self.spans = Spans(diff)
+        self.changes: dict[Id, BindingChange] = {change.variable.id: change for change in diff.changes}
+        self.regions: dict[Id, tuple[Region, ...]] = {}
+        _regions(after.table.function.body, (), self.regions, [0])
+        self.chips = self._chip_parameters()
+        # CallTIRRewrite's new call is the old `call_tir`, which lives on as an alias of its buffer.
+        self.replacements = {
+            after.hosts.get(key) for key, change in self.changes.items() if change.kind == "rewritten"
+        }
+        self.nodes: dict[int, Node] = {}
+        self.hosts: dict[int, int] = dict(after.hosts.items())
+
+    def paint(self) -> list[Node]:
+        groups, ghosts = self._groups(), self._ghosts()
+        for key in ghosts.get(None, ()):
+            self._ghost(key)
+        for key in self.after.table.variables:
+            if key in groups:
+                self._group(key, groups[key])
+            elif key not in self.after.roles and key not in self.chips and key not in self.nodes:
+                self.nodes[key] = self._node(key, self.after, key)
+            for ghost in ghosts.get(key, ()):
+                self._ghost(ghost)
+        self._house_the_rest()
+        return list(self.nodes.values())
+
+    def name_of(self, key: int) -> str:
+        flow = self.after if key in self.after.table.variables or self.before is None else self.before
+        return flow.table.name(Id(key))
+
+    def describe(self, key: int) -> Json:
+        change = self.changes.get(Id(key))
+        gone = change is not None and change.after is None
+        flow = self.before if gone and self.before else self.after
+        variable, value = flow.table.variables[Id(key)], flow.table.values.get(Id(key))
+        was = (
+            change.before.annotation if change and change.before and change.kind in ANNOTATION_KINDS else None
+        )
+        record: Json = {
+            "id": key,
+            "name": variable.name or "_",
+            "annotation": self.spans(variable.annotation, was, gone),
+            "value": "parameter" if value is None else value_text(value)[:LONGEST_VALUE],
+            "types": self.types(was, variable.annotation, self.diff),
+        }
+        if change:
+            record["change"] = change.kind
+            old = change.old_value and not gone and value_text(change.old_value)[:LONGEST_VALUE]
+            if old and old != record["value"]:
+                record["oldValue"] = old
+        if was:
+            record["was"] = self.spans(was, variable.annotation, True)
+        return record
+
+    def _chip_parameters(self) -> set[Id]:
+        """Weights, by num_input or, without that, by being one of many that are each read once."""
+        function = self.after.table.function
+        uses = Counter(key for operands in self.after.inputs.values() for _, key in operands)
+        first_weight = ir.literal_attribute(function, "num_input")
+        if isinstance(first_weight, int):
+            return {param.id for param in function.params[first_weight:] if uses[param.id]}
+        many = len(function.params) > MANY_PARAMETERS
+        return {param.id for param in function.params if many and uses[param.id] == 1}
+
+    def _node(self, identity: Id, flow: Flow, key: Id) -> Node:
+        value, shown = flow.table.values.get(key), flow.holder(key)
+        node = Node(
+            identity,
+            "parameter",
+            "parameter",
+            shown.name,
+            shown.annotation,
+            regions=self.regions.get(identity, ()),
+        )
+        node.members = [identity]
+        if value is not None:
+            callee = callee_of(value) if isinstance(value, ir.Call) else None
+            node.kind = "return" if key == RETURN else KIND_OF.get(type(value), "operator")
+            node.title = "return" if key == RETURN else title(value)
+            node.name = "" if key == RETURN else node.name
+            if isinstance(callee, ir.Global):
+                node.kind, node.callee = (
+                    "kernel" if operator_name(value) or key in flow.outputs else "call",
+                    callee.name,
+                )
+            node.wires = [self._wire(operand, source, flow) for operand, source in flow.inputs.get(key, ())]
+        if flow is self.after:
+            outputs = flow.outputs.get(key, ())
+            node.members = [each for each in outputs if flow.hosts.get(each) == key] + node.members
+            found = [change for each in (*outputs, key) if (change := self.changes.get(each))]
+            if found:
+                self._mark(node, min(found, key=lambda change: KINDS.index(change.kind)))
+                if node.change == "added" and key in self.replacements:
+                    node.change = "rewritten"
+        return node
+
+    def _mark(self, node: Node, change: BindingChange) -> None:
+        node.change = change.kind
+        if change.kind in ANNOTATION_KINDS and change.before and change.after:
+            node.was, node.annotation = change.before.annotation, change.after.annotation
+
+    def _wire(self, operand: ir.Expr, source: Id | None, flow: Flow) -> Wire:
+        if source is None or not isinstance(operand, ir.Variable):
+            return Wire(
+                None, value_text(operand), "constant" if isinstance(operand, ir.Constant) else "literal"
+            )
+        if flow is not self.after:
+            source = self.after.unit(self.diff.matching.pairs.get(source, source))
+        if source in self.chips:
+            return Wire(None, operand.name, "weight", source)
+        if source not in self.nodes:
+            return Wire(None, operand.name, "literal")
+        return Wire(source, operand.name, variable=source)
+
+    def _groups(self) -> dict[Id, list[Id]]:
+        groups: dict[Id, list[Id]] = defaultdict(list)
+        fused = self.diff.matching.fused
+        for key in self.before.table.values if self.before and fused else ():
+            if (
+                key in fused
+                and self.before
+                and key not in self.before.roles
+                and fused[key] not in self.after.roles
+            ):
+                groups[fused[key]].append(key)
+        return groups
+
+    def _group(self, host: Id, members: list[Id]) -> None:
+        """A call of a newly fused function is drawn as a region around the operators that it took."""
+        assert self.before is not None
+        call = self._node(host, self.after, host)
+        regions = (*call.regions, Region(-host, "group", call.title))
+        for key in members:
+            identity = self.diff.matching.pairs.get(key, key)
+            node = self.nodes[identity] = self._node(identity, self.before, key)
+            node.regions, node.callee = regions, call.callee
+            if identity != key or identity in self.after.table.variables:
+                node.name = self.after.table.variables[identity].name
+                if change := self.changes.get(identity):
+                    self._mark(node, change)
+        if host not in self.nodes:
+            self.hosts[host] = node.id
+
+    def _ghosts(self) -> dict[Id | None, list[Id]]:
+        """Removed bindings, each under the surviving one that it used to follow."""
+        ghosts: dict[Id | None, list[Id]] = defaultdict(list)
+        matching, last = self.diff.matching, None
+        if self.before is None or len(matching.pairs) == len(self.before.table.variables):
+            return ghosts
+        order = self.after.table.order
+        for key in self.before.table.variables:
+            partner = matching.fused.get(key, matching.pairs.get(key))
+            if partner is not None:
+                last = partner if last is None or order[partner] > order[last] else last
+            elif key not in self.before.roles:
+                ghosts[last].append(key)
+        return ghosts
+
+    def _ghost(self, key: Id) -> None:
+        assert self.before is not None
+        previous = next(reversed(self.nodes.values()), None)
+        node = self.nodes[key] = self._node(key, self.before, key)
+        node.change, node.callee = "removed", None
+        node.regions = tuple(each for each in previous.regions if each.kind != "group") if previous else ()
+
+    def _house_the_rest(self) -> None:
+        """Every variable must be found somewhere: chips, bookkeeping, and bookkeeping that was removed."""
+        housed = {member for node in self.nodes.values() for member in node.members}
+        for key, host in self._lodgers():
+            if key not in housed:
+                housed.add(key)
+                node = (
+                    self.nodes.get(host) or self.nodes.get(self.hosts.get(host, RETURN)) or self.nodes[RETURN]
+                )
+                node.members.append(key)
+
+    def _lodgers(self) -> Iterator[tuple[int, int]]:
+        for node in self.nodes.values():
+            yield from (
+                (w.variable, node.id) for w in node.wires if w.style == "weight" and w.variable is not None
+            )
+        yield from self.hosts.items()
+        for key, change in self.changes.items():
+            host = self.before.hosts.get(key, key) if self.before and change.after is None else key
+            yield key, self.after.unit(self.diff.matching.pairs.get(host, host))
