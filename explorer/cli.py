@@ -1,6 +1,7 @@
 """The `relax-explorer` command. What each subcommand does is in `explorer.commands`."""
 
 import argparse
+import io
 import json
 import os
 import signal
@@ -135,7 +136,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     split = words.index("--") if "--" in words and words[0] == "record" else len(words)
     args = make_parser().parse_args(words[:split])
     args.script_args = words[split + 1 :]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):  # As Ctrl-C, so that workers and drafts are cleared up.
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     from explorer import commands
 
     try:

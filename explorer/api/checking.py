@@ -11,6 +11,7 @@ from explorer.api.trace import Trace
 from explorer.compiler.history import History, target_text
 from explorer.compiler.options import options_text
 from explorer.diagnose.verdict import DEFAULT_TIMEOUT, Case, Verdict
+from explorer.frontends.source import as_source
 from explorer.views import markup
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def check(
     from explorer.running import launch
 
     case = Case(
-        opening.as_source(mod),
+        as_source(mod),
         passes,
         target_text(target) or opening.DEFAULT_TARGET,
         options_text(options),

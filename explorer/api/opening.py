@@ -1,27 +1,27 @@
 """Opens whatever a user names: a module to trace, a saved trace, or a folder of dumps."""
 
 import io
-import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from explorer import tracefile
 from explorer.compiler.history import Engine, History, plan
+from explorer.compiler.loadable import Loadable
 from explorer.compiler.remote import RemoteEngine
-from explorer.compiler.worker import Monitor, run_job
-from explorer.frontends.source import Source, name_source
+from explorer.frontends.source import Source
 from explorer.model.errors import InputError
+from explorer.worker import Jobs, Monitor, run_job
+
+if TYPE_CHECKING:
+    from explorer.frontends.live import dumps
+else:
+    dumps = Jobs("explorer.frontends.live.dumps")
 
 DEFAULT_TARGET = "llvm"
 
 
-def as_source(given: Any, module: str | None = None) -> Any:
-    """A `Source` for a path or text. Anything else is taken to be a live module."""
-    return name_source(given, module) if isinstance(given, str | os.PathLike) else given
-
-
-def is_saved(source: Any) -> bool:
+def is_saved(source: Loadable) -> TypeGuard[Source]:
     if not isinstance(source, Source):
         return False
     is_folder = source.path is not None and Path(source.path).is_dir()
@@ -33,12 +33,12 @@ def open_saved(source: Source, monitor: Monitor) -> History:
         return History(tracefile.read(io.BytesIO(source.data), source.name))
     if not Path(source.path).is_dir():
         return History(tracefile.open_file(source.path, source.name))
-    data, notices = run_job("explorer.frontends.live.dumps:read_dumps", source.path, monitor=monitor)
+    data, notices = run_job(dumps.read_dumps, monitor, source.path)
     return History(replace(tracefile.read(io.BytesIO(data), source.name), notices=notices))
 
 
 def start(
-    source: Any, passes: Any, target: str | None, options: str, isolate: bool, monitor: Monitor
+    source: Loadable, passes: Any, target: str | None, options: str, isolate: bool, monitor: Monitor
 ) -> History:
     """With neither passes nor a target, it follows the build for a CPU."""
     if is_saved(source):

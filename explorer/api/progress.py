@@ -1,30 +1,57 @@
-"""Progress on standard error, or in the notebook, once work has taken a second."""
+"""Progress in the terminal or the notebook, once work has taken a second."""
 
 import contextlib
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 
-from explorer.compiler.worker import Monitor
+from explorer.worker import Monitor
+
+DELAY_SECONDS = 1.0
+REDRAW_SECONDS = 0.1
 
 
 @contextlib.contextmanager
 def monitoring(timeout: float | None = None) -> Iterator[Monitor]:
-    try:
-        from tqdm import tqdm
-    except ImportError:  # A bare GPU server has only TVM and NumPy.
+    if "ipykernel" not in sys.modules and not sys.stderr.isatty():
         yield Monitor(timeout=timeout)
         return
-    in_notebook = "ipykernel" in sys.modules
-    with tqdm(
-        delay=1,
-        mininterval=0,
-        leave=False,
-        disable=False if in_notebook else None,
-        bar_format="[{elapsed}] {desc}",
-    ) as bar:
+    with _in_notebook() if "ipykernel" in sys.modules else _in_terminal() as show:
+        yield Monitor(show, timeout)
+
+
+@contextlib.contextmanager
+def _in_terminal() -> Iterator[Callable[[str], None]]:
+    from tqdm import tqdm
+
+    with tqdm(delay=DELAY_SECONDS, mininterval=0, leave=False, bar_format="[{elapsed}] {desc}") as bar:
 
         def show(text: str) -> None:
             bar.set_description_str(text, refresh=False)
             bar.update()
 
-        yield Monitor(show, timeout)
+        yield show
+
+
+@contextlib.contextmanager
+def _in_notebook() -> Iterator[Callable[[str], None]]:
+    """A display that ends up empty. Standard error would stay in the cell as a red bar."""
+    from IPython.display import display
+
+    started = time.monotonic()
+    due, handle = started + DELAY_SECONDS, None
+
+    def show(text: str) -> None:
+        nonlocal due, handle
+        if (now := time.monotonic()) >= due:
+            due, line = now + REDRAW_SECONDS, {"text/plain": f"[{now - started:.0f} s] {text}"}
+            if handle:
+                handle.update(line, raw=True)
+            else:
+                handle = display(line, raw=True, display_id=True)
+
+    try:
+        yield show
+    finally:
+        if handle:
+            handle.update({"text/html": "", "text/plain": ""}, raw=True)

@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from explorer.api import opening
 from explorer.api.progress import monitoring
 from explorer.api.step import Step
 from explorer.api.trace import Trace
 from explorer.compiler.history import target_text
-from explorer.compiler.worker import Monitor
-from explorer.frontends.source import Source
+from explorer.compiler.loadable import portable
+from explorer.frontends.source import as_source
 from explorer.model.errors import InputError
 from explorer.views import markup, terminal
+from explorer.worker import Monitor
 
 if TYPE_CHECKING:
     from explorer.running.results import RunData, RunRequest
@@ -108,10 +108,4 @@ def _request(mod: Any, monitor: Monitor) -> RunRequest:
         return launch.request_at(
             branch.history, branch.record, launch.runnable_step(branch.record, step.index), monitor
         )
-    source = opening.as_source(mod)
-    if not isinstance(source, Source):
-        from explorer.compiler.live import engine
-        from explorer.frontends.live import loading
-
-        source = engine.serialise(loading.as_module(source))
-    return RunRequest(source)
+    return RunRequest(portable(as_source(mod)))

@@ -12,7 +12,7 @@ from explorer.api.progress import monitoring
 from explorer.api.trace import NOTHING_RECORDED, Trace
 from explorer.compiler.history import requests_for, target_text
 from explorer.compiler.options import options_text
-from explorer.frontends.source import name_source
+from explorer.frontends.source import as_source, name_source
 
 
 def load(source: Any, module: str | None = None) -> Any:
@@ -22,9 +22,8 @@ def load(source: Any, module: str | None = None) -> Any:
     was respelled for the installed TVM, and whether the module is ill-formed.
     """
     from explorer.compiler.live import wellformed
-    from explorer.frontends.live import loading
 
-    mod, notices = loading.load(opening.as_source(source, module))
+    mod, notices = as_source(source, module).load()
     problem = wellformed.reason_against(mod)
     for notice in (*notices, *[f"The module is ill-formed: {problem}"] * bool(problem)):
         warnings.warn(notice, stacklevel=2)
@@ -48,7 +47,7 @@ def trace(
     passes = list(passes) if isinstance(passes, Iterator) else passes
     with monitoring() as monitor:
         history = opening.start(
-            opening.as_source(mod), passes, target_text(target), options_text(options), isolate, monitor
+            as_source(mod), passes, target_text(target), options_text(options), isolate, monitor
         )
     if monitor.interrupted:
         history.live("").close()
@@ -69,18 +68,17 @@ def record(path: str | os.PathLike[str] | None = None) -> Iterator[Trace]:
     from explorer.compiler.live.hooks import listening
     from explorer.compiler.live.recording import Recording
 
-    growing = None if path is None else tracefile.GrowingFile(path)
-    recording = Recording("recording", growing.deliver if growing else None)
-    result = Trace(recording.history)
-    result._recording = True
-    try:
-        with listening(recording.recorder):
-            yield result
-    finally:
-        result._recording = False
-        if growing and recording.journal:
-            recording.journal.end()
-            growing.close()
+    with contextlib.nullcontext() if path is None else tracefile.GrowingFile(path) as growing:
+        recording = Recording("recording", growing.deliver if growing else None)
+        result = Trace(recording.history)
+        result._recording = True
+        try:
+            with listening(recording.recorder):
+                yield result
+        finally:
+            result._recording = False
+            if recording.journal:
+                recording.journal.end()
     if not recording.recorder.roots:
         warnings.warn(f"{NOTHING_RECORDED} Passes in other processes are not seen.", stacklevel=3)
 

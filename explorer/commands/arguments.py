@@ -47,8 +47,7 @@ def check_outputs(inputs: Iterable[str | None], outputs: Iterable[str | None]) -
 
 def show(args: Namespace, data: Any, text: Any) -> None:
     """`data` and `text` are functions, since only one of them is needed."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(json.dumps(data()) if args.json else text().encode(encoding, "replace").decode(encoding))
+    print(json.dumps(data()) if args.json else text())
 
 
 def _pairs(items: list[str], example: str) -> list[tuple[str, str]]:

@@ -62,7 +62,7 @@ def check(args: Namespace) -> int:
     from explorer.diagnose import check as diagnosis
 
     case = _case(args)
-    arguments.check_outputs([case.source.path, args.inputs], [args.html])
+    arguments.check_outputs([args.source, args.inputs], [args.html])
     with monitoring(args.timeout or DEFAULT_TIMEOUT) as monitor:
         verdict, history = diagnosis.check(case, monitor)
     print(*history.contents.notices, sep="\n", end="\n" * bool(history.contents.notices), file=sys.stderr)
@@ -80,7 +80,7 @@ def reduce(args: Namespace) -> int:
     from explorer.diagnose.reduce import Reducer
 
     case = _case(args)
-    arguments.check_outputs([case.source.path, args.inputs], [args.output])
+    arguments.check_outputs([args.source, args.inputs], [args.output])
     with monitoring(args.timeout or DEFAULT_TIMEOUT) as monitor:
         verdict, _ = diagnosis.check(case, monitor)
         if verdict.kind == "ok":

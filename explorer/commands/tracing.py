@@ -1,5 +1,6 @@
 """`trace`, `record` and `compare`."""
 
+import contextlib
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
@@ -7,6 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from explorer import tracefile
 from explorer.api import opening
 from explorer.api.progress import monitoring
 from explorer.api.records import Change
@@ -29,8 +31,13 @@ def trace(args: Namespace) -> int:
 
 def record(args: Namespace) -> int:
     arguments.check_outputs([args.script], [args.output, args.html])
-    with monitoring(args.timeout) as monitor:
-        recorded = record_script(args.script, args.script_args, args.output, monitor)
+    # The output grows as passes run, so that it is a usable trace even if this process is killed.
+    with (
+        tracefile.GrowingFile(args.output) if args.output else contextlib.nullcontext() as growing,
+        monitoring(args.timeout) as monitor,
+    ):
+        monitor.deliver = growing.deliver if growing else monitor.deliver
+        recorded = record_script(args.script, args.script_args, monitor)
     if recorded.contents is None:
         if args.json:
             arguments.show(args, lambda: {"steps": [], "error": recorded.failure}, None)

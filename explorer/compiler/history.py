@@ -8,9 +8,8 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from explorer.compiler.invocations import Invocation, invocations_to
+from explorer.compiler.loadable import Loadable, Serialised
 from explorer.compiler.passlist import PassInfo, parse_passes
-from explorer.compiler.worker import Monitor
-from explorer.frontends.source import Source
 from explorer.model import known_passes
 from explorer.model.errors import InputError
 from explorer.model.known_passes import Trait
@@ -25,6 +24,7 @@ from explorer.model.trace import (
     cut_after,
     subtree_end,
 )
+from explorer.worker import Monitor
 
 Request = tuple[Action, Any]
 FIRST_BRANCH = "main"
@@ -36,7 +36,7 @@ class Engine(Protocol):
     @property
     def archive(self) -> Archive: ...
 
-    def open(self, source: Any, monitor: Monitor) -> tuple[Origin, StepRecord, tuple[str, ...]]: ...
+    def open(self, source: Loadable, monitor: Monitor) -> tuple[Origin, StepRecord, tuple[str, ...]]: ...
 
     def prepare(self, action: Action, given: Any, monitor: Monitor) -> Action: ...
 
@@ -48,7 +48,7 @@ class Engine(Protocol):
 
     def export(
         self, module: Module, invocations: Sequence[Invocation], monitor: Monitor, only_tir: bool
-    ) -> Source: ...
+    ) -> Serialised: ...
 
     def passes(self) -> tuple[list[PassInfo], dict[str, str]]: ...
 
@@ -75,10 +75,10 @@ def requests_for(passes: Any, target: str | None, options: str) -> list[Request]
     return requests
 
 
-def plan(source: Any, passes: Any, target: str | None, options: str) -> list[Request]:
+def plan(source: Loadable | None, passes: Any, target: str | None, options: str) -> list[Request]:
     """The passes, and then the target's build if there is a target."""
     if passes is None:
-        passes = source.first_passes if isinstance(source, Source) else ()
+        passes = source.first_passes if source else ()
     requests = requests_for(passes, target, options)
     if target is not None:
         lowered = bool(requests) and known_passes.has(
@@ -98,7 +98,7 @@ class History:
 
     @classmethod
     def start(
-        cls, engine: Engine, source: Any, requests: list[Request], target: str | None, monitor: Monitor
+        cls, engine: Engine, source: Loadable, requests: list[Request], target: str | None, monitor: Monitor
     ) -> History:
         """After an interrupt, the history holds what ran and `monitor.interrupted` is set."""
         try:
@@ -166,7 +166,7 @@ class History:
                 break
         return last_outer(self.branch.steps)
 
-    def export(self, branch: Branch, index: int, monitor: Monitor, only_tir: bool = False) -> Source:
+    def export(self, branch: Branch, index: int, monitor: Monitor, only_tir: bool = False) -> Serialised:
         engine = self.live("be run or checked")
         return engine.export(
             branch.steps[index].result, invocations_to(branch.steps, index), monitor, only_tir

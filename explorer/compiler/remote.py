@@ -5,21 +5,36 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from explorer.compiler.invocations import Invocation, failure_outside_passes
+from explorer.compiler.loadable import Loadable, Serialised, portable
 from explorer.compiler.passlist import PassInfo
-from explorer.compiler.worker import Monitor, Worker, WorkerLost
-from explorer.frontends.source import Source
 from explorer.model.errors import InputError
-from explorer.model.trace import Action, JoinedArchive, Module, Origin, StepRecord
+from explorer.model.trace import Action, JoinedArchive, Module, ModuleId, Origin, StepRecord
 from explorer.tracefile.frames import Reader, StoredArchive
+from explorer.worker import Jobs, Monitor, Worker, WorkerLost
+from explorer.worker.caller import WorkerProcess
 
 if TYPE_CHECKING:
+    from explorer.compiler.live import jobs
     from explorer.compiler.live.engine import LocalEngine
+else:
+    jobs = Jobs("explorer.compiler.live.jobs")
 
-JOBS = "explorer.compiler.live.jobs"
+
+@dataclass(frozen=True)
+class Wanted:
+    """A module by its identity in the caller, and in the worker if that worker made it.
+
+    If it did not, the invocations make the module from `start`, or else from the trace's source.
+    """
+
+    in_caller: ModuleId
+    in_worker: int | None = None
+    start: Loadable | None = None
+    invocations: Sequence[Invocation] = ()
 
 
 class RemoteEngine:
@@ -29,8 +44,8 @@ class RemoteEngine:
         self._stored = StoredArchive()
         self.archive = JoinedArchive(self._stored)
         self.lost: WorkerLost | None = None
-        self._source = Source("")
-        self._worker: Worker | None = None
+        self._source: Loadable
+        self._worker = Worker(jobs, self._begin)
         self._reader = Reader(self._stored)
         self._local: LocalEngine | None = None
         self._local_starts: list[tuple[Action, Module]] = []
@@ -38,26 +53,20 @@ class RemoteEngine:
         self._lock = threading.RLock()
         self._last_frame = 0.0
 
-    def open(self, source: Any, monitor: Monitor) -> tuple[Origin, StepRecord, tuple[str, ...]]:
-        if not isinstance(source, Source):
-            from explorer.compiler.live import engine
-            from explorer.frontends.live import loading
-
-            source = engine.serialise(loading.as_module(source))
-        self._source = source
+    def open(self, source: Loadable, monitor: Monitor) -> tuple[Origin, StepRecord, tuple[str, ...]]:
+        self._source = portable(source)
         try:
-            origin, notices = self._call("open_source", monitor)
+            origin, notices = self._worker.call(jobs.open_source, replace(monitor, deliver=self._feed))
         except WorkerLost as lost:
             raise InputError(f"TVM did not finish loading {source.name}. {lost}") from None
-        self._passes = self._call("passes", monitor)
+        self._passes = self._worker.call(jobs.passes, monitor)
         return origin, self._take("")[0], notices
 
     def prepare(self, action: Action, given: Any, monitor: Monitor) -> Action:
-        return (
-            self._call("prepare", monitor, action)
-            if given is None
-            else self._here().prepare(action, given, monitor)
-        )
+        if given is not None:
+            return self._here().prepare(action, given, monitor)
+        with self._lock:
+            return self._worker.call(jobs.prepare, monitor, action)
 
     def perform(
         self, start: Module, invocations: Sequence[Invocation], action: Action, given: Any, monitor: Monitor
@@ -67,16 +76,19 @@ class RemoteEngine:
             here = self._here()
             held = here.archive.held(start.id) or here.archive.admit(self.module(start, invocations))
             return here.perform(held, invocations, action, given, monitor)
-        try:
-            action = self.prepare(action, given, monitor)
-            if self._is_local(start):
-                self._local_starts.append((action, start))
-            self._call("perform", monitor, self._wanted(start, invocations), action)
-        except WorkerLost as lost:
-            self.lost = lost
-        except KeyboardInterrupt:
-            monitor.interrupted, self.lost = True, WorkerLost("cancel", "Cancelled.")
-        steps = self._take(str(self.lost))
+        with self._lock:
+            try:
+                self._last_frame = time.monotonic()
+                action = self.prepare(action, given, monitor)
+                if self._is_local(start):
+                    self._local_starts.append((action, start))
+                process, feeding = self._worker.process(monitor), replace(monitor, deliver=self._feed)
+                process.call(jobs.perform, feeding, self._wanted(start, invocations), action)
+            except WorkerLost as lost:
+                self.lost = lost
+            except KeyboardInterrupt:
+                monitor.interrupted, self.lost = True, WorkerLost()
+            steps = self._take(str(self.lost))
         if self.lost:
             if not any(step.error == str(self.lost) for step in steps):
                 steps.append(failure_outside_passes(steps, start, action, str(self.lost)))
@@ -86,30 +98,30 @@ class RemoteEngine:
         return [replace(steps[0], action=action), *steps[1:]]
 
     def module(self, module: Module, invocations: Sequence[Invocation]) -> Any:
-        from explorer.frontends.live import loading
-
+        here = self._here()
         if self._is_local(module):
-            return self._here().module(module, invocations)
-        return loading.load(self.export(module, invocations, Monitor(), False))[0]
+            return here.module(module, invocations)
+        return self.export(module, invocations, Monitor(), False).load()[0]
 
     def export(
         self, module: Module, invocations: Sequence[Invocation], monitor: Monitor, only_tir: bool
-    ) -> Source:
+    ) -> Serialised:
         if self._is_local(module):
             return self._here().export(module, invocations, monitor, only_tir)
-        return self._call("export", monitor, self._wanted(module, invocations), only_tir)
+        with self._lock:
+            process = self._worker.process(monitor)
+            return process.call(jobs.export, monitor, self._wanted(module, invocations), only_tir)
 
     def passes(self) -> tuple[list[PassInfo], dict[str, str]]:
         return self._passes
 
-    @property
-    def running(self) -> bool:
-        return self._worker is not None and self._worker.alive
-
     def close(self) -> None:
         """End the worker. The steps stay, and the next request starts another."""
-        if self._worker is not None:
-            self._worker.close()
+        self._worker.close()
+
+    def _begin(self, process: WorkerProcess, monitor: Monitor) -> None:
+        self._reader = Reader(self._stored)
+        process.call(jobs.begin, monitor, self._source)
 
     def _here(self) -> LocalEngine:
         if self._local is None:
@@ -122,11 +134,9 @@ class RemoteEngine:
     def _is_local(self, module: Module) -> bool:
         return self._local is not None and self._local.archive.held(module.id) is not None
 
-    def _wanted(
-        self, module: Module, invocations: Sequence[Invocation]
-    ) -> tuple[int, int | None, Source | None, Sequence[Invocation]]:
-        if self.running and (theirs := self._reader.as_written(module.id)) is not None:
-            return module.id, theirs, None, ()
+    def _wanted(self, module: Module, invocations: Sequence[Invocation]) -> Wanted:
+        if (written := self._reader.as_written(module.id)) is not None:
+            return Wanted(module.id, written)
         starts = [
             (at, start)
             for at, invocation in enumerate(invocations)
@@ -136,21 +146,8 @@ class RemoteEngine:
         at, start = (
             (len(invocations), module) if self._is_local(module) else starts[-1] if starts else (0, None)
         )
-        return (
-            module.id,
-            None,
-            self._here().export(start, (), Monitor(), False) if start else None,
-            invocations[at:],
-        )
-
-    def _call(self, job: str, monitor: Monitor, *args: Any) -> Any:
-        with self._lock:
-            self._last_frame = time.monotonic()
-            if self._worker is None or not self._worker.alive:
-                self.close()
-                self._worker, self._reader = Worker(monitor.memory), Reader(self._stored)
-                self._worker.call(f"{JOBS}:begin", self._source, monitor=monitor)
-            return self._worker.call(f"{JOBS}:{job}", *args, on_event=self._feed, monitor=monitor)
+        source = self._here().export(start, (), Monitor(), False) if start else None
+        return Wanted(module.id, None, source, invocations[at:])
 
     def _feed(self, frames: bytes) -> None:
         for line in frames.splitlines():

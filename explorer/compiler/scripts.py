@@ -1,15 +1,20 @@
 """Runs an unmodified script in a worker, and keeps its passes however it ends."""
 
-import contextlib
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from explorer import tracefile
 from explorer.compiler.history import last_outer, link_recorded
-from explorer.compiler.worker import Monitor, Worker, WorkerLost
 from explorer.model.errors import InputError
 from explorer.model.trace import Action, Contents, StepRecord
 from explorer.tracefile.frames import Reader, StoredArchive
+from explorer.worker import Jobs, Monitor, WorkerLost, run_job
+
+if TYPE_CHECKING:
+    from explorer.compiler.live import recording
+else:
+    recording = Jobs("explorer.compiler.live.recording")
 
 
 @dataclass(frozen=True)
@@ -20,32 +25,24 @@ class Recorded:
     failure: str | None
 
 
-def record_script(path: str, args: list[str], output: str | None, monitor: Monitor) -> Recorded:
-    """`output` grows as passes run, so that it is a usable trace even if this process is killed."""
+def record_script(path: str, args: list[str], monitor: Monitor) -> Recorded:
+    """The monitor is handed the trace's frames as the passes run."""
     if not Path(path).is_file():
         raise InputError(f"There is no script named {path}.")
     reader = Reader(StoredArchive())
-    growing = tracefile.GrowingFile(output) if output else None
 
     def deliver(frames: bytes) -> None:
-        if growing:
-            growing.deliver(frames)
+        monitor.deliver(frames)
         for line in frames.splitlines():
             if step := reader.feed(line):
                 monitor.progress(step.name)
 
-    with (
-        Worker(env={"PYTHONUNBUFFERED": "1"}) as worker,
-        contextlib.closing(growing) if growing else contextlib.nullcontext(),
-    ):
-        try:
-            failure = worker.call(
-                "explorer.compiler.live.recording:run_script", path, args, on_event=deliver, monitor=monitor
-            )
-        except WorkerLost as lost:
-            failure = None if str(lost).endswith("status 0.") else str(lost)
-        except KeyboardInterrupt:
-            monitor.interrupted, failure = True, "Cancelled."
+    try:
+        failure = run_job(recording.run_script, replace(monitor, deliver=deliver), path, args)
+    except WorkerLost as lost:
+        failure = None if lost.status == 0 else str(lost)
+    except KeyboardInterrupt:
+        monitor.interrupted, failure = True, str(WorkerLost())
     branches = reader.branches(failure or tracefile.UNFINISHED)
     if reader.origin is None or not branches:
         return Recorded(None, failure)

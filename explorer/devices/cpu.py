@@ -2,6 +2,7 @@
 
 import os
 import platform
+import sys
 
 import tvm
 
@@ -17,4 +18,6 @@ class Cpu(Device):
         self.handle = tvm.cpu()
 
     def free_memory(self) -> int | None:
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else None
+        if sys.platform == "win32":
+            return None
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

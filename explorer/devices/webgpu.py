@@ -60,10 +60,10 @@ class WebGpu(Device):
             self._gpu = adapter.request_device_sync(
                 required_features=self._features, required_limits=adapter.limits
             )
-        except Exception:
+        except Exception as error:
             raise Unavailable(
-                "wgpu finds no adapter. Install your GPU's Vulkan driver, or "
-                "mesa-vulkan-drivers for a software one."
+                f"wgpu cannot open an adapter ({' '.join(str(error).split())}). Install your GPU's "
+                "Vulkan driver, or mesa-vulkan-drivers for a software one."
             ) from None
         self.real_gpu = adapter.info["adapter_type"] in ("DiscreteGPU", "IntegratedGPU")
         self.adapter = f"{adapter.info['device']}{'' if self.real_gpu else ', a software adapter'}"

@@ -3,19 +3,25 @@
 import bisect
 import contextlib
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.relax.notation import annotation_text, title
 from explorer.analysis.relax.table import RETURN, BindingTable
 from explorer.analysis.timeline import Timeline
 from explorer.compiler.history import History
 from explorer.compiler.invocations import action_start, is_legalized
-from explorer.compiler.worker import Monitor, Worker, WorkerLost
-from explorer.diagnose.locate import JOBS, at_kernel
+from explorer.compiler.loadable import Loadable
+from explorer.diagnose.locate import at_kernel
 from explorer.diagnose.verdict import OPTIONAL_TIR_PASSES, Case, Verdict
-from explorer.frontends.source import Source
 from explorer.model.errors import RunError
 from explorer.running import tolerance
+from explorer.worker import Jobs, Monitor, Worker, WorkerLost
+from explorer.worker.caller import WorkerProcess
+
+if TYPE_CHECKING:
+    from explorer.diagnose import jobs
+else:
+    jobs = Jobs("explorer.diagnose.jobs")
 
 
 @dataclass(frozen=True)
@@ -42,16 +48,17 @@ class Bisection:
         self.case, self.history, self.timeline, self.monitor = case, history, timeline, monitor
         self.builds = 0
         self.notes = ""
-        self._worker: Worker | None = None
+        self._worker = Worker(jobs, self._begin)
+        self._absent: str | None = None
         self._outcomes: dict[tuple[_Build, bool], _Outcome] = {}
         self._candidates, self._signature = self._list_builds()
 
     def close(self) -> None:
-        if self._worker:
-            self._worker.close()
+        self._worker.close()
 
     def judge(self) -> Verdict:
-        if absent := self._begin():
+        self._worker.process(self.monitor)
+        if absent := self._absent:
             return Verdict(
                 "ok",
                 f"The passes and the build are sound. The check stopped before running, so no results "
@@ -90,7 +97,7 @@ class Bisection:
             if kind == "wrong-result" and position and not build.optional:
                 return self._first_value(verdict, self._candidates[position - 1].step, build.step)
             if kind == "wrong-result" and not position and self.case.expected is None:
-                mismatch = self._call("first_wrong_kernel", self._stage(build.step))
+                mismatch = self._worker.call(jobs.first_wrong_kernel, self.monitor, self._module(build.step))
                 return (
                     replace(verdict, message=f"{verdict.message}\n{mismatch.message}")
                     if mismatch
@@ -164,16 +171,17 @@ class Bisection:
         on_cpu = reference and "llvm" not in self.case.target.partition('"host"')[0]
         if (build, on_cpu) not in self._outcomes:
             self.builds += 1
-            kernels: list[str | None] = [None]
             try:
-                args = self._stage(build.step), build.optional, on_cpu
+                module = self._module(build.step)
                 outcome = _Outcome(
-                    *self._call("attempt", *args, on_event=lambda event: kernels.append(event[1]))
+                    *self._worker.call(jobs.attempt, self.monitor, module, build.optional, on_cpu)
                 )
             except WorkerLost as lost:
                 if lost.cause == "cancel":
                     raise
-                outcome = _Outcome([], 0.0, lost.cause, str(lost), kernels[-1])
+                outcome = _Outcome(
+                    [], 0.0, lost.cause, str(lost), lost.position[1] if lost.position else None
+                )
             except RunError as error:
                 outcome = _Outcome([], 0.0, "error", str(error))
             self._outcomes[build, on_cpu] = outcome
@@ -197,7 +205,9 @@ class Bisection:
                 )
                 pairs[name, second.table.order[a]] = name, first.table.order[b]
         self.builds += 2
-        found = self._call("first_wrong_value", self._stage(before), self._stage(after), pairs)
+        found = self._worker.call(
+            jobs.first_wrong_value, self.monitor, self._module(before), self._module(after), pairs
+        )
         if found is None:
             return verdict
         (name, position), reason = found
@@ -211,19 +221,12 @@ class Bisection:
         )
         return replace(verdict, message=message, function=name, variable=key, binding=flow.table.name(key))
 
-    def _stage(self, index: int) -> tuple[Source, bool]:
+    def _module(self, index: int) -> tuple[Loadable, bool]:
         return self._source(index), is_legalized(self.timeline.steps, index)
 
-    def _source(self, index: int) -> Source:
+    def _source(self, index: int) -> Loadable:
         return self.history.export(self.history.branch, index, self.monitor)
 
-    def _begin(self) -> str | None:
-        self._worker = Worker(self.monitor.memory)
+    def _begin(self, process: WorkerProcess, monitor: Monitor) -> None:
         case = replace(self.case, source=self._source(self._signature), passes=None)
-        return self._worker.call(f"{JOBS}:begin", case, monitor=self.monitor)
-
-    def _call(self, job: str, *args: Any, on_event: Any = None) -> Any:
-        if self._worker is None or not self._worker.alive:
-            self._begin()
-        assert self._worker is not None
-        return self._worker.call(f"{JOBS}:{job}", *args, on_event=on_event, monitor=self.monitor)
+        self._absent = process.call(jobs.begin, monitor, case)

@@ -7,11 +7,11 @@ from explorer.analysis.cache import AnalysisCache
 from explorer.analysis.timeline import Timeline
 from explorer.compiler.history import History, plan
 from explorer.compiler.remote import RemoteEngine
-from explorer.compiler.worker import Monitor, WorkerLost
 from explorer.diagnose.bisection import Bisection
 from explorer.diagnose.blame import earliest_fault
 from explorer.diagnose.locate import locate
 from explorer.diagnose.verdict import Case, Verdict
+from explorer.worker import Monitor, WorkerLost
 
 
 def check(case: Case, monitor: Monitor) -> tuple[Verdict, History]:
@@ -27,7 +27,7 @@ def check(case: Case, monitor: Monitor) -> tuple[Verdict, History]:
         if monitor.interrupted:
             raise KeyboardInterrupt
         if monitor.cancelled.is_set():
-            raise WorkerLost("cancel", "Cancelled.")
+            raise WorkerLost
         timeline = Timeline(AnalysisCache(history.contents.archive), history.branch.steps)
         verdict = earliest_fault(timeline, engine.lost.cause if engine.lost else None)
         if verdict:

@@ -6,22 +6,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import tvm
 from tvm import relax
 
 from explorer.analysis.cache import AnalysisCache
 from explorer.compiler.live import actions, release
 from explorer.compiler.live.archive import LiveArchive
 from explorer.compiler.live.targets import is_gpu, make_target
+from explorer.compiler.loadable import Loadable
 from explorer.compiler.options import with_disabled
-from explorer.compiler.worker import Emit, Monitor
 from explorer.devices import registry
 from explorer.devices.cpu import Cpu
 from explorer.devices.device import Device
 from explorer.diagnose import surgery
 from explorer.diagnose.verdict import OPTIONAL_TIR_PASSES, Case
-from explorer.frontends.live import loading
-from explorer.frontends.source import Source
 from explorer.model import known_passes
 from explorer.model.errors import InputError, describe
 from explorer.model.known_passes import Trait
@@ -32,9 +29,10 @@ from explorer.running.execution import execute
 from explorer.running.inputs import settle
 from explorer.running.program import Program, has_local_functions
 from explorer.running.results import Mismatch, Place
+from explorer.worker import Monitor
 
 # A module, and whether LegalizeOps is behind it.
-StepModule = tuple[Source, bool]
+StepModule = tuple[Loadable, bool]
 
 
 @dataclass
@@ -44,7 +42,7 @@ class Harness:
     inputs: dict[str, Any] = field(default_factory=dict)
 
     def program(
-        self, mod: Any, optional: int, on_cpu: bool, emit: Emit, legalized: bool
+        self, mod: Any, optional: int, on_cpu: bool, monitor: Monitor, legalized: bool
     ) -> tuple[Program, str]:
         """The least build of a module, with the first `optional` of the optional TIR passes."""
         mod, function = choose_entry(mod, self.case.function)
@@ -56,7 +54,7 @@ class Harness:
             passes.insert(passes.index(known_passes.LEGALIZE) + 1, known_passes.DLIGHT)
         passes = [name for name in passes if not (legalized and name == known_passes.LEGALIZE)]
         options = with_disabled(self.case.options, OPTIONAL_TIR_PASSES[optional:])
-        return Program(mod, device, options, Monitor(emit), passes), function
+        return Program(mod, device, options, monitor, passes), function
 
     def make_inputs(self, mod: Any) -> None:
         mod, function = choose_entry(mod, self.case.function)
@@ -65,13 +63,13 @@ class Harness:
         self.inputs = settle(table, self.case.inputs, self.case.dims).make()
 
     def outputs(
-        self, mod: Any, optional: int, on_cpu: bool, emit: Emit, legalized: bool = False
+        self, mod: Any, optional: int, on_cpu: bool, monitor: Monitor, legalized: bool = False
     ) -> tuple[list[Any], float]:
-        program, function = self.program(mod, optional, on_cpu, emit, legalized)
+        program, function = self.program(mod, optional, on_cpu, monitor, legalized)
         vm, _ = program.load()
         sites = {site.kernel: site for site in program.sites}
         program.device.hook(
-            vm, lambda name, before, *_: emit(("kernel", name)) if before and name in sites else None
+            vm, lambda name, before, *_: monitor.mark(("kernel", name)) if before and name in sites else None
         )
         return execute(program.device, vm, function, self.inputs), inspection.tolerance_of(program)
 
@@ -93,27 +91,28 @@ def open_harness(case: Case) -> Harness:
 _harness: Harness
 
 
-def begin(emit: Emit, case: Case) -> str | None:
+def begin(monitor: Monitor, case: Case) -> str | None:
     """Returns why nothing can be run, or None. `case.source` has the signature to make inputs for."""
     global _harness
     try:
         _harness = open_harness(case)
     except InputError as error:
         return str(error)
-    _harness.make_inputs(_load(case.source))
+    _harness.make_inputs(case.source.load()[0])
     return None
 
 
-def attempt(emit: Emit, stage: StepModule, optional: int, on_cpu: bool) -> tuple[list[Any], float]:
-    return _harness.outputs(_load(stage[0]), optional, on_cpu, emit, stage[1])
+def attempt(monitor: Monitor, stage: StepModule, optional: int, on_cpu: bool) -> tuple[list[Any], float]:
+    return _harness.outputs(stage[0].load()[0], optional, on_cpu, monitor, stage[1])
 
 
 def first_wrong_value(
-    emit: Emit, before: StepModule, after: StepModule, pairs: dict[Place, Place]
+    monitor: Monitor, before: StepModule, after: StepModule, pairs: dict[Place, Place]
 ) -> tuple[Place, str] | None:
     """`pairs` maps places after the pass to places before it."""
     programs = [
-        _harness.program(_load(source), 0, False, emit, legalized) for source, legalized in (before, after)
+        _harness.program(source.load()[0], 0, False, monitor, legalized)
+        for source, legalized in (before, after)
     ]
     allowed = max(inspection.tolerance_of(program) for program, _ in programs)
     expected: dict[Place, list[Any]] = {}
@@ -131,24 +130,26 @@ def first_wrong_value(
     return next(iter(found), None)
 
 
-def first_wrong_kernel(emit: Emit, stage: StepModule) -> Mismatch | None:
+def first_wrong_kernel(monitor: Monitor, stage: StepModule) -> Mismatch | None:
     (program, function), (reference, _) = (
-        _harness.program(_load(stage[0]), 0, cpu, emit, stage[1]) for cpu in (False, True)
+        _harness.program(stage[0].load()[0], 0, cpu, monitor, stage[1]) for cpu in (False, True)
     )
     return inspection.first_wrong_kernel(program, reference, function, _harness.inputs)
 
 
-def failing_kernel(emit: Emit, source: Source, action: Action) -> str | None:
+def failing_kernel(monitor: Monitor, source: Loadable, action: Action) -> str | None:
     """The PrimFunc with which the action fails when it is alone."""
-    mod, apply = _load(source), actions.prepare(action)[1]
+    mod, apply = source.load()[0], actions.prepare(action)[1]
     names = sorted(str(name.name_hint) for name, each in mod.functions.items() if release.is_kernel(each))
     count = _shortest(len(names), lambda count: apply(surgery.keep_functions(mod, names[:count])), None)
     return names[count - 1] if count else None
 
 
-def failing_binding(emit: Emit, source: Source, action: Action, reason: str) -> tuple[str, int] | None:
+def failing_binding(
+    monitor: Monitor, source: Loadable, action: Action, reason: str
+) -> tuple[str, int] | None:
     """The last of the fewest first bindings with which the action fails for the same reason."""
-    mod, apply = _load(source), actions.prepare(action)[1]
+    mod, apply = source.load()[0], actions.prepare(action)[1]
     for variable, function in mod.functions.items():
         name = str(variable.name_hint)
         if isinstance(function, relax.Function) and "global_symbol" in function.attrs:
@@ -171,7 +172,3 @@ def _shortest(length: int, attempt: Callable[[int], Any], reason: str | None) ->
 
     count = bisect.bisect_left(range(1, length + 1), True, key=fails) + 1
     return count if count <= length else None
-
-
-def _load(source: Source) -> tvm.IRModule:
-    return loading.load(source)[0]

@@ -2,19 +2,23 @@
 
 import contextlib
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from explorer.analysis.lineage import BindingRef, Lineages
 from explorer.analysis.relax.notation import title
 from explorer.analysis.timeline import Timeline
 from explorer.compiler.history import History
 from explorer.compiler.invocations import CODEGEN, action_start
-from explorer.compiler.worker import Monitor, run_job
 from explorer.diagnose.verdict import Verdict
 from explorer.model import known_passes
 from explorer.model.errors import InputError, RunError
 from explorer.running.launch import runnable_step
+from explorer.worker import Jobs, Monitor, run_job
 
-JOBS = "explorer.diagnose.jobs"
+if TYPE_CHECKING:
+    from explorer.diagnose import jobs
+else:
+    jobs = Jobs("explorer.diagnose.jobs")
 
 
 def locate(verdict: Verdict, history: History, timeline: Timeline, monitor: Monitor) -> Verdict:
@@ -33,11 +37,11 @@ def locate(verdict: Verdict, history: History, timeline: Timeline, monitor: Moni
             at = runnable_step(history.branch, index)
             source = history.export(history.branch, at, monitor, only_tir=True)
             attempt = replace(action, text="none") if in_build and action.kind == "build" else again
-            if kernel := run_job(f"{JOBS}:failing_kernel", source, attempt, monitor=monitor):
+            if kernel := run_job(jobs.failing_kernel, monitor, source, attempt):
                 return at_kernel(verdict, timeline, at, kernel)
         if step.before.has_relax and not in_build:
             source = history.export(history.branch, index, monitor)
-            if found := run_job(f"{JOBS}:failing_binding", source, again, verdict.reason, monitor=monitor):
+            if found := run_job(jobs.failing_binding, monitor, source, again, verdict.reason):
                 function = timeline.analyses.tables(step.before)[found[0]].function
                 binding = [each for block in function.body.blocks for each in block.bindings][found[1]]
                 name = binding.variable.name

@@ -5,33 +5,32 @@ from dataclasses import replace
 from typing import Any
 
 import tvm
+import tvm_ffi
 from tvm import relax
 
 from explorer.compiler.history import plan
 from explorer.compiler.live import actions, release
-from explorer.compiler.live.engine import serialise
 from explorer.compiler.live.hooks import listening
 from explorer.compiler.live.recorder import PassEvent, Recorder
 from explorer.compiler.live.wellformed import reason_against
-from explorer.compiler.worker import Emit, Monitor
+from explorer.compiler.loadable import Loadable, Serialised
 from explorer.diagnose import surgery
 from explorer.diagnose.jobs import Harness, open_harness
 from explorer.diagnose.reproducer import Material
 from explorer.diagnose.verdict import Case, ModuleOutline, Verdict
-from explorer.frontends.live import loading
-from explorer.frontends.source import Source
 from explorer.model.errors import InputError, RunError, describe
 from explorer.running import inspection, tolerance
 from explorer.running.entry import choose_entry
 from explorer.running.execution import execute
 from explorer.running.program import Program
+from explorer.worker import Monitor
 
 
 def cut(
-    emit: Emit, source: Source, kind: str, function: str, indices: list[Any]
-) -> tuple[Source, ModuleOutline] | None:
-    """None if what is left is not a well-formed module."""
-    mod = loading.load(source)[0]
+    monitor: Monitor, source: Loadable, kind: str, function: str, indices: list[Any]
+) -> tuple[Loadable, ModuleOutline]:
+    """Raises RunError if what is left is not a well-formed module."""
+    mod = source.load()[0]
     sound = reason_against(mod) is None
     try:
         if kind == "bindings":
@@ -42,10 +41,10 @@ def cut(
             mod = surgery.keep_functions(
                 mod, surgery.reachable(mod, indices if kind == "functions" else _roots(mod))
             )
-    except Exception:
-        return None
-    if sound and reason_against(mod):
-        return None
+    except Exception as error:
+        raise RunError(f"TVM refuses the module with fewer {kind}. {describe(error)}") from None
+    if sound and (reason := reason_against(mod)):
+        raise RunError(f"The module with fewer {kind} is ill-formed. {reason}")
     relaxed = {
         str(name.name_hint): each for name, each in mod.functions.items() if isinstance(each, relax.Function)
     }
@@ -53,7 +52,7 @@ def cut(
         name: (len(surgery.outer_bindings(each)), surgery.unused_parameters(each))
         for name, each in relaxed.items()
     }
-    return serialise(mod), ModuleOutline(sizes, _roots(mod))
+    return Serialised.of(mod), ModuleOutline(sizes, _roots(mod))
 
 
 def _roots(mod: Any) -> list[str]:
@@ -68,9 +67,9 @@ def skeleton(message: str) -> str:
     return re.sub(r"\(.*|\d+|`.*?`", "", message.partition("\n")[0])[:60]
 
 
-def reproduces(emit: Emit, case: Case, fault: Verdict) -> bool:
-    """A crash or a time-out never returns: the caller sees it, and where it was from the events."""
-    mod = original = loading.load(case.source)[0]
+def reproduces(monitor: Monitor, case: Case, fault: Verdict) -> bool:
+    """A crash or a time-out never returns: the caller sees it, and where it was from the last mark."""
+    mod = original = case.source.load()[0]
     wanted, running = skeleton(fault.reason), list[tuple[str, ...]]()
     if fault.kind == "ill-formed" and fault.guilty is None:
         return skeleton(reason_against(mod) or "") == wanted
@@ -78,7 +77,7 @@ def reproduces(emit: Emit, case: Case, fault: Verdict) -> bool:
     def follow(event: PassEvent) -> None:
         if event.error is None:
             running.append(event.path if event.after is None else event.path[:-1])
-            emit(("passes", running[-1]))
+            monitor.mark(("passes", *running[-1]))
         if fault.kind == "ill-formed" and event.after is not None and event.name == fault.guilty:
             verdicts.append(
                 not reason_against(event.before) and skeleton(reason_against(event.after) or "") == wanted
@@ -95,7 +94,7 @@ def reproduces(emit: Emit, case: Case, fault: Verdict) -> bool:
             place = running[-1] if running else ()
             there = fault.guilty in place if fault.guilty else not place
             return any(verdicts) or (fault.kind == "error" and there and skeleton(describe(error)) == wanted)
-    return any(verdicts) or (fault.stage == "run" and _runs_badly(emit, case, fault, original, mod))
+    return any(verdicts) or (fault.stage == "run" and _runs_badly(monitor, case, fault, original, mod))
 
 
 def _harness(case: Case, mod: Any) -> Harness:
@@ -114,20 +113,21 @@ def _harness(case: Case, mod: Any) -> Harness:
     return harness
 
 
-def _runs_badly(emit: Emit, case: Case, fault: Verdict, original: Any, mod: Any) -> bool:
+def _runs_badly(monitor: Monitor, case: Case, fault: Verdict, original: Any, mod: Any) -> bool:
     try:
         harness = _harness(case, original)
         reference = (
-            harness.outputs(original, 0, True, lambda _: None)
+            harness.outputs(original, 0, True, Monitor())
             if fault.guilty or fault.kind == "wrong-result"
             else None
         )
         mod, function = choose_entry(mod, case.function)
         program = Program(mod, harness.device, case.options, Monitor())
         vm, _ = program.load()
-    except (InputError, RunError):
+    except (InputError, RunError) as error:
+        monitor.progress(f"A smaller case does not build: {str(error).splitlines()[0]}")
         return False
-    emit(("run", ()))
+    monitor.mark(("run",))
     try:
         outputs = execute(harness.device, vm, function, harness.inputs)
     except RunError as error:
@@ -138,23 +138,28 @@ def _runs_badly(emit: Emit, case: Case, fault: Verdict, original: Any, mod: Any)
     return tolerance.compare(reference[0], outputs, allowed).reason is not None
 
 
-def material(emit: Emit, case: Case, fault: Verdict) -> Material:
-    mod = loading.load(case.source)[0]
-    script: str | None = mod.script(show_meta=True)
+def _why_unfaithful(script: str, mod: Any) -> str | None:
+    """Printed IR does not always parse back to the same thing, and JSON does."""
     try:
-        # Printed IR does not always parse back to the same thing, and JSON does.
         parsed = tvm.script.from_source(script, check_well_formed=False)
-        faithful = tvm.ir.structural_equal(parsed, mod)
-    except Exception:
-        faithful = False
+    except Exception as error:
+        return f"does not parse ({describe(error).splitlines()[0]})"
+    return None if tvm_ffi.structural_equal(parsed, mod) else "parses to a different module"
+
+
+def material(monitor: Monitor, case: Case, fault: Verdict) -> Material:
+    mod = case.source.load()[0]
+    script = mod.script(show_meta=True)
+    unfaithful = _why_unfaithful(script, mod)
     requests = plan(case.source, case.passes, case.target, case.options)
     prepared = tuple(actions.prepare(action)[0] for action, _ in requests)
     found = Material(
         release.VERSION,
         release.FFI_VERSION,
-        str(script),
-        None if faithful else tvm.ir.save_json(mod),
+        script,
+        tvm.ir.save_json(mod) if unfaithful else None,
         prepared,
+        unfaithful,
     )
     if fault.stage != "run":
         return found
@@ -162,7 +167,7 @@ def material(emit: Emit, case: Case, fault: Verdict) -> Material:
     function = choose_entry(mod, case.function)[1]
     expected, allowed = case.expected, tolerance.TOLERANCES["float32"]
     if fault.kind == "wrong-result" and expected is None:
-        expected, allowed = harness.outputs(mod, 0, True, lambda _: None)
+        expected, allowed = harness.outputs(mod, 0, True, Monitor())
     return replace(
         found,
         function=function,

@@ -3,16 +3,21 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from explorer.compiler.history import plan
-from explorer.compiler.worker import Monitor, Worker, WorkerLost
 from explorer.diagnose.reproducer import write_script
 from explorer.diagnose.verdict import Case, ModuleOutline, Verdict
+from explorer.model.errors import RunError
+from explorer.worker import Jobs, Monitor, Worker, WorkerLost
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from explorer.diagnose import oracle
+else:
+    oracle = Jobs("explorer.diagnose.oracle")
+
 CHECKPOINT_SECONDS = 10
-ORACLE = "explorer.diagnose.oracle"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -47,11 +52,11 @@ class Reducer:
 
     def __init__(self, case: Case, fault: Verdict, monitor: Monitor) -> None:
         self.fault, self.monitor = fault, monitor
-        self._worker: Worker | None = None
+        self._worker = Worker(oracle)
         self._checkpoint: Callable[[], None] = lambda: None
         self._saved = time.monotonic()
         passes = [action.text for action, _ in plan(case.source, case.passes, None, case.options)]
-        source, shape = self._call("cut", case.source, "nothing", "", [])
+        source, shape = self._worker.call(oracle.cut, self.monitor, case.source, "nothing", "", [])
         self.case = replace(case, source=source, passes=passes)
         self._shape: ModuleOutline = shape
 
@@ -61,11 +66,12 @@ class Reducer:
         return Size(len(self.case.passes), len(functions), sum(count for count, _ in functions.values()))
 
     def close(self) -> None:
-        if self._worker:
-            self._worker.close()
+        self._worker.close()
 
     def script(self) -> str:
-        return write_script(self._call("material", self.case, self.fault), self.fault)
+        return write_script(
+            self._worker.call(oracle.material, self.monitor, self.case, self.fault), self.fault
+        )
 
     def run(self, checkpoint: Callable[[], None]) -> None:
         """`checkpoint` is called now and then with a better result, in case the process is killed."""
@@ -99,18 +105,18 @@ class Reducer:
 
     def _try_cut(self, source: Any, kind: str, function: str, items: list[Any]) -> bool:
         try:
-            smaller = self._call("cut", source, kind, function, items)
-        except WorkerLost:
+            smaller = self._worker.call(oracle.cut, self.monitor, source, kind, function, items)
+        except RunError as refusal:
+            self.monitor.progress(str(refusal).splitlines()[0])
             return False
-        return smaller is not None and self._try(replace(self.case, source=smaller[0]), smaller[1])
+        return self._try(replace(self.case, source=smaller[0]), smaller[1])
 
     def _try(self, case: Case, shape: ModuleOutline) -> bool:
         self.monitor.progress(f"Down to {self.size}")
-        events: list[tuple[str, tuple[str, ...]]] = [("passes", ())]
         try:
-            same = self._call("reproduces", case, self.fault, on_event=events.append)
+            same = self._worker.call(oracle.reproduces, self.monitor, case, self.fault)
         except WorkerLost as lost:
-            (stage, path), fault = events[-1], self.fault
+            (stage, *path), fault = lost.position or ("passes",), self.fault
             there = (
                 stage == "run"
                 or fault.kind == "timeout"
@@ -128,11 +134,3 @@ class Reducer:
                 self._checkpoint()
                 self._saved = time.monotonic()
         return bool(same)
-
-    def _call(self, job: str, *args: Any, on_event: Any = None) -> Any:
-        if self._worker is None or not self._worker.alive:
-            self._worker = Worker(self.monitor.memory)
-        quiet = Monitor(timeout=self.monitor.timeout, cancelled=self.monitor.cancelled)
-        return self._worker.call(
-            f"{ORACLE}:{job}", *args, on_event=on_event or (lambda _: None), monitor=quiet
-        )

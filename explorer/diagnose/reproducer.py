@@ -19,13 +19,14 @@ LARGEST_LITERAL = 256
 
 @dataclass(frozen=True)
 class Material:
-    """`json` is set where the printed `script` would not parse back to the same module."""
+    """`json` is set where the printed `script` would not parse back to the module, as `unfaithful` says."""
 
     tvm: str
     ffi: str
     script: str
     json: str | None
     actions: tuple[Action, ...]
+    unfaithful: str | None
     function: str = "main"
     inputs: dict[str, Any] = field(default_factory=dict)
     expected: list[Any] | None = None
@@ -78,7 +79,8 @@ def _comment(text: str) -> str:
 
 def _module(material: Material) -> str:
     if material.json is not None:
-        return f"{_comment(material.script)}\nmod = tvm.ir.load_json({material.json!r})"
+        shown = f"{material.script}\n\nThis text {material.unfaithful}, so the module is loaded from JSON."
+        return f"{_comment(shown)}\nmod = tvm.ir.load_json({material.json!r})"
     text = "\n".join(line for line in material.script.split("\n") if not line.startswith("# from")).strip()
     quoted = text.replace("\\", "\\\\").replace("'''", "\\'\\'\\'")
     return f"SOURCE = '''\n{quoted}\n'''\nmod = tvm.script.from_source(SOURCE, check_well_formed=False)"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from explorer.compiler.loadable import Loadable
 from explorer.model import known_passes
 from explorer.model.annotation import Id
 from explorer.model.known_passes import Trait
@@ -13,9 +14,9 @@ DEFAULT_TIMEOUT = 300.0
 
 @dataclass(frozen=True)
 class Case:
-    """`source` is a `Source` or a live module. `passes` is what `explorer.trace` takes."""
+    """`passes` is what `explorer.trace` takes."""
 
-    source: Any
+    source: Loadable
     passes: Any = None
     target: str = "llvm"
     options: str = "{}"

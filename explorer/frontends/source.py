@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from explorer import examples
+from explorer.compiler.loadable import InMemory, Loadable
 from explorer.model.errors import InputError
 
 EXAMPLE_PREFIX = "example:"
@@ -22,6 +24,11 @@ class Source:
     path: str | None = None
     choice: str | None = None
     first_passes: tuple[str, ...] = ()
+
+    def load(self) -> tuple[Any, tuple[str, ...]]:
+        from explorer.frontends.live import loading
+
+        return loading.load(self)
 
     def head(self, size: int) -> bytes:
         return self.data[:size] if self.path is None else self._read(size)
@@ -51,6 +58,17 @@ class SeveralModules(InputError):
 
     def __reduce__(self) -> tuple[type[SeveralModules], tuple[str, tuple[str, ...]]]:  # type: ignore[override]
         return type(self), (self.name, self.choices)
+
+
+def as_source(given: Any, choice: str | None = None) -> Loadable:
+    """For a path, text, or anything in memory that is or makes a module."""
+    if isinstance(given, Source):
+        return given
+    if isinstance(given, str | os.PathLike):
+        return name_source(given, choice)
+    from explorer.frontends.live import loading
+
+    return InMemory(loading.as_module(given))
 
 
 def name_source(given: str | os.PathLike[str], choice: str | None = None) -> Source:

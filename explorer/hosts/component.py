@@ -6,10 +6,10 @@ from typing import Any
 import param
 from panel.custom import JSComponent
 
-from explorer.compiler.worker import Monitor
 from explorer.hosts.bundle import built
 from explorer.hosts.dispatch import Dispatcher
 from explorer.views.session import COMMANDS
+from explorer.worker import Monitor
 
 
 class RelaxViewer(JSComponent):

@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from explorer.compiler.worker import Monitor
 from explorer.model.errors import InputError, RunError
 from explorer.views.drawing.vocabulary import Json
 from explorer.views.encoding import to_json
+from explorer.worker import Monitor
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from explorer.api import opening
 from explorer.api.checking import CheckResult
 from explorer.api.step import Step
 from explorer.api.trace import Comparison, Trace
 from explorer.api.tracing import trace
+from explorer.frontends.source import as_source
 from explorer.model.errors import InputError
 
 
@@ -79,7 +79,7 @@ def load_ipython_extension(shell: Any) -> None:
                 raise InputError(
                     f"%%relax does not take {unknown[0]}. It takes NAME, --passes, --target and --module."
                 )
-            viewer = explore(opening.as_source(f"\n{cell}", args.module), args.passes, args.target)
+            viewer = explore(as_source(f"\n{cell}", args.module), args.passes, args.target)
         except (ValueError, argparse.ArgumentError) as error:
             raise UsageError(str(error)) from None
         if args.name:

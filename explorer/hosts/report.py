@@ -6,7 +6,7 @@ import html
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 from explorer.analysis.lenses import LENSES
 from explorer.hosts.bundle import built
@@ -31,7 +31,7 @@ HEAD = """<!doctype html>
 """
 
 
-def write_report(workspace: Workspace, stream: BinaryIO, opening: dict[str, Any] | None = None) -> None:
+def write_report(workspace: Workspace, stream: IO[bytes], opening: dict[str, Any] | None = None) -> None:
     """`opening` is the state that the viewer starts in, such as its step."""
     stream.write(HEAD.format(title=html.escape(workspace.history.contents.origin.title)).encode())
     _embed(stream, "viewer", built("viewer.js.gz").read_bytes())
@@ -44,7 +44,7 @@ def write_report(workspace: Workspace, stream: BinaryIO, opening: dict[str, Any]
     stream.write(b'<script type="module">' + built("report.js").read_bytes() + b"</script>\n</html>\n")
 
 
-def _embed(stream: BinaryIO, name: str, packed: bytes) -> None:
+def _embed(stream: IO[bytes], name: str, packed: bytes) -> None:
     """Base64 has no `<`, so nothing in a trace can end the element."""
     stream.write(
         f'<script type="text/plain" id="rx-{name}">'.encode() + base64.b64encode(packed) + b"</script>\n"
@@ -54,7 +54,7 @@ def _embed(stream: BinaryIO, name: str, packed: bytes) -> None:
 class _ReplyPacker:
     """Replies of a kind share chunks, where they compress well. Equal replies are stored once."""
 
-    def __init__(self, stream: BinaryIO) -> None:
+    def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         # zlib lets go of the interpreter lock, so packing runs beside the work that makes the replies.
         self.packer = ThreadPoolExecutor(1)

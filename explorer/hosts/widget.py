@@ -12,7 +12,6 @@ from IPython import get_ipython
 
 from explorer.analysis.lenses import LENSES
 from explorer.api.trace import Trace
-from explorer.compiler.worker import Monitor
 from explorer.hosts.bundle import built
 from explorer.hosts.dispatch import Dispatcher
 from explorer.model.errors import InputError
@@ -20,6 +19,7 @@ from explorer.views import terminal
 from explorer.views.encoding import to_json
 from explorer.views.queries import Queries
 from explorer.views.session import COMMANDS, Session
+from explorer.worker import Monitor
 
 # Set while lessons are built into static pages, where a viewer has to bring its trace along.
 STATIC_VARIABLE = "RELAX_EXPLORER_STATIC"

@@ -8,12 +8,12 @@ from tvm import relax, te
 
 from explorer.compiler.live import release
 from explorer.compiler.live.targets import is_gpu
-from explorer.compiler.worker import Monitor
 from explorer.devices.device import Device
 from explorer.model import known_passes
 from explorer.running.execution import sample
 from explorer.running.program import Program
 from explorer.running.results import Ceilings
+from explorer.worker import Monitor
 
 # Large enough to defeat caches, and to fit WebGPU's smallest limit on a buffer.
 COPIED = 2**24

@@ -6,14 +6,12 @@ from typing import Any
 from explorer.analysis.lenses.cuda_graph import CUDA_GRAPH
 from explorer.analysis.relax.memory import plan_memory
 from explorer.compiler.live.targets import is_gpu, make_target
+from explorer.compiler.loadable import Loadable
 from explorer.compiler.options import with_option
-from explorer.compiler.worker import Emit, Monitor
 from explorer.devices import generated, registry
 from explorer.devices.cpu import Cpu
 from explorer.devices.device import Device
 from explorer.devices.records import DeviceStatus, KernelCode
-from explorer.frontends.live import loading
-from explorer.frontends.source import Source
 from explorer.model import known_passes
 from explorer.model.errors import InputError, RunError, describe
 from explorer.running import inspection, tolerance
@@ -24,37 +22,38 @@ from explorer.running.inputs import Inputs, settle
 from explorer.running.profile import profile
 from explorer.running.program import Program, has_local_functions, with_unscheduled_kernels
 from explorer.running.results import Mismatch, RunData, RunRequest
+from explorer.worker import Monitor
 
 
-def survey(emit: Emit) -> list[DeviceStatus]:
+def survey(monitor: Monitor) -> list[DeviceStatus]:
     return registry.survey()
 
 
-def kernel_code(emit: Emit, source: Source, name: str, target: str) -> list[KernelCode]:
+def kernel_code(monitor: Monitor, source: Loadable, name: str, target: str) -> list[KernelCode]:
     try:
-        return generated.generate(loading.load(source)[0][name], name, make_target(target))
+        return generated.generate(source.load()[0][name], name, make_target(target))
     except Exception as error:
         raise RunError(f"Generating code for {name} failed. {describe(error)}") from None
 
 
-def run(emit: Emit, request: RunRequest) -> RunData:
+def run(monitor: Monitor, request: RunRequest) -> RunData:
     device = registry.open_device(request.device)
     if request.target:
         device.target = make_target(request.target)
     if request.cuda_graph and device.target.kind.name != "cuda":
         raise InputError(f"CUDA graphs need a CUDA device, and this run is on {device.name}.")
-    return _Run(request, device, Monitor(emit)).perform()
+    return _Run(request, device, monitor).perform()
 
 
 class _Run:
     def __init__(self, request: RunRequest, device: Device, monitor: Monitor) -> None:
         self.request, self.device, self.monitor = request, device, monitor
         monitor.progress(f"Loading {request.source.name}")
-        mod, notices = loading.load(request.source)
+        mod, notices = request.source.load()
         self.notes = list(notices)
         plain, swapped = mod, 0
         if request.unscheduled:
-            plain, swapped = with_unscheduled_kernels(mod, loading.load(request.unscheduled)[0])
+            plain, swapped = with_unscheduled_kernels(mod, request.unscheduled.load()[0])
         self.for_cpu, self.function = choose_entry(plain, request.function)
         self.on_gpu = is_gpu(device.target)
         self.mod = choose_entry(mod, request.function)[0] if self.on_gpu else self.for_cpu
@@ -100,7 +99,7 @@ class _Run:
         if request.cuda_graph:
             data = self._with_graph(data)
         if request.profile:
-            kernels, calls = profile(program, function, settled, inputs)
+            kernels, calls = profile(program, function, settled, inputs, self.notes)
             data = replace(data, kernels=kernels, calls=calls)
         if request.compare and not isinstance(device, Cpu):
             data = self._compare(program, data)
@@ -110,7 +109,7 @@ class _Run:
             data = replace(data, values=inspection.read_values(watched, function, inputs))
         if request.roofline:
             data = replace(data, ceilings=measure_ceilings(device, self.monitor))
-        return replace(data, notes=tuple(self.notes))
+        return replace(data, notes=tuple(dict.fromkeys(self.notes)))
 
     def _settle(self, program: Program, dims: dict[str, int], given: bool = True) -> Inputs:
         tables = program.analyses.tables(program.given)

@@ -3,48 +3,41 @@
 import os
 import zipfile
 from collections.abc import Mapping
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
 from explorer.compiler.history import History
 from explorer.compiler.invocations import action_start, is_legalized
+from explorer.compiler.loadable import Loadable
 from explorer.compiler.options import with_disabled
-from explorer.compiler.worker import Monitor, WorkerLost, run_job
 from explorer.devices.records import DeviceStatus, KernelCode
-from explorer.frontends.source import Source
 from explorer.model import known_passes
 from explorer.model.errors import InputError
 from explorer.model.known_passes import Trait
 from explorer.model.trace import Branch, subtree_end
 from explorer.running.results import RunData, RunRequest
+from explorer.worker import Jobs, Monitor, WorkerLost, run_job
 
-JOBS = "explorer.running.jobs"
+if TYPE_CHECKING:
+    from explorer.running import jobs
+else:
+    jobs = Jobs("explorer.running.jobs")
 
 
 def run(request: RunRequest, monitor: Monitor) -> RunData:
-    stages: list[str] = ["Starting"]
-
-    def progress(stage: str) -> None:
-        stages.append(stage)
-        monitor.progress(stage)
-
     try:
-        return run_job(
-            f"{JOBS}:run",
-            request,
-            monitor=Monitor(progress, monitor.timeout, monitor.memory, monitor.cancelled),
-        )
+        return run_job(jobs.run, monitor, request)
     except WorkerLost as lost:
-        raise WorkerLost(lost.cause, f"{lost} It was at: {stages[-1]}.") from None
+        raise WorkerLost(lost.cause, f"{lost} It was at: {lost.doing}.") from None
 
 
 def survey(monitor: Monitor) -> list[DeviceStatus]:
-    return run_job(f"{JOBS}:survey", monitor=monitor)
+    return run_job(jobs.survey, monitor)
 
 
-def kernel_code(source: Source, name: str, target: str, monitor: Monitor) -> list[KernelCode]:
-    return run_job(f"{JOBS}:kernel_code", source, name, target, monitor=monitor)
+def kernel_code(source: Loadable, name: str, target: str, monitor: Monitor) -> list[KernelCode]:
+    return run_job(jobs.kernel_code, monitor, source, name, target)
 
 
 def runnable_step(branch: Branch, index: int) -> int:

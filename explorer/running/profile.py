@@ -1,6 +1,5 @@
 """Times each kernel with the arguments that the model really gives it."""
 
-import contextlib
 import math
 import statistics
 from collections import defaultdict
@@ -17,6 +16,7 @@ from explorer.analysis.relax.table import leaves
 from explorer.compiler.live import release
 from explorer.model import ir
 from explorer.model.annotation import TensorType
+from explorer.model.errors import describe
 from explorer.running.execution import execute, sample, timing
 from explorer.running.inputs import Inputs
 from explorer.running.program import Program, Site
@@ -35,8 +35,9 @@ class _Measured:
 
 
 def profile(
-    program: Program, function: str, settled: Inputs, inputs: dict[str, Any]
+    program: Program, function: str, settled: Inputs, inputs: dict[str, Any], notes: list[str]
 ) -> tuple[tuple[KernelTime, ...], tuple[TimedCall, ...]]:
+    """What could not be timed or counted is added to `notes`."""
     device = program.device
     vm, library = program.load()
     kernels = {site.kernel for site in program.sites}
@@ -66,7 +67,9 @@ def profile(
         for site in program.sites:
             if (args := _stand_ins(program, site, settled)) is not None:
                 measure(site.kernel, args)
-    return _tabulate(program, function, order, measured)
+            else:
+                notes.append(f"{site.kernel} was not timed, since its arguments' shapes are not known here.")
+    return _tabulate(program, function, order, measured, notes)
 
 
 def _stand_ins(program: Program, site: Site, settled: Inputs) -> list[Any] | None:
@@ -103,7 +106,11 @@ def _match_sites(program: Program, function: str, order: list[Signature]) -> lis
 
 
 def _tabulate(
-    program: Program, function: str, order: list[Signature], measured: dict[Signature, _Measured]
+    program: Program,
+    function: str,
+    order: list[Signature],
+    measured: dict[Signature, _Measured],
+    notes: list[str],
 ) -> tuple[tuple[KernelTime, ...], tuple[TimedCall, ...]]:
     calls, rows = [], []
     by_kernel: dict[str, list[tuple[Signature, list[Site]]]] = defaultdict(list)
@@ -114,7 +121,7 @@ def _tabulate(
         ]
         calls.append(TimedCall(signature[0], medians[signature], tuple(sources)))
         by_kernel[signature[0]].append((signature, sites))
-    flops = {signature: _count_flops(program, signature) for signature in measured}
+    flops = {signature: _count_flops(program, signature, notes) for signature in measured}
     for name, uses in by_kernel.items():
         signatures = [signature for signature, _ in uses]
         time = timing([each for signature in signatures for each in measured[signature].samples])
@@ -134,10 +141,12 @@ def _tabulate(
     return tuple(sorted(rows, key=lambda row: -row.total_us)), tuple(calls)
 
 
-def _count_flops(program: Program, signature: Signature) -> float | None:
+def _count_flops(program: Program, signature: Signature, notes: list[str]) -> float | None:
     """Counted before scheduling, so that padding and recomputation are not taken for useful work."""
     name, args = signature
-    with contextlib.suppress(Exception):  # TVM's estimator refuses loops with data-dependent extents.
+    try:
         kernel = release.specialize_kernel(program.unscheduled(name), list(args))
         return float(tvm.s_tir.analysis.estimate_tir_flops(tvm.IRModule({"main": kernel})))
-    return None
+    except Exception as error:  # TVM's estimator refuses loops with data-dependent extents, for one.
+        notes.append(f"The operations of {name} were not counted. {describe(error).splitlines()[0]}")
+        return None

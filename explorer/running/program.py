@@ -1,5 +1,6 @@
 """A module on its way to running on one device, with each kernel call tied to its source bindings."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,12 +18,15 @@ from explorer.compiler.live.engine import LocalEngine
 from explorer.compiler.live.hooks import listening
 from explorer.compiler.live.recorder import PassEvent, Recorder
 from explorer.compiler.live.targets import is_gpu
-from explorer.compiler.worker import Monitor
+from explorer.compiler.loadable import InMemory
 from explorer.devices.device import Device
 from explorer.model import ir, known_passes
 from explorer.model.annotation import Id
 from explorer.model.errors import InputError, RunError, describe
 from explorer.running.results import Place
+from explorer.worker import Monitor
+
+UNREGISTERED = re.compile(r"Cannot find (?:ffi::Function|PackedFunc) (\S+) in")
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,9 @@ class Program:
                 known_passes.FUSING_PIPELINE if is_gpu(device.target) else known_passes.DEFAULT_PIPELINE
             ]
         self.passes = passes
-        history = History.start(self.engine, mod, requests_for(passes, target, options), target, monitor)
+        history = History.start(
+            self.engine, InMemory(mod), requests_for(passes, target, options), target, monitor
+        )
         self.steps = history.branch.steps
         if failed := next((step for step in reversed(self.steps) if step.error), None):
             raise RunError(f"{failed.name} failed while compiling for {device.name}. {failed.error}")
@@ -103,7 +109,15 @@ class Program:
     def load(self, lowered: Any = None) -> tuple[Any, Any]:
         """A fresh VM, for this program or for a variant of its lowered module."""
         executable = self._executable if lowered is None else self._generate(lowered)
-        return self.device.load(executable, self)
+        try:
+            return self.device.load(executable, self)
+        except Exception as error:
+            if missing := UNREGISTERED.search(str(error)):
+                raise RunError(
+                    f"The module calls the packed function {missing[1]}, which is not registered in the "
+                    "worker that runs it. Only TVM's own functions are."
+                ) from None
+            raise
 
     @cached_property
     def _executable(self) -> Any:

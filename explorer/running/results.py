@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from explorer.frontends.source import Source
+from explorer.compiler.loadable import Loadable
 
 # A variable by its function and its position there, which survives a trip through a worker.
 Place = tuple[str, int]
@@ -15,8 +15,8 @@ Place = tuple[str, int]
 class RunRequest:
     """`unscheduled` holds the same kernels from before they were scheduled for a GPU."""
 
-    source: Source
-    unscheduled: Source | None = None
+    source: Loadable
+    unscheduled: Loadable | None = None
     inputs: Any = None
     device: str = "auto"
     dims: dict[str, int] = field(default_factory=dict)

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import gzip
 import json
 import os
 import re
 import zlib
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 from explorer.model.collector import paused_collector
 from explorer.model.errors import InputError
 from explorer.model.trace import Contents
 from explorer.tracefile import limits
-from explorer.tracefile.atomic import replacing, require_writable
+from explorer.tracefile.atomic import replacing
 from explorer.tracefile.frames import Reader, StoredArchive, Writer
 from explorer.tracefile.rows import Malformed
 from explorer.tracefile.schema import VERSION
@@ -26,32 +25,13 @@ COMPRESSION = 4
 UNFINISHED = "The process ended while this pass was running."
 
 
-def begin(stream: BinaryIO) -> gzip.GzipFile:
+def begin(stream: IO[bytes]) -> gzip.GzipFile:
     packed = gzip.GzipFile(filename="", mode="wb", fileobj=stream, compresslevel=COMPRESSION, mtime=0)
     packed.write(json.dumps(["rxtrace", VERSION]).encode() + b"\n")
     return packed
 
 
-class GrowingFile:
-    """A trace on disk that is readable after every delivery. An existing file stays until the first."""
-
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = Path(path)
-        self._open = contextlib.ExitStack()
-        self._packed: gzip.GzipFile | None = None
-        require_writable(path)
-
-    def deliver(self, frames: bytes) -> None:
-        if self._packed is None:
-            self._packed = self._open.enter_context(begin(self._open.enter_context(self._path.open("wb"))))
-        self._packed.write(frames)
-        self._packed.flush()
-
-    def close(self) -> None:
-        self._open.close()
-
-
-def write(contents: Contents, stream: BinaryIO) -> None:
+def write(contents: Contents, stream: IO[bytes]) -> None:
     with begin(stream) as packed, paused_collector():
         writer = Writer(contents.archive, packed.write)
         writer.origin(contents.origin)
@@ -72,7 +52,7 @@ def open_file(path: str | os.PathLike[str], name: str) -> Contents:
         raise InputError(f"Cannot read {name}: {error.strerror}.") from error
 
 
-def read(stream: BinaryIO, name: str) -> Contents:
+def read(stream: IO[bytes], name: str) -> Contents:
     reader = Reader(StoredArchive())
     try:
         with paused_collector():

@@ -13,7 +13,6 @@ from explorer.analysis.lenses.vocabulary import LensContext
 from explorer.compiler.history import plan, requests_for
 from explorer.compiler.invocations import action_start, invocations_to
 from explorer.compiler.options import options_text
-from explorer.compiler.worker import Monitor
 from explorer.diagnose.check import check
 from explorer.diagnose.verdict import DEFAULT_TIMEOUT, Case
 from explorer.model import known_passes
@@ -24,6 +23,7 @@ from explorer.views import lineage, readings, runs
 from explorer.views.drawing.vocabulary import Json
 from explorer.views.queries import Queries
 from explorer.views.workspace import BranchAnalysis, Workspace, same_release
+from explorer.worker import Monitor
 
 # These start a process or run the user's passes, so they take long and need the right to run code.
 COMMANDS = frozenset({"apply", "rebuild", "undo", "run", "check", "code", "devices"})

@@ -8,7 +8,7 @@ import explorer
 from explorer.compiler import history
 from explorer.compiler.live import catalog
 from explorer.compiler.live.targets import make_target
-from explorer.compiler.worker import Monitor
+from explorer.worker import Monitor
 from tests import kit
 from tests.kit import CASES, script, tensor
 

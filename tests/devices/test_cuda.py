@@ -3,10 +3,10 @@ import functools
 import pytest
 
 import explorer
-from explorer.compiler.worker import Monitor
 from explorer.devices import generated, nvrtc
 from explorer.running import launch
 from explorer.views.queries import Queries
+from explorer.worker import Monitor
 from tests import kit
 
 

@@ -6,10 +6,10 @@ import time
 import pytest
 
 import explorer
-from explorer.compiler.worker import Monitor
 from explorer.hosts.server import client
 from explorer.hosts.server.quota import WorkerQuota
 from explorer.hosts.server.settings import settings
+from explorer.worker import Monitor
 from tests import kit
 
 pytestmark = pytest.mark.newest

@@ -11,12 +11,11 @@ from explorer.compiler.live import actions, catalog, release
 from explorer.compiler.live.archive import LiveArchive
 from explorer.compiler.live.hooks import listening
 from explorer.compiler.live.recorder import CANCELLED, PassEvent, Recorder
+from explorer.compiler.loadable import Loadable, Serialised
 from explorer.compiler.passlist import PassInfo
-from explorer.compiler.worker import Monitor
-from explorer.frontends.live import loading
-from explorer.frontends.source import Source
 from explorer.model.errors import RunError, describe
 from explorer.model.trace import Action, Module, Origin, StepRecord
+from explorer.worker import Monitor
 
 
 class LocalEngine:
@@ -24,10 +23,9 @@ class LocalEngine:
         self.archive = LiveArchive()
         self._inputs: dict[PassEvent, Module] = {}
 
-    def open(self, source: Any, monitor: Monitor) -> tuple[Origin, StepRecord, tuple[str, ...]]:
-        mod, notices = loading.load(source)
-        title = source.name if isinstance(source, Source) else "module"
-        return origin(title), input_step(self.archive.admit(mod.clone())), notices
+    def open(self, source: Loadable, monitor: Monitor) -> tuple[Origin, StepRecord, tuple[str, ...]]:
+        mod, notices = source.load()
+        return origin(source.name), input_step(self.archive.admit(mod.clone())), notices
 
     def prepare(self, action: Action, given: Any, monitor: Monitor) -> Action:
         return actions.prepare(action, given)[0]
@@ -88,13 +86,13 @@ class LocalEngine:
 
     def export(
         self, module: Module, invocations: Sequence[Invocation], monitor: Monitor, only_tir: bool
-    ) -> Source:
+    ) -> Serialised:
         mod = self.archive.snapshot(module.id)
         if only_tir:
             mod = tvm.IRModule(
                 {name: each for name, each in mod.functions.items() if release.is_kernel(each)}
             )
-        return serialise(mod)
+        return Serialised.of(mod)
 
     def passes(self) -> tuple[list[PassInfo], dict[str, str]]:
         return catalog.pass_infos(), actions.option_names()
@@ -113,10 +111,6 @@ def input_step(module: Module) -> StepRecord:
 
 def recorded_action(name: str) -> Action:
     return Action("recorded", name, python=catalog.default_python(name))
-
-
-def serialise(mod: Any) -> Source:
-    return Source("module", tvm.ir.save_json(mod).encode())
 
 
 def replay(mod: Any, invocations: Sequence[Invocation]) -> Any:

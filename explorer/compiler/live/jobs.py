@@ -1,65 +1,56 @@
 """The worker's half of `RemoteEngine`."""
 
-from collections.abc import Sequence
-
-from explorer.compiler.invocations import Invocation
 from explorer.compiler.live import engine
 from explorer.compiler.live.journal import Journal
+from explorer.compiler.loadable import Loadable, Serialised
 from explorer.compiler.passlist import PassInfo
-from explorer.compiler.worker import Emit, Monitor
-from explorer.frontends.live import loading
-from explorer.frontends.source import Source
+from explorer.compiler.remote import Wanted
 from explorer.model.trace import Action, Module, ModuleId, Origin
-
-# A module by its identity in the caller, and in this worker if this worker made it. If it did not,
-# the legs make it from the given source, or from the trace's own.
-Wanted = tuple[ModuleId, ModuleId | None, Source | None, Sequence[Invocation]]
+from explorer.worker import Monitor
 
 _engine: engine.LocalEngine
 _journal: Journal
-_source: Source
+_source: Loadable
 _replayed: dict[ModuleId, Module] = {}
 
 
-def begin(emit: Emit, source: Source) -> None:
+def begin(monitor: Monitor, source: Loadable) -> None:
     global _engine, _journal, _source
     _engine, _source = engine.LocalEngine(), source
-    _journal = Journal(_engine, emit)
+    _journal = Journal(_engine, monitor.deliver)
 
 
-def open_source(emit: Emit) -> tuple[Origin, tuple[str, ...]]:
-    emit(f"Loading {_source.name}")
-    origin, step, notices = _engine.open(_source, Monitor())
+def open_source(monitor: Monitor) -> tuple[Origin, tuple[str, ...]]:
+    monitor.progress(f"Loading {_source.name}")
+    origin, step, notices = _engine.open(_source, monitor)
     _journal.add(step)
     return origin, notices
 
 
-def prepare(emit: Emit, action: Action) -> Action:
-    return _engine.prepare(action, None, Monitor())
+def prepare(monitor: Monitor, action: Action) -> Action:
+    return _engine.prepare(action, None, monitor)
 
 
-def perform(emit: Emit, start: Wanted, action: Action) -> None:
-    module = _recover(emit, start)
-    steps = _engine.perform(module, (), action, None, Monitor(emit), _journal.observe)
+def perform(monitor: Monitor, start: Wanted, action: Action) -> None:
+    steps = _engine.perform(_recover(monitor, start), (), action, None, monitor, _journal.observe)
     if steps[-1].depth == 0 and steps[-1].error and not steps[-1].seconds:
         _journal.add(steps[-1])  # It failed between passes, so no hook saw it.
 
 
-def export(emit: Emit, module: Wanted, only_tir: bool) -> Source:
-    return _engine.export(_recover(emit, module), (), Monitor(), only_tir)
+def export(monitor: Monitor, module: Wanted, only_tir: bool) -> Serialised:
+    return _engine.export(_recover(monitor, module), (), monitor, only_tir)
 
 
-def passes(emit: Emit) -> tuple[list[PassInfo], dict[str, str]]:
+def passes(monitor: Monitor) -> tuple[list[PassInfo], dict[str, str]]:
     return _engine.passes()
 
 
-def _recover(emit: Emit, module: Wanted) -> Module:
+def _recover(monitor: Monitor, wanted: Wanted) -> Module:
     """A module that an earlier worker made is made again, by the same passes."""
-    theirs, ours, source, invocations = module
-    held = _replayed.get(theirs) if ours is None else _engine.archive.held(ours)
-    if held is None:
-        emit("Running the earlier passes again")
-        held = _replayed[theirs] = _engine.archive.admit(
-            engine.replay(loading.load(source or _source)[0], invocations)
-        )
-    return held
+    if wanted.in_worker is not None and (held := _engine.archive.held(ModuleId(wanted.in_worker))):
+        return held
+    if wanted.in_caller not in _replayed:
+        monitor.progress("Running the earlier passes again")
+        mod = engine.replay((wanted.start or _source).load()[0], wanted.invocations)
+        _replayed[wanted.in_caller] = _engine.archive.admit(mod)
+    return _replayed[wanted.in_caller]

@@ -1,5 +1,6 @@
 """Records the user's own code: a `with` block in this process, or a whole script in a worker."""
 
+import io
 import os
 import runpy
 import sys
@@ -14,9 +15,9 @@ from explorer.compiler.live.engine import LocalEngine, input_step, origin, recor
 from explorer.compiler.live.hooks import listening
 from explorer.compiler.live.journal import Journal
 from explorer.compiler.live.recorder import PassEvent, Recorder
-from explorer.compiler.worker import Emit
 from explorer.model.errors import describe
 from explorer.model.trace import Branch, Contents
+from explorer.worker import Monitor
 
 
 class Recording:
@@ -45,9 +46,12 @@ class Recording:
             self.journal.observe(event)
 
 
-def run_script(emit: Emit, path: str, args: list[str]) -> str | None:
+def run_script(monitor: Monitor, path: str, args: list[str]) -> str | None:
     """A worker's job. Returns how the script failed, if it did."""
-    recording = Recording(Path(path).name, emit)
+    recording = Recording(Path(path).name, monitor.deliver)
+    os.environ["PYTHONUNBUFFERED"] = "1"  # What it printed must not be lost in a crash.
+    assert isinstance(sys.stdout, io.TextIOWrapper)
+    sys.stdout.reconfigure(line_buffering=True)
     sys.argv = [path, *args]
     sys.path.insert(0, str(Path(path).resolve().parent))
     ours = set(threading.enumerate())

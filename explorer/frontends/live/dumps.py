@@ -8,7 +8,6 @@ from pathlib import Path
 from explorer import tracefile
 from explorer.compiler.history import FIRST_BRANCH
 from explorer.compiler.live.engine import LocalEngine, input_step, origin
-from explorer.compiler.worker import Emit
 from explorer.frontends.live import loading
 from explorer.frontends.source import Source
 from explorer.model.annotation import OtherType
@@ -28,6 +27,7 @@ from explorer.model.trace import (
     StepRecord,
 )
 from explorer.tracefile.frames import StoredArchive
+from explorer.worker import Monitor
 
 DUMP = re.compile(r"(\d+)_(.+)\.py")
 FUNCTION = re.compile(
@@ -36,7 +36,7 @@ FUNCTION = re.compile(
 UNKNOWN = OtherType("missing")
 
 
-def read_dumps(emit: Emit, folder: str) -> tuple[bytes, tuple[str, ...]]:
+def read_dumps(monitor: Monitor, folder: str) -> tuple[bytes, tuple[str, ...]]:
     """A worker's job: the bytes of a trace file, and notices."""
     named = ((DUMP.fullmatch(path.name), path) for path in Path(folder).iterdir())
     files = sorted((int(match[1]), match[2], path) for match, path in named if match)
@@ -51,7 +51,7 @@ def read_dumps(emit: Emit, folder: str) -> tuple[bytes, tuple[str, ...]]:
         pending.append((name, path.read_text(encoding="utf-8-sig", errors="replace")))
         if "@R.function" in pending[-1][1]:
             # What holds no Relax and yet comes before some is a build inside a pass, such as FoldConstant.
-            emit(name)
+            monitor.progress(name)
             _append(steps, name, reader.module(pending[-1][1]), len(pending) - 1)
             pending = []
     for name, text in pending:

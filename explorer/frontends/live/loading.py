@@ -17,10 +17,8 @@ JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 JSON_RELEASE = re.compile(r'"tvm_version"\s*:\s*"([^"]*)"')
 
 
-def load(source: Any) -> tuple[Any, tuple[str, ...]]:
+def load(source: Source) -> tuple[Any, tuple[str, ...]]:
     """The module, and notices about anything that had to be adapted."""
-    if not isinstance(source, Source):
-        return as_module(source), ()
     head = source.head(4096)
     if head.startswith(tracefile.MAGIC):
         raise InputError(

@@ -10,7 +10,6 @@ from typing import Any
 
 from explorer import examples
 from explorer.api import opening
-from explorer.compiler.worker import Monitor
 from explorer.frontends.source import EXAMPLE_PREFIX, LARGEST_SCRIPT, Source, name_source
 from explorer.hosts.server import public
 from explorer.hosts.server.quota import WorkerQuota
@@ -21,6 +20,7 @@ from explorer.views.drawing.vocabulary import Json
 from explorer.views.queries import Queries
 from explorer.views.session import Session
 from explorer.views.workspace import Workspace
+from explorer.worker import Monitor
 
 SLOW = session.COMMANDS | {"open", "browse", "download"}
 LARGEST_UPLOAD = 1024 * 2**20

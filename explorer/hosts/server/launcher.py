@@ -51,6 +51,7 @@ def serve(
         print(f"Relax Explorer is at {link}", flush=True)
         if browser:
             webbrowser.open(link)
+        loop = server.io_loop.asyncio_loop
         for stop in (signal.SIGINT, signal.SIGTERM):
-            server.io_loop.asyncio_loop.add_signal_handler(stop, server.io_loop.stop)
+            signal.signal(stop, lambda *_: loop.call_soon_threadsafe(loop.stop))
         server.io_loop.start()

@@ -7,12 +7,12 @@ from pathlib import Path
 from explorer import examples, tracefile
 from explorer.api import opening
 from explorer.compiler.history import History
-from explorer.compiler.worker import Monitor
 from explorer.frontends.source import EXAMPLE_PREFIX, name_source
 from explorer.hosts.server.settings import settings
 from explorer.model.errors import InputError
 from explorer.views.queries import Queries
 from explorer.views.workspace import Workspace
+from explorer.worker import Monitor
 
 TARGETS = ("cuda", "llvm", "metal", "webgpu")
 KEPT = 32

@@ -1,0 +1,28 @@
+"""How a caller follows long work, and ends it."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+# Where a job is, such as ("kernel", name). The report of a crash holds the last one.
+Position = tuple[str, ...]
+
+
+def _ignore(_: object) -> None:
+    pass
+
+
+@dataclass
+class Monitor:
+    """A job in a worker gets one too, whose calls reach the caller's.
+
+    `deliver` takes frames of a trace. `timeout` is in seconds, for each job, and `memory` in bytes.
+    """
+
+    progress: Callable[[str], None] = _ignore
+    timeout: float | None = None
+    memory: int | None = None
+    deliver: Callable[[bytes], None] = _ignore
+    mark: Callable[[Position], None] = _ignore
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    interrupted: bool = False
