@@ -1,13 +1,18 @@
-"""Analyses of an archive's functions, each done once and shared by every step that needs it."""
+"""Analyses of an archive's functions, shared by every step that needs them.
+
+Each is kept under a key that holds all that it depends on, and the least recently used are dropped.
+"""
 
 from __future__ import annotations
 
+import threading
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from explorer.analysis.kernels.outline import Outline, outline
-from explorer.analysis.relax.dataflow import Flow, trace_flow
+from explorer.analysis.relax.dataflow import Flow, direct_callees, trace_flow
 from explorer.analysis.relax.diff import FunctionDiff, Note, attribute_notes, diff_functions, diff_kernels
 from explorer.analysis.relax.inlining import Lookup
 from explorer.analysis.relax.matching import match
@@ -24,6 +29,8 @@ KIND_NAMES = {
     "extern": "external function",
     "text": "unparsed function",
 }
+# In bindings or lines. Every analysis of every step of the 120-layer decoder takes about half of this.
+CAPACITY = 2_000_000
 Follow = Callable[[str], Mapping[Id, Id]]
 
 
@@ -48,16 +55,32 @@ class ModuleDiff:
 
 
 class AnalysisCache:
-    def __init__(self, archive: Archive) -> None:
+    def __init__(self, archive: Archive, capacity: int = CAPACITY) -> None:
         self.archive = archive
         self.signatures = Signatures()
-        self._memo: dict[tuple[Any, ...], Any] = {}
+        self.held = 0
+        self._capacity = capacity
+        self._kept: OrderedDict[tuple[Any, ...], tuple[Any, int]] = OrderedDict()
+        self._lock = threading.Lock()
 
-    def once(self, key: tuple[Any, ...], compute: Callable[[], T]) -> T:
-        if key not in self._memo:
-            with paused_collector():
-                self._memo.setdefault(key, compute())
-        return self._memo[key]
+    def once(
+        self, key: tuple[Any, ...], compute: Callable[[], T], size: Callable[[T], int] = lambda _: 1
+    ) -> T:
+        """`size` says how many bindings or lines the result holds something for."""
+        with self._lock:
+            if found := self._kept.get(key):
+                self._kept.move_to_end(key)
+                return found[0]
+        with paused_collector():
+            value = compute()
+        with self._lock:
+            if key not in self._kept:
+                self._kept[key] = value, max(size(value), 1)
+                self.held += self._kept[key][1]
+            value = self._kept[key][0]
+            while self.held > self._capacity and len(self._kept) > 1:
+                self.held -= self._kept.popitem(last=False)[1][1]
+        return value
 
     def function(self, entry: Entry | None) -> ir.Function | None:
         definition = self.archive.definition(entry.function) if entry and entry.kind == "relax" else None
@@ -71,32 +94,52 @@ class AnalysisCache:
         if entry is None or entry.kind != "relax":
             return None
         return self.once(
-            ("table", entry.function), lambda: tabulate(f) if (f := self.function(entry)) else None
+            ("table", entry.function),
+            lambda: tabulate(f) if (f := self.function(entry)) else None,
+            lambda table: len(table.variables) if table else 0,
         )
 
     def tables(self, module: Module) -> dict[str, BindingTable]:
         tables = ((entry.name, self.table(entry)) for entry in module.entries)
-        return self.once(("tables", module.id), lambda: {name: table for name, table in tables if table})
+        return self.once(
+            ("tables", module.id),
+            lambda: {name: table for name, table in tables if table},
+            lambda found: sum(len(table.variables) for table in found.values()),
+        )
 
     def entries(self, module: Module) -> dict[str, Entry]:
-        return self.once(("entries", module.id), lambda: {entry.name: entry for entry in module.entries})
+        return self.once(("entries", module.id), lambda: {entry.name: entry for entry in module.entries}, len)
 
     def lines(self, function: FunctionId) -> list[str]:
-        return self.once(("lines", function), lambda: self.archive.script(function).text.split("\n"))
+        return self.once(("lines", function), lambda: self.archive.script(function).text.split("\n"), len)
 
     def outline(self, function: FunctionId) -> Outline:
-        return self.once(("outline", function), lambda: outline(self.archive.script(function).text))
+        return self.once(
+            ("outline", function),
+            lambda: outline(self.archive.script(function).text),
+            lambda found: len(found.parts),
+        )
+
+    def flow_key(self, module: Module, name: str) -> tuple[Any, ...]:
+        """A function's dataflow depends on what the kernels that it calls directly write."""
+
+        def compute() -> tuple[Any, ...]:
+            entries = self.entries(module)
+            called = (entries.get(callee) for callee in direct_callees(self.tables(module)[name]))
+            kernels = (entry for entry in called if entry and entry.kind == "tir")
+            return entries[name].function, frozenset(
+                (e.name, self.outline(e.function).written) for e in kernels
+            )
+
+        return self.once(("flow key", module.id, name), compute)
 
     def flow(self, module: Module, name: str) -> Flow:
-        entries = self.entries(module)
-        table = self.table(entries[name])
-        assert table is not None
-
-        def written(callee: str) -> frozenset[int] | None:
-            entry = entries.get(callee)
-            return self.outline(entry.function).written if entry and entry.kind == "tir" else None
-
-        return self.once(("flow", entries[name].function), lambda: trace_flow(table, written))
+        key = self.flow_key(module, name)
+        return self.once(
+            ("flow", *key),
+            lambda: trace_flow(self.tables(module)[name], dict(key[1]).get),
+            lambda flow: len(flow.table.variables),
+        )
 
     def diff(self, before: Module, after: Module, follow: Follow | None = None) -> ModuleDiff:
         """`follow` gives, for a function's name, pairs that were followed through the steps in between."""
@@ -108,7 +151,11 @@ class AnalysisCache:
             notes = tuple(attribute_notes(before.attributes, after.attributes))
             return ModuleDiff(tuple(change for change in changes if change), notes)
 
-        return self.once(("diff", before.id, after.id, follow is None), compute)
+        return self.once(
+            ("diff", before.id, after.id, follow is None),
+            compute,
+            lambda diff: sum(len(each.diff.changes) + 1 for each in diff.functions),
+        )
 
     def change(
         self, before: Module, after: Module, name: str, follow: Follow | None = None
@@ -118,8 +165,13 @@ class AnalysisCache:
             return FunctionChange(name, old, new, FunctionDiff()) if old or new else None
         if old.function == new.function:
             return None
-        key = ("function diff", old.function, new.function, follow is None or old.kind != "relax")
-        diff = self.once(key, lambda: self._diff_entries(before, old, after, new, follow))
+        # Pairing Relax bindings looks into other functions, and at the steps between the two modules.
+        around = (before.id, after.id, follow is None) if old.kind == "relax" else ()
+        diff = self.once(
+            ("function diff", old.function, new.function, *around),
+            lambda: self._diff_entries(before, old, after, new, follow),
+            lambda found: len(found.matching.pairs) + len(found.changes),
+        )
         return FunctionChange(name, old, new, diff)
 
     def _diff_entries(

@@ -63,7 +63,12 @@ class Lineages:
 
     @classmethod
     def of(cls, chain: Chain) -> Lineages:
-        return chain.analyses.once(("lineages", chain), lambda: cls(chain))
+        return chain.analyses.once(("lineages", chain), lambda: cls(chain), cls.size)
+
+    def size(self) -> int:
+        """How many bindings it may come to remember."""
+        first = self.chain.analyses.tables(self.module(0)) if self.chain.states else {}
+        return len(self.chain.states) * sum(len(table.variables) for table in first.values())
 
     def module(self, position: int) -> Module:
         return self.chain.states[position].module

@@ -26,13 +26,13 @@ class Chain:
     def __init__(self, analyses: AnalysisCache, states: list[State]) -> None:
         self.analyses = analyses
         self.states = states
-        self._links: dict[tuple[int, str], Links | None] = {}
 
     def links(self, position: int, name: str) -> Links | None:
         """How the function `name` came to its state at `position`; None if it was left alone."""
-        if (position, name) not in self._links:
-            self._links[position, name] = self._link(position, name)
-        return self._links[position, name]
+        key = ("links", self.states[position - 1].module.id, self.states[position].module.id, name)
+        return self.analyses.once(
+            key, lambda: self._link(position, name), lambda found: len(found.paired) if found else 0
+        )
 
     def _link(self, position: int, name: str) -> Links | None:
         analyses = self.analyses
@@ -44,13 +44,7 @@ class Chain:
             change.before and change.after and analyses.table(change.before) and analyses.table(change.after)
         ):
             return Links()
-        key = ("links", change.before.function, change.after.function)
-        return analyses.once(
-            key,
-            lambda: link(
-                analyses.flow(before, name), analyses.flow(after, name), change.diff, analyses.signatures
-            ),
-        )
+        return link(analyses.flow(before, name), analyses.flow(after, name), change.diff, analyses.signatures)
 
     def followed_pairs(self, start: int, end: int, name: str) -> dict[Id, Id]:
         if any(name not in self.analyses.tables(self.states[at].module) for at in (start, end)):

@@ -34,12 +34,30 @@ def choose_entry(mod: Any, wanted: str | None) -> tuple[Any, str]:
     return mod, str(mod[name].attrs["global_symbol"])
 
 
+def written_only(kernel: Any, inputs: dict[str, Any], outputs: list[Any]) -> list[Any]:
+    """A buffer whose address the kernel only passes on is a result if the run changed it."""
+    sure, given = outline(kernel.script()).written, list(inputs.values())
+    changed = [
+        output
+        for index, output in zip(_returned(kernel), outputs, strict=True)
+        if index in sure or output.tobytes() != given[index].tobytes()
+    ]
+    return changed or outputs
+
+
+def _returned(kernel: Any) -> list[int]:
+    found = outline(kernel.script())
+    return sorted(found.written | found.passed)
+
+
 def _wrap(name: str, kernel: Any) -> Any:
-    """A Relax function with the kernel's parameters, which returns the buffers that it writes."""
+    """A Relax function with the kernel's parameters, which returns the buffers that it may write."""
     tensor, scalar = release.annotation_class("Tensor"), release.annotation_class("Prim")
     described = release.kernel_params(tvm.s_tir.renew_defs(kernel))
     if any(shape is None and dtype == "handle" for _, _, dtype, shape in described):
         raise InputError(f"{name} has been lowered to raw pointers. Run it from a step before MakePackedAPI.")
+    if not _returned(kernel):
+        raise InputError(f"{name} writes none of its parameters, so by itself it has no result.")
     params = [
         release.scalar_parameter(param, label, scalar(dtype))
         if shape is None
@@ -50,7 +68,5 @@ def _wrap(name: str, kernel: Any) -> Any:
     callee = builder.add_func(kernel.without_attr("global_symbol"), name)
     with builder.function(WRAPPER, params, pure=False):
         builder.emit(relax.Call(callee, params))
-        builder.emit_func_output(
-            relax.Tuple([params[index] for index in sorted(outline(kernel.script()).written)])
-        )
+        builder.emit_func_output(relax.Tuple([params[index] for index in _returned(kernel)]))
     return builder.get()

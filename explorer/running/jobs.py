@@ -5,6 +5,7 @@ from typing import Any
 
 from explorer.analysis.lenses.cuda_graph import CUDA_GRAPH
 from explorer.analysis.relax.memory import plan_memory
+from explorer.compiler.live import release
 from explorer.compiler.live.targets import is_gpu, make_target
 from explorer.compiler.loadable import Loadable
 from explorer.compiler.options import with_option
@@ -16,7 +17,7 @@ from explorer.model import known_passes
 from explorer.model.errors import InputError, RunError, describe
 from explorer.running import inspection, tolerance
 from explorer.running.ceilings import measure_ceilings
-from explorer.running.entry import choose_entry
+from explorer.running.entry import WRAPPER, choose_entry, written_only
 from explorer.running.execution import execute, time_model
 from explorer.running.inputs import Inputs, settle
 from explorer.running.profile import profile
@@ -85,7 +86,14 @@ class _Run:
         outputs = execute(device, vm, function, inputs)
         time = time_model(device, vm, function, inputs)
         data = RunData(
-            device.name, device.adapter, request.function or function, outputs, inputs, settled.dims, time
+            device.name,
+            device.adapter,
+            device.target.kind.name,
+            request.function or function,
+            outputs,
+            inputs,
+            settled.dims,
+            time,
         )
         if request.sweep:
             name, sizes = request.sweep
@@ -109,6 +117,9 @@ class _Run:
             data = replace(data, values=inspection.read_values(watched, function, inputs))
         if request.roofline:
             data = replace(data, ceilings=measure_ceilings(device, self.monitor))
+        if function == WRAPPER:
+            (kernel,) = filter(release.is_kernel, self.mod.functions.values())
+            data = replace(data, outputs=written_only(kernel, inputs, data.outputs))
         return replace(data, notes=tuple(dict.fromkeys(self.notes)))
 
     def _settle(self, program: Program, dims: dict[str, int], given: bool = True) -> Inputs:

@@ -93,6 +93,7 @@ class Mismatch:
 class RunData:
     device: str
     adapter: str
+    target_kind: str
     function: str
     outputs: list[Any]
     inputs: dict[str, Any]

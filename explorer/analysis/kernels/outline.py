@@ -9,10 +9,18 @@ from dataclasses import dataclass, field
 
 STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 PARAMETER = re.compile(r"(?:\(|, )(\w+): ")
-MATCH = re.compile(r"(\w+) = T\.match_buffer\((\w+),")
+VIEW = re.compile(
+    r"(?:with )?(?:(\w+)(?:: [^=]+)? = )?T\.(?:match_buffer\(|(?:decl_buffer|Buffer)\(.*?data=)(\w+)"
+)
+POINTER = re.compile(r"(\w+): [^=]*T\.handle[^=]* = (?:T\.address_of\((\w+)\[|(\w+)\.data$)")
 ALLOCATION = re.compile(r"(\w+)(?:: [^=]+)? = T\.(?:sblock_)?alloc_\w+\((.*)\)$")
 STORE = re.compile(r"(\w+)\[.*?\] = ")
-LOAD = re.compile(r"(?<![\w.])(\w+)(?:\[|\.data\b|\.access_ptr\b)")
+# The third group is an access_ptr's buffer, and the fourth the rest of the line, which has its mask.
+ACCESS = re.compile(
+    r"T\.address_of\((\w+)|(?<![\w.])(\w+)\[|T\.tvm_access_ptr\(T\.type_annotation\([^()]*\), (\w+)(?=(.*))"
+    r"|(?<![\w.])(\w+)\.data\b"
+)
+READ_MASK, WRITE_MASK = 1, 2
 LOOP = re.compile(r"for (.+?) in (?:T\.)?(\w+)\((.*)\):$")
 THREAD = re.compile(r'(?:(\w+) = |with )T\.launch_thread\("?([\w.]+)"?, (.*)\)(?: as (\w+))?:?$')
 BLOCK = re.compile(r'with T\.sblock\("((?:[^"\\]|\\.)*)"')
@@ -22,7 +30,10 @@ LOOP_NOISE = re.compile(r", annotations=.*|thread=")
 
 @dataclass(slots=True)
 class Part:
-    """`kind` is function, loop, thread, block, init, branch or buffer."""
+    """`kind` is function, loop, thread, block, init, branch or buffer.
+
+    `passes` has the buffers whose address goes to other code, which may read or write them.
+    """
 
     kind: str
     label: str
@@ -30,14 +41,17 @@ class Part:
     depth: int
     reads: dict[str, None] = field(default_factory=dict)
     writes: dict[str, None] = field(default_factory=dict)
+    passes: dict[str, None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class Outline:
-    """`written` holds the positions of the parameters that the function stores into."""
+    """The sets hold the positions of parameters, with accesses through any view of one counted."""
 
     parts: tuple[Part, ...]
+    read: frozenset[int]
     written: frozenset[int]
+    passed: frozenset[int]
 
 
 def outline(text: str) -> Outline:
@@ -62,10 +76,15 @@ def outline(text: str) -> Outline:
             if found[0] != "buffer":
                 # A thread launched without `with` spans the rest of its scope.
                 stack.append((indent if line.endswith(":") else indent - 1, parts[-1]))
-        elif "[" in line or ".data" in line or "match_buffer" in line:
+        elif "[" in line or "data" in line or "match_buffer" in line or "T.tvm_access_ptr" in line:
             _accesses(STRING.sub('""', line), [part for _, part in stack], aliases)
-    stored = {aliases.get(name, name) for name in parts[0].writes} if parts else set()
-    return Outline(tuple(parts), frozenset(index for index, name in enumerate(params) if name in stored))
+    whole = parts[0] if parts else Part("function", "", 0, 0)
+
+    def positions(names: dict[str, None]) -> frozenset[int]:
+        owners = {aliases.get(name, name) for name in names}
+        return frozenset(index for index, name in enumerate(params) if name in owners)
+
+    return Outline(tuple(parts), positions(whole.reads), positions(whole.writes), positions(whole.passes))
 
 
 def _tidy(text: str) -> str:
@@ -92,14 +111,31 @@ def _part(line: str) -> tuple[str, str] | None:
 
 
 def _accesses(line: str, scopes: list[Part], aliases: dict[str, str]) -> None:
-    if matched := MATCH.match(line):
-        aliases[matched[1]] = matched[2]
-    elif view := re.match(r"(\w+) = T\.(?:decl_buffer|Buffer)\(.*data=(\w+)\.data", line):
-        aliases[view[1]] = aliases.get(view[2], view[2])
-    elif not line.startswith(("T.reads(", "T.writes(", "T.func_attr(", "T.sblock_attr(")):
-        store = STORE.match(line)
-        reads = dict.fromkeys(LOAD.findall(line, len(store[1]) + 1 if store else 0))
-        for scope in scopes:
-            scope.reads |= reads
-            if store:
-                scope.writes[store[1]] = None
+    if view := VIEW.match(line) or POINTER.match(line):
+        name, owner = view[1] or line.rstrip(":").rpartition(" ")[2], view[view.lastindex or 0]
+        aliases[name] = aliases.get(owner, owner)
+        return
+    if line.startswith(("T.reads(", "T.writes(", "T.func_attr(", "T.sblock_attr(")):
+        return
+    store = STORE.match(line)
+    reads, writes, passes = dict[str, None](), dict.fromkeys([store[1]] if store else []), dict[str, None]()
+    for address, load, pointer, rest, data in ACCESS.findall(line, len(store[1]) + 1 if store else 0):
+        mask = _mask(rest) if pointer else READ_MASK if load else 0
+        for names, applies in ((reads, mask & READ_MASK), (writes, mask & WRITE_MASK), (passes, not mask)):
+            if applies:
+                names[address or load or pointer or data] = None
+    for scope in scopes:
+        scope.reads |= reads
+        scope.writes |= writes
+        scope.passes |= passes
+
+
+def _mask(arguments: str) -> int:
+    """The last argument of a call, given the text from inside its brackets on."""
+    depth = 0
+    for at, character in enumerate(arguments):
+        depth += (character in "([") - (character in ")]")
+        if depth < 0:
+            last = _tidy(arguments[:at].rpartition(", ")[2])
+            return int(last) if last.isdigit() else 0
+    return 0

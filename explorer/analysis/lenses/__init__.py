@@ -29,7 +29,9 @@ def findings_at(timeline: Timeline, index: int) -> list[tuple[str, LensFinding]]
 
 def _standing(lens: Lens, context: LensContext) -> list[LensFinding]:
     return context.analyses.once(
-        ("findings", lens.name, context.module.id), lambda: list(lens.of_module(context))
+        ("findings", lens.name, context.timeline, context.module.id),
+        lambda: list(lens.of_module(context)),
+        len,
     )
 
 

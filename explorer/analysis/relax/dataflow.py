@@ -6,6 +6,7 @@ allocations. Here each use leads to the call that last wrote the buffer.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TypeGuard
 
 from explorer.analysis.relax.notation import callee_name, callee_of, operator_name
 from explorer.analysis.relax.table import RETURN, BindingTable, leaves
@@ -93,6 +94,17 @@ def trace_flow(table: BindingTable, written: Written) -> Flow:
     return flow
 
 
+def direct_callees(table: BindingTable) -> set[str]:
+    """The global functions that are handed their outputs as arguments, if they are kernels."""
+    callees = (callee_of(value) for value in table.values.values() if _passes_outputs(value))
+    return {callee.name for callee in callees if isinstance(callee, ir.Global)}
+
+
+def _passes_outputs(value: ir.Expr) -> TypeGuard[ir.Call]:
+    wrappers = (None, "vm.call_tir_dyn", "call_builtin_with_ctx")
+    return isinstance(value, ir.Call) and operator_name(value) in wrappers
+
+
 def _producer(operand: ir.Expr, buffers: dict[Id, Id], producers: dict[Id, Id]) -> Id | None:
     if not isinstance(operand, ir.Variable):
         return None
@@ -115,10 +127,7 @@ def _targets(
     unwritten: set[Id],
     written: Written,
 ) -> list[Id]:
-    if not isinstance(value, ir.Call):
-        return []
-    wrapper = operator_name(value)
-    if wrapper not in (None, "vm.call_tir_dyn", "call_builtin_with_ctx"):
+    if not _passes_outputs(value):
         return []
     callee = callee_of(value)
     positions = (written(callee.name) if isinstance(callee, ir.Global) else None) or ()

@@ -32,16 +32,15 @@ def draw_kernel(
         node.wires = [Wire(parent) for parent in parents[-1:]]
         is_leaf = index + 1 == len(parts) or parts[index + 1].depth <= part.depth
         if part.kind == "function":
-            roles = [
-                "writes" if position in outline.written else "reads" for position in range(len(kernel.params))
-            ]
+            roles = ("writes", outline.written), ("passes on", outline.passed), ("reads", outline.read)
             node.notes = tuple(
-                f"{role if part.writes else 'takes'} {param.name}: {annotation_text(param.annotation)}"
-                for role, param in zip(roles, kernel.params[:MOST_BUFFERS], strict=False)
+                f"{next((verb for verb, positions in roles if at in positions), 'takes')} "
+                f"{param.name}: {annotation_text(param.annotation)}"
+                for at, param in enumerate(kernel.params[:MOST_BUFFERS])
             )
             node.notes += tuple(allocated[:MOST_BUFFERS])
         elif part.kind == "block" or is_leaf:
-            accesses = (("reads", part.reads), ("writes", part.writes))
+            accesses = (("reads", part.reads), ("writes", part.writes), ("passes on", part.passes))
             node.notes = tuple(f"{verb} {', '.join(names)}" for verb, names in accesses if names)
         nodes.append(node)
         parents.append(node.id)
