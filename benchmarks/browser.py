@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -14,7 +13,6 @@ from pathlib import Path
 
 import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
-from playwright.sync_api import TimeoutError as PlaywrightTimeout
 
 TOKEN = "test-token"
 APP = Path(__file__).parents[1] / "explorer" / "app.py"
@@ -58,8 +56,10 @@ def serving(
 
 
 @contextlib.contextmanager
-def panel_serve(*flags: str, **settings: str) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
-    port = free_port()
+def panel_serve(
+    *flags: str, port: int | None = None, **settings: str
+) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+    port = port or free_port()
     command = [
         sys.executable,
         "-m",
@@ -110,16 +110,24 @@ def lab_command(page: Page, name: str, **args: object) -> None:
     page.evaluate("([name, args]) => void jupyterapp.commands.execute(name, args)", [name, args])
 
 
-def open_notebook(page: Page, url: str, folder: Path, name: str, cells: Sequence[str]) -> None:
-    """Writes a notebook, opens it and runs every cell."""
+def write_notebook(path: Path, cells: Sequence[str]) -> None:
     import nbformat
 
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    notebook = nbformat.v4.new_notebook(
-        cells=[nbformat.v4.new_code_cell(cell) for cell in cells], metadata=kernel
-    )
-    nbformat.write(notebook, folder / name)
+    code = [nbformat.v4.new_code_cell(cell) for cell in cells]
+    nbformat.write(nbformat.v4.new_notebook(cells=code, metadata=kernel), path)
+
+
+def open_notebook(page: Page, url: str, folder: Path, name: str, cells: Sequence[str]) -> None:
+    """Writes a notebook, opens it and runs every cell."""
+    write_notebook(folder / name, cells)
     page.goto(url.format(name))
+    wait_for_kernel(page, name)
+    lab_command(page, "application:toggle-left-area")
+    run_all(page)
+
+
+def wait_for_kernel(page: Page, name: str) -> None:
     # The page's own indicator reads "idle" before there is a kernel, when running would open a dialog.
     page.wait_for_function(
         """(name) => {
@@ -129,14 +137,12 @@ def open_notebook(page: Page, url: str, folder: Path, name: str, cells: Sequence
         arg=name,
         timeout=120_000,
     )
-    lab_command(page, "application:toggle-left-area")
-    # The command does nothing until JupyterLab counts the notebook as current, which no element shows.
-    for _ in range(20):
-        lab_command(page, "notebook:run-all-cells")
-        with contextlib.suppress(PlaywrightTimeout):
-            page.locator(".jp-InputPrompt", has_text=re.compile(r"\[[*\d]")).first.wait_for(timeout=4000)
-            return
-    raise RuntimeError(f"JupyterLab did not run {name}")
+
+
+def run_all(page: Page) -> None:
+    # The command does nothing until JupyterLab counts the notebook as current.
+    page.wait_for_function("() => jupyterapp.commands.isEnabled('notebook:run-all-cells')")
+    page.evaluate("async () => void (await jupyterapp.commands.execute('notebook:run-all-cells'))")
 
 
 def wait_for_drawing(page: Page, count: int = 1) -> None:

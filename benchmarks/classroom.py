@@ -1,6 +1,7 @@
 """Thirty viewers step at once while a token holder's worker is killed: `python -m benchmarks.classroom`."""
 
 import statistics
+import sys
 import time
 from dataclasses import dataclass
 
@@ -30,6 +31,10 @@ class Outcome:
 
 def memory(server: psutil.Process) -> float:
     return sum(each.memory_info().rss for each in [server, *server.children(recursive=True)]) / 1e6
+
+
+def workers(server: psutil.Process) -> list[psutil.Process]:
+    return [worker for fork_server in server.children() for worker in fork_server.children()]
 
 
 def step_all(pages: list[Page]) -> list[float]:
@@ -69,7 +74,7 @@ def hold_class(chromium: Browser) -> Outcome:
         pages = [visit(f"example={EXAMPLES[number % len(EXAMPLES)]}") for number in range(VIEWERS)]
         times = step_all(pages)
         during = memory(server)
-        for worker in server.children():
+        for worker in workers(server):
             worker.kill()
         times += [each for _ in range(STEPS - 1) for each in step_all(pages)]
         errors += [text for page in pages for text in page.get_by_role("alert").all_inner_texts()]
@@ -80,7 +85,7 @@ def hold_class(chromium: Browser) -> Outcome:
         recovered = not holder.get_by_role("alert").count()
         context.close()
         deadline = time.monotonic() + LONGEST_WAIT
-        while server.children() and time.monotonic() < deadline:
+        while workers(server) and time.monotonic() < deadline:
             time.sleep(1)
         time.sleep(3)
         return Outcome(
@@ -90,10 +95,11 @@ def hold_class(chromium: Browser) -> Outcome:
             before,
             during,
             memory(server),
-            len(server.children()),
+            len(workers(server)),
         )
 
 
 if __name__ == "__main__":
     with browser.chromium() as opened:
-        print(hold_class(opened))
+        print(outcome := hold_class(opened))
+    sys.exit(bool(outcome.errors or outcome.workers_left or not outcome.holder_recovered))

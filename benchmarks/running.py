@@ -1,6 +1,7 @@
 """Reported times beside TVM's own evaluator, on the CPU and any CUDA GPU: `python -m benchmarks.running`."""
 
 import statistics
+import time
 from typing import Any
 
 import tvm
@@ -22,7 +23,17 @@ def own_timer(mod: Any, name: str, inputs: dict[str, Any]) -> Any:
     )
 
 
+def first_and_second_run() -> None:
+    seconds = []
+    for _ in range(2):
+        started = time.perf_counter()
+        explorer.run("example:mlp")
+        seconds.append(time.perf_counter() - started)
+    print(f"example:mlp: {seconds[0]:.2f} s at first, and then {seconds[1] / seconds[0]:.2f}× that")
+
+
 def main() -> None:
+    first_and_second_run()
     mod = decoder(layers=2, width=256, heads=4, hidden=512, vocab=1024)
     for status in registry.survey():
         if status.name not in ("cpu", "cuda"):

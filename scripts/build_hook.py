@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,7 @@ class ViewerHook(BuildHookInterface):
         ]
         if version == "editable" or not (web / "node_modules" / "esbuild").is_dir():
             _run("npm", install, web)
+        os.environ["PYTHON"] = sys.executable  # The build generates the protocol's schemas with it.
         _run("node", ["build.mjs"], web)
         if version != "editable":
             build_data["force_include"][os.fspath(Path(self.root, BUILT))] = BUILT

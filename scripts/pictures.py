@@ -26,7 +26,7 @@ def main() -> None:
     graphs = explorer.trace(
         CASES / "lenses/cuda_graph.py", target="cuda", options={"relax.backend.use_cuda_graph": True}
     )
-    scenes = {
+    shots = {
         "viewer": (decoder, "VMShapeLower", {"selection": "alloc11"}),
         "fusion": (decoder, "FuseOps", {"selection": "lv2"}),
         "lens-symbols": (explorer.trace("example:shapes"), "input", {"lens": "symbols"}),
@@ -49,7 +49,7 @@ def main() -> None:
         page.goto(f"{url}?token={browser.TOKEN}")
         page.get_by_text("Examples").wait_for()
         shoot(page, "gallery")
-        for name, (trace, step, query) in scenes.items():
+        for name, (trace, step, query) in shots.items():
             trace.save(Path(folder, f"{name}.rxtrace"))
             page.goto(f"{url}?{urlencode({'trace': f'{name}.rxtrace', 'step': trace[step].index, **query})}")
             browser.wait_for_drawing(page)

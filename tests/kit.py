@@ -1,16 +1,22 @@
 """Small modules and ways of running the command, for the tests."""
 
+import contextlib
+import io
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
+import time
 from importlib import metadata
 from pathlib import Path
 
 import psutil
+import pytest
 
 import explorer
+from explorer import cli
 
 ROOT = Path(__file__).parents[1]
 CASES = ROOT / "tests" / "cases"
@@ -40,10 +46,35 @@ def changes_between(before, after):
     return {change.binding: change.kind for change in step.changes if change.binding}
 
 
-def command(*args, stdin=None, cwd=None):
-    return subprocess.run(
-        [*COMMAND, *map(str, args)], input=stdin, capture_output=True, text=True, env=ENV, cwd=cwd
-    )
+def command(*args, stdin=""):
+    """The command, in this process, so that its workers come from the fork server that is warm."""
+    printed, errors = io.StringIO(), io.StringIO()
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
+    with (
+        contextlib.redirect_stdout(printed),
+        contextlib.redirect_stderr(errors),
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        status = cli.main(list(map(str, args)))
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+    return subprocess.CompletedProcess(args, status, printed.getvalue(), errors.getvalue())
+
+
+def wait_until(holds, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := holds()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def command_json(*args, status=0):
@@ -61,13 +92,23 @@ def python(code, *args):
     )
 
 
-def workers():
-    children = psutil.Process().children(recursive=True)
-    return {
-        each.pid
-        for each in children
-        if each.status() != "zombie" and "compiler.worker" in " ".join(each.cmdline())
-    }
+def workers(parent=None):
+    """Every live process below `parent` that runs jobs, which a fork server does not."""
+
+    def runs_jobs(process):
+        with contextlib.suppress(psutil.Error):
+            line, above = (" ".join(each.cmdline()) for each in (process, process.parent()))
+            return "worker.child" in line or "worker.forkserver" in line == above
+
+    return {each.pid for each in psutil.Process(parent).children(recursive=True) if runs_jobs(each)}
+
+
+def session(trace):
+    """Answers the viewer's requests about a trace, and gives the identity of its current branch."""
+    import explorer.views.replies  # noqa: F401
+    from explorer.views.session import Session
+
+    return Session(trace._workspace).answer, trace._branch.id
 
 
 def tiny_decoder(layers=2):

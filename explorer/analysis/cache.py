@@ -73,10 +73,11 @@ class AnalysisCache:
                 return found[0]
         with paused_collector():
             value = compute()
+        weight = max(size(value), 1)
         with self._lock:
             if key not in self._kept:
-                self._kept[key] = value, max(size(value), 1)
-                self.held += self._kept[key][1]
+                self._kept[key] = value, weight
+                self.held += weight
             value = self._kept[key][0]
             while self.held > self._capacity and len(self._kept) > 1:
                 self.held -= self._kept.popitem(last=False)[1][1]

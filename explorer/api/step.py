@@ -11,9 +11,8 @@ from explorer.api.records import Changes, Event, Finding, Lineage, SourceOperato
 from explorer.compiler.invocations import action_start, invocations_to
 from explorer.model.errors import InputError
 from explorer.model.trace import Archive, Module, StepRecord
-from explorer.views import lineage, markup, readings, steps, terminal
-from explorer.views.functions import Views
-from explorer.views.workspace import BranchAnalysis, Workspace, main_function
+from explorer.views import markup, terminal
+from explorer.views.workspace import BranchAnalysis, Workspace
 
 
 class SavedModule(Mapping[str, str]):
@@ -60,7 +59,7 @@ class Step:
 
     @property
     def findings(self) -> list[Finding]:
-        found = steps.findings(self._branch, self.index)
+        found = self._branch.findings(self.index)
         return [Finding(lens, each.function, each.binding, each.message) for lens, each in found]
 
     @property
@@ -79,37 +78,36 @@ class Step:
     def diff(self, other: Step) -> Changes:
         """From this step's result to that of any other step, in this trace or another."""
         branch = self._workspace.adopt(other._branch.history, other._branch.record)
-        return Changes(steps.distant_diff(self._branch, self.index, branch, other.index))
+        return Changes(self._branch.diff_to(self.index, branch, other.index))
 
     def graph(self, function: str | None = None) -> Any:
         """A `graphviz.Digraph` of one function, `main` by default, with this step's changes on it."""
         from explorer.views.dot import to_digraph
+        from explorer.views.functions import FunctionViews
 
-        name = main_function(self._branch, self.index, function)
+        name = self._branch.main_function(self.index, function)
         before, after = self._record.before, self._record.result
-        views = Views(self._branch.analyses, "")
-        number = views.number(before, after, name, self._branch.timeline.change(before, after, name))
-        return to_digraph(views.views[number].drawing(raw=False), f"{name} after {self.name}")
+        change = self._branch.timeline.change(before, after, name)
+        view = FunctionViews(self._branch.analyses).view(before, after, name, change, "")
+        return to_digraph(view.drawing(raw=False), f"{name} after {self.name}")
 
     def explain(self, lens: str, function: str | None = None) -> str:
         """What a lens says of one function at this step."""
-        reading = readings.read(
-            self._branch, self.index, main_function(self._branch, self.index, function), lens
-        )
+        reading = self._branch.reading(self.index, self._branch.main_function(self.index, function), lens)
         return Text(terminal.reading_summary(reading))
 
     def lineage(self, name: str, function: str | None = None) -> Lineage:
         """Follow a binding both ways. Given a kernel's name instead, follow every call of it."""
         branch, module = self._branch, self._record.result
         tables = branch.analyses.tables(module)
-        table = tables.get(main_function(branch, self.index, function))
+        table = tables.get(branch.main_function(self.index, function))
         key = (
             next((key for key, each in table.variables.items() if each.name == name), None) if table else None
         )
         found = (
             None
             if key is None
-            else lineage.find_binding(branch, module.id, main_function(branch, self.index, function), key)
+            else branch.find_binding(module.id, branch.main_function(self.index, function), key)
         )
         if found:
             return self._lineage(name, found[0], [found[1]])

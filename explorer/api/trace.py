@@ -32,8 +32,6 @@ class Trace:
         self._pending = None if isinstance(history, History) else history
         self._settled = Workspace(history) if isinstance(history, History) else None
         self._recording = False
-        self._objects: dict[str, Any] = {}
-        self._listeners: list[Callable[[], None]] = []
 
     @property
     def _workspace(self) -> Workspace:
@@ -69,7 +67,7 @@ class Trace:
     @branch.setter
     def branch(self, name: str) -> None:
         self._workspace.history.switch(name)
-        self._changed()
+        self._workspace.announce(follow=True)
 
     @property
     def notices(self) -> list[str]:
@@ -109,10 +107,9 @@ class Trace:
             history.switch(home.name)
         index = at.index if isinstance(at, Step) else None if at is None else self._branch.index_of(at)
         requests = requests_for(passes, history.contents.origin.target, options_text(options))
-        self._objects |= {action.text: given for action, given in requests if given is not None}
         with monitoring() as monitor:
             last = history.apply(requests, index, monitor)
-        self._changed()
+        self._workspace.announce(follow=True)
         if monitor.interrupted:
             raise KeyboardInterrupt
         return self[last]
@@ -120,7 +117,7 @@ class Trace:
     def undo(self) -> None:
         """Take back the last pass that was applied."""
         self._workspace.history.undo()
-        self._changed()
+        self._workspace.announce(follow=True)
 
     def compare(self, other: Trace | str) -> Comparison:
         """Where this trace's current branch parts from another trace, or from another of its branches."""
@@ -148,10 +145,6 @@ class Trace:
             raise InputError(NOTHING_RECORDED)
         with replacing(path) as stream:
             write_report(self._workspace, stream)
-
-    def _changed(self) -> None:
-        for listener in self._listeners:
-            listener()
 
     def __repr__(self) -> str:
         return terminal.trace_summary(self._branch) if len(self) else f"<Trace: {NOTHING_RECORDED}>"

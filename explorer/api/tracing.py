@@ -10,7 +10,7 @@ from explorer import tracefile
 from explorer.api import opening
 from explorer.api.progress import monitoring
 from explorer.api.trace import NOTHING_RECORDED, Trace
-from explorer.compiler.history import requests_for, target_text
+from explorer.compiler.history import target_text
 from explorer.compiler.options import options_text
 from explorer.frontends.source import as_source, name_source
 
@@ -44,7 +44,6 @@ def trace(
     "zero", "default" and "fusing" name TVM's pipelines. `options` holds PassContext's arguments
     and configuration keys. With `isolate`, named passes run in a worker, where a crash is harmless.
     """
-    passes = list(passes) if isinstance(passes, Iterator) else passes
     with monitoring() as monitor:
         history = opening.start(
             as_source(mod), passes, target_text(target), options_text(options), isolate, monitor
@@ -52,11 +51,7 @@ def trace(
     if monitor.interrupted:
         history.live("").close()
         raise KeyboardInterrupt
-    result = Trace(history)
-    result._objects = {
-        action.text: given for action, given in requests_for(passes or (), None, "{}") if given
-    }
-    return result
+    return Trace(history)
 
 
 @contextlib.contextmanager

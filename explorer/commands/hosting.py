@@ -44,22 +44,31 @@ def lessons(args: Namespace) -> int:
         else:
             shutil.copyfile(source, destination)
 
-    shutil.copytree(
-        course,
-        folder,
-        ignore=shutil.ignore_patterns("__pycache__", ".*"),
-        copy_function=copy,
-        dirs_exist_ok=True,
-    )
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        ignored = shutil.ignore_patterns("__pycache__", ".*")
+        shutil.copytree(course, folder, ignore=ignored, copy_function=copy, dirs_exist_ok=True)
+    except OSError as error:
+        reason = error.strerror or error.args[0][0][2]
+        raise InputError(
+            f"Cannot copy the lessons to {folder}: {reason}. Name a folder that you can write to."
+        ) from None
     print(
         f"The lessons are in {folder}."
         + f" {len(kept)} files were there already, and were left as they are." * bool(kept)
     )
     command = [sys.executable, "-m", "jupyterlab", str(folder)]
     print(f"To open them with JupyterLab's own options, run: {shlex.join(command)}", flush=True)
-    if not args.no_browser:
-        os.execv(sys.executable, command)
-    return 0
+    if args.no_browser:
+        return 0
+    if sys.platform == "win32":  # Its `execv` would hand the console back while JupyterLab still runs.
+        return subprocess.run(command, check=False).returncode
+    if os.geteuid() == 0:
+        raise InputError(
+            "JupyterLab does not start as root unless it is told to. Use another account or, in a "
+            f"container, run: {shlex.join(command)} --allow-root"
+        )
+    os.execv(sys.executable, command)
 
 
 def _build_pages(course: Path, folder: Path) -> int:

@@ -68,9 +68,11 @@ def check(args: Namespace) -> int:
     print(*history.contents.notices, sep="\n", end="\n" * bool(history.contents.notices), file=sys.stderr)
     if args.html:
         from explorer.hosts.report import write_report
+        from explorer.views.replies.checks import location_of
 
         with replacing(args.html) as stream:
-            write_report(Workspace(history), stream, verdict.opening)
+            workspace = Workspace(history)
+            write_report(workspace, stream, location_of(verdict, workspace.branch(), workspace.branch().name))
     arguments.show(args, lambda: _as_json(verdict), lambda: f"{verdict.kind}: {verdict.message}")
     return verdict.kind != "ok"
 

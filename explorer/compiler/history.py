@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from explorer.compiler.invocations import Invocation, invocations_to
@@ -88,13 +89,28 @@ def plan(source: Loadable | None, passes: Any, target: str | None, options: str)
     return requests
 
 
+@dataclass(frozen=True)
+class _Edit:
+    """A branch grew from `before`, or was made if that is None. It started at step `base` of `parent`."""
+
+    before: Branch | None
+    after: Branch
+    parent: str
+    base: int
+
+
 class History:
-    """`contents` is replaced whole at each change, so a reader never sees half of one."""
+    """`contents` is replaced whole at each change, so a reader never sees half of one.
+
+    `objects` has each pass object that was applied, with its action.
+    """
 
     def __init__(self, contents: Contents, engine: Engine | None = None) -> None:
         self.contents = contents
         self.engine = engine
-        self._earlier: list[Contents] = []
+        self._done: list[_Edit] = []
+        self._undone: list[_Edit] = []
+        self.objects: list[tuple[Action, Any]] = []
 
     @classmethod
     def start(
@@ -110,7 +126,7 @@ class History:
             history = cls(contents, engine)
             history.apply(requests, None, monitor)
             if target is not None:
-                history._earlier.clear()  # One undo should not throw a whole build away.
+                history._done.clear()  # One undo should not throw a whole build away.
         except BaseException:
             engine.close()
             raise
@@ -119,10 +135,6 @@ class History:
     @property
     def branch(self) -> Branch:
         return self.named(self.contents.current)
-
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._earlier)
 
     def named(self, name: str) -> Branch:
         for branch in self.contents.branches:
@@ -134,10 +146,49 @@ class History:
     def switch(self, name: str) -> None:
         self.contents = replace(self.contents, current=self.named(name).name)
 
-    def undo(self) -> None:
-        if not self._earlier:
+    def given(self, action: Action) -> Any:
+        """The pass object that an action applied, or else its text."""
+        return next((given for known, given in self.objects if known is action), action.text)
+
+    def can_undo(self, name: str) -> bool:
+        return self._last_done(name) is not None
+
+    def can_redo(self, name: str) -> bool:
+        return self._last_undone(name) is not None
+
+    def undo(self, name: str | None = None) -> int:
+        """Take back the last pass of one branch, or of any, and return the step that it started from."""
+        edit = self._last_done(name)
+        if edit is None:
             raise InputError("There is nothing to undo.")
-        self.contents = self._earlier.pop()
+        self._done = [each for each in self._done if each is not edit]
+        self._undone.append(edit)
+        self._put(edit.after.name, edit.before, edit.parent)
+        return min(edit.base, len(self.branch.steps) - 1)
+
+    def redo(self, name: str) -> None:
+        edit = self._last_undone(name)
+        if edit is None:
+            raise InputError("There is nothing to redo.")
+        self._undone = [each for each in self._undone if each is not edit]
+        self._done.append(edit)
+        self._put(edit.after.name, edit.after, edit.after.name)
+
+    def _last_done(self, name: str | None) -> _Edit | None:
+        return next((edit for edit in reversed(self._done) if name in (None, edit.after.name)), None)
+
+    def _last_undone(self, name: str) -> _Edit | None:
+        """One that was undone to this branch, and that nothing has taken the place of."""
+        now = {branch.name: branch for branch in self.contents.branches}
+        fitting = (edit for edit in reversed(self._undone) if now.get(edit.after.name) is edit.before)
+        return next((edit for edit in fitting if name == edit.parent or edit.parent not in now), None)
+
+    def _put(self, name: str, branch: Branch | None, current: str) -> None:
+        named = {each.name: each for each in self.contents.branches} | {name: branch}
+        branches = tuple(filter(None, named.values()))
+        self.contents = replace(
+            self.contents, branches=branches, current=current if named.get(current) else FIRST_BRANCH
+        )
 
     def live(self, purpose: str) -> Engine:
         if self.engine is None:
@@ -160,6 +211,8 @@ class History:
             base = last_outer(steps) if index is None else index
             action = replace(action, base=base)
             added = engine.perform(steps[base].result, invocations_to(steps, base), action, given, monitor)
+            if given is not None and added[0].action:
+                self.objects.append((added[0].action, given))
             self._extend(base, added)
             index = None
             if any(step.error and step.depth == 0 for step in added):
@@ -173,19 +226,16 @@ class History:
         )
 
     def _extend(self, base: int, added: list[StepRecord]) -> None:
-        contents, steps = self.contents, self.branch.steps
-        self._earlier.append(contents)
+        branch, steps = self.branch, self.branch.steps
         if subtree_end(steps, base) == len(steps) and steps[base].error is None:
-            grown = Branch(contents.current, (*steps, *added))
-            branches = tuple(grown if each.name == grown.name else each for each in contents.branches)
+            edit = _Edit(branch, Branch(branch.name, (*steps, *added)), branch.name, base)
         else:
-            taken = {each.name for each in contents.branches}
-            names = (f"branch {number}" for number in range(2, len(taken) + 3))
-            grown = Branch(
-                next(name for name in names if name not in taken), (*cut_after(steps, base), *added)
-            )
-            branches = (*contents.branches, grown)
-        self.contents = replace(contents, branches=branches, current=grown.name)
+            taken = {each.name for each in self.contents.branches}
+            name = next(each for each in map("branch {}".format, itertools.count(2)) if each not in taken)
+            edit = _Edit(None, Branch(name, (*cut_after(steps, base), *added)), branch.name, base)
+        self._done.append(edit)
+        self._undone = [each for each in self._undone if each.after.name != edit.after.name]
+        self._put(edit.after.name, edit.after, edit.after.name)
 
 
 def link_recorded(steps: Sequence[StepRecord]) -> tuple[StepRecord, ...]:

@@ -55,7 +55,7 @@ def locate(verdict: Verdict, history: History, timeline: Timeline, monitor: Moni
 
 
 def at_kernel(verdict: Verdict, timeline: Timeline, index: int, kernel: str) -> Verdict:
-    """Names the kernel and its source operators. The viewer opens on the last of those."""
+    """Names the kernel and its source operators. The viewer opens with the last of those selected."""
     place = timeline.place(timeline.steps[index].result)
     lineages = Lineages.of(place[0]) if place else None
     sources: tuple[BindingRef, ...] = (
@@ -70,7 +70,8 @@ def at_kernel(verdict: Verdict, timeline: Timeline, index: int, kernel: str) -> 
     return replace(
         verdict,
         message=f"{verdict.message}\nThe kernel is {kernel}, which computes {named}.",
-        step=0,
+        step=verdict.step if verdict.guilty else 0,
+        in_input=True,
         function=last.function,
         variable=last.variable,
         binding=lineages.name(last),

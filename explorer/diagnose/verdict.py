@@ -30,7 +30,8 @@ class Case:
 class Verdict:
     """`kind` is ok, error, crash, timeout, ill-formed or wrong-result. `stage` is passes or run.
 
-    `step` and `variable` say where to open the viewer, and `reason` is the fault without our words.
+    `step` and `variable` say where to open the viewer. The variable is of that step, unless it is `in_input`.
+    `reason` is the fault without our words.
     """
 
     kind: str
@@ -43,11 +44,7 @@ class Verdict:
     stage: str = "passes"
     reason: str = ""
     builds: int = 0
-
-    @property
-    def opening(self) -> dict[str, Any]:
-        """The state that the viewer starts in."""
-        return {"step": self.step or 0, "function": self.function, "selection": self.binding}
+    in_input: bool = False
 
 
 @dataclass(frozen=True)

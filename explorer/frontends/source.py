@@ -84,6 +84,7 @@ def name_source(given: str | os.PathLike[str], choice: str | None = None) -> Sou
     path = Path(given).expanduser()
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
         raise InputError(f"There is no file named {str(given)[:200]}. Give a path, or TVMScript as text.")
+    name = os.fsencode(path.name or path.resolve().name).decode(errors="replace")
     if not path.is_file() and not path.is_dir():
-        return Source(path.name, path.read_bytes(), choice=choice)  # A pipe can be read only once.
-    return Source(path.name, path=str(path.resolve()), choice=choice)
+        return Source(name, path.read_bytes(), choice=choice)  # A pipe can be read only once.
+    return Source(name, path=str(path.resolve()), choice=choice)

@@ -1,73 +1,86 @@
-"""Takes a viewer's messages off its host's thread, so that a long command never blocks a query."""
+"""Takes a viewer's messages off its host's thread, so that a slow request never blocks a quick one."""
 
 import logging
+import queue
 import threading
-from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
+import explorer.hosts.report  # noqa: F401 (registers the handlers)
 from explorer.model.errors import InputError, RunError
-from explorer.views.drawing.vocabulary import Json
-from explorer.views.encoding import to_json
+from explorer.protocol import messages
+from explorer.protocol.messages import Answered, Outgoing, Progress, Refusal, Refused, Request
 from explorer.worker import Monitor
 
 log = logging.getLogger(__name__)
 
+THREAD_NAME = "explorer-dispatcher"
+Answer = Callable[[Request[Any], Monitor], Any]
+
 
 class Dispatcher:
-    """A message is `{"id", "request"}`. A reply is JSON text, with the `id` and a `result` or an `error`."""
+    """Its threads are daemons, so that a job under way cannot keep its process from ending.
+
+    A host that delivers only on its own thread gives `lend`, which is called whenever the viewer polls.
+    """
 
     def __init__(
-        self,
-        answer: Callable[[list[Any], Monitor], Any],
-        send: Callable[[str], None],
-        commands: Collection[str],
+        self, answer: Answer, send: Callable[[str], None], lend: Callable[[], None] = lambda: None
     ) -> None:
-        self._answer, self._send, self._commands = answer, send, commands
-        self._queries = ThreadPoolExecutor(1, "explorer-query")
-        self._slow = ThreadPoolExecutor(1, "explorer-command")
+        self._answer, self._send, self._lend = answer, send, lend
+        self._queues: dict[bool, queue.SimpleQueue[tuple[str, Request[Any], Monitor] | None]] = {}
         self._cancels: set[threading.Event] = set()
+        self._closed = False
 
-    def receive(self, message: Any) -> None:
-        match message:
-            case {"request": ["cancel"]}:
-                self.cancel()
-            case {"id": str(number), "request": [str(kind), *_] as request}:
-                monitor = Monitor(lambda text: self._send(to_json({"id": number, "progress": text})))
-                if kind in self._commands:
-                    self._cancels.add(monitor.cancelled)
-                (self._slow if kind in self._commands else self._queries).submit(
-                    self._reply, number, request, monitor
-                )
+    def receive(self, text: str) -> None:
+        match msgspec.json.decode(text, type=messages.Incoming):
+            case messages.Ask(identity, raw):
+                try:
+                    self._submit(identity, messages.read_request(raw))
+                except InputError as error:
+                    self.send(Refused(identity, _explain(error)))
+            case messages.Poll(identity):
+                self._lend()
+                self.send(Answered(identity, messages.Done()))
+            case messages.Cancel():
+                self._cancel()
 
-    def cancel(self) -> None:
+    def send(self, message: Outgoing) -> None:
+        self._send(messages.encode(message).decode())
+
+    def close(self) -> None:
+        self._closed = True
+        self._cancel()
+        for waiting in self._queues.values():
+            waiting.put(None)
+
+    def _cancel(self) -> None:
         for cancelled in list(self._cancels):
             cancelled.set()
 
-    def close(self) -> None:
-        self.cancel()
-        for pool in (self._queries, self._slow):
-            pool.shutdown(wait=False, cancel_futures=True)
+    def _submit(self, identity: str, request: Request[Any]) -> None:
+        monitor = Monitor(lambda text: self.send(Progress(identity, text)))
+        if request.slow:
+            self._cancels.add(monitor.cancelled)
+        if request.slow not in self._queues:
+            self._queues[request.slow] = queue.SimpleQueue()
+            threading.Thread(target=self._work, args=(request.slow,), name=THREAD_NAME, daemon=True).start()
+        self._queues[request.slow].put((identity, request, monitor))
 
-    def _reply(self, number: str, request: list[Any], monitor: Monitor) -> None:
-        try:
-            text = to_json({"id": number, "result": self._answer(request, monitor)})
-        except Exception as error:
-            text = to_json({"id": number, "error": _explain(error)})
-        self._cancels.discard(monitor.cancelled)
-        self._send(text)
+    def _work(self, slow: bool) -> None:
+        while (job := self._queues[slow].get()) and not self._closed:
+            identity, request, monitor = job
+            try:
+                self.send(Answered(identity, self._answer(request, monitor)))
+            except Exception as error:
+                self.send(Refused(identity, _explain(error)))
+            self._cancels.discard(monitor.cancelled)
 
 
-def _explain(error: Exception) -> Json:
+def _explain(error: Exception) -> Refusal:
     if isinstance(error, InputError | RunError):
-        return {
-            "message": str(error),
-            "line": getattr(error, "line", None),
-            "choices": getattr(error, "choices", ()),
-        }
+        return Refusal(str(error), getattr(error, "line", None), getattr(error, "choices", ()))
     log.error("A request from the viewer failed", exc_info=error)
-    return {
-        "message": f"Relax Explorer could not answer ({type(error).__name__}: {error}).",
-        "line": None,
-        "choices": (),
-    }
+    return Refusal(f"Relax Explorer could not answer ({type(error).__name__}: {error}).")

@@ -26,7 +26,8 @@ def explore(
 
     `mod` is what `trace` takes, or else a trace, one of its steps, or the result of `check` or `compare`.
     """
-    from explorer.hosts.widget import Viewer
+    from explorer.hosts.widget import Viewer, opening_of
+    from explorer.protocol.location import Location
 
     ready = isinstance(mod, Trace | Step | CheckResult | Comparison)
     if ready and (passes is not None or target is not None or options is not None):
@@ -37,26 +38,8 @@ def explore(
     def retrace(module: Any) -> Trace:
         return trace(module, passes, target, options=options, isolate=isolate)
 
-    shown, state = _opening(mod) if ready else (retrace(mod), {})
-    return Viewer(shown, retrace, state, owns_trace=not ready, height=height)
-
-
-def _opening(given: Trace | Step | CheckResult | Comparison) -> tuple[Trace, dict[str, Any]]:
-    if isinstance(given, Trace):
-        return given, {}
-    if isinstance(given, CheckResult):
-        return given.trace, given._verdict.opening
-    shown = Trace(given._workspace.history)
-    shown._settled = workspace = given._workspace
-    branches = [given._branch] if isinstance(given, Step) else given._branches
-    names = [workspace.name_of(branch) for branch in branches]
-    if isinstance(given, Step):
-        return shown, {"branch": names[0], "step": given.index}
-    at = [
-        step.index if step else len(branch.steps) - 1
-        for step, branch in zip((given.first, given.second), branches, strict=True)
-    ]
-    return shown, {"branch": names[1], "step": at[1], "_base": [names[0], at[0]]}
+    shown, location = opening_of(mod) if ready else (retrace(mod), Location())
+    return Viewer(shown, retrace, location, owns_trace=not ready, height=height)
 
 
 def load_ipython_extension(shell: Any) -> None:
@@ -65,25 +48,28 @@ def load_ipython_extension(shell: Any) -> None:
 
     parser = argparse.ArgumentParser("%%relax", exit_on_error=False, add_help=False)
     parser.add_argument("name", nargs="?")
-    for flag in ("--passes", "--target", "--module"):
+    for flag in ("--passes", "--target", "--module", "--viewer"):
         parser.add_argument(flag)
 
     def relax(line: str, cell: str) -> Any:
-        """%%relax [NAME] [--passes LIST] [--target T] [--module M]: open the cell's TVMScript in the viewer.
+        """%%relax [NAME] [--passes LIST] [--target T] [--module M] [--viewer V]
 
-        With NAME, the module is also stored in that variable.
+        Opens the cell's TVMScript in the viewer. The module is stored in NAME, and the viewer in V.
         """
         try:
             args, unknown = parser.parse_known_args(shlex.split(line))
             if unknown:
                 raise InputError(
-                    f"%%relax does not take {unknown[0]}. It takes NAME, --passes, --target and --module."
+                    f"%%relax does not take {unknown[0]}. "
+                    "It takes NAME, --passes, --target, --module and --viewer."
                 )
             viewer = explore(as_source(f"\n{cell}", args.module), args.passes, args.target)
         except (ValueError, argparse.ArgumentError) as error:
             raise UsageError(str(error)) from None
         if args.name:
             shell.user_ns[args.name] = viewer.trace[0].after
+        if args.viewer:
+            shell.user_ns[args.viewer] = viewer
         return viewer
 
     shell.register_magic_function(relax, "cell")

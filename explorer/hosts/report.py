@@ -2,20 +2,29 @@
 
 import base64
 import gzip
+import hashlib
 import html
+import io
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO, Any
 
-from explorer.analysis.lenses import LENSES
+import msgspec
+
+import explorer.views.replies  # noqa: F401 (registers the handlers)
+from explorer import tracefile
 from explorer.hosts.bundle import built
 from explorer.model.collector import paused_collector
-from explorer.views.encoding import to_json
-from explorer.views.queries import Queries
+from explorer.protocol.editing import Download
+from explorer.protocol.location import Location
+from explorer.protocol.messages import Request, encode
+from explorer.protocol.steps import CompareSteps, GetOverview
+from explorer.views.session import Session, asked_last, asked_of_branch, asked_of_view, handles
 from explorer.views.workspace import Workspace
+from explorer.worker import Monitor
 
-CHUNK_CHARACTERS = 400_000
+CHUNK_BYTES = 400_000
 COMPRESSION = 6
 HEAD = """<!doctype html>
 <html lang="en">
@@ -31,17 +40,45 @@ HEAD = """<!doctype html>
 """
 
 
-def write_report(workspace: Workspace, stream: IO[bytes], opening: dict[str, Any] | None = None) -> None:
-    """`opening` is the state that the viewer starts in, such as its step."""
+def write_report(workspace: Workspace, stream: IO[bytes], opening: Location | None = None) -> None:
+    """`opening` is where the viewer starts, unless the page's address says otherwise."""
+    opening, session = opening or Location(), Session(workspace)
+    session.connected = False
     stream.write(HEAD.format(title=html.escape(workspace.history.contents.origin.title)).encode())
     _embed(stream, "viewer", built("viewer.js.gz").read_bytes())
-    shelf = _ReplyPacker(stream)
-    with paused_collector(), shelf.packer:
-        shelf.add(["opening"], opening or {})
-        for request, reply in _answers(workspace):
-            shelf.add(request, reply)
-        shelf.close()
+    _embed(stream, "opening", gzip.compress(encode(opening), mtime=0))
+    packer = _ReplyPacker(stream)
+    with paused_collector(), packer.thread:
+        for request in _requests(session, opening):
+            packer.add(request, session)
+        packer.close()
     stream.write(b'<script type="module">' + built("report.js").read_bytes() + b"</script>\n</html>\n")
+
+
+@handles
+def download(session: Session, request: Download, _: Monitor) -> bytes:
+    stream = io.BytesIO()
+    if request.format == "html":
+        write_report(session.workspace, stream)
+    else:
+        tracefile.write(session.workspace.history.contents, stream)
+    return stream.getvalue()
+
+
+def _requests(session: Session, opening: Location) -> Iterator[Request[Any]]:
+    workspace = session.workspace
+    yield GetOverview()
+    if opening.base:
+        branch, base = workspace.branch(opening.branch or None), workspace.branch(opening.base.branch)
+        yield CompareSteps(branch.id, opening.step, base.id, opening.base.step)
+    for name in workspace.names:
+        yield from asked_of_branch.requests(workspace.branch(name))
+    # The versions of a function compress well side by side.
+    for view in sorted(
+        session.views.views.values(), key=lambda each: (each.new.kind != "relax", each.new.name)
+    ):
+        yield from asked_of_view.requests(view)
+    yield from asked_last.requests(session)
 
 
 def _embed(stream: IO[bytes], name: str, packed: bytes) -> None:
@@ -52,87 +89,53 @@ def _embed(stream: IO[bytes], name: str, packed: bytes) -> None:
 
 
 class _ReplyPacker:
-    """Replies of a kind share chunks, where they compress well. Equal replies are stored once."""
+    """Replies of a kind share chunks, where they compress well. Equal replies are stored once.
+
+    A reply is found by its request's kind, and then by that request's fields in the order of their names.
+    """
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         # zlib lets go of the interpreter lock, so packing runs beside the work that makes the replies.
-        self.packer = ThreadPoolExecutor(1)
+        self.thread = ThreadPoolExecutor(1)
         self._written: list[Future[None]] = []
         self._keys: dict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
-        self._places: dict[tuple[str, int], tuple[int, int]] = {}
-        self._open: dict[str, list[str]] = defaultdict(list)
+        self._places: dict[tuple[str, bytes], tuple[int, int]] = {}
+        self._open: dict[str, list[bytes]] = defaultdict(list)
         self._sizes: dict[str, int] = defaultdict(int)
         self._chunks: dict[str, int] = defaultdict(int)
-        self._stories: dict[int, tuple[int, int]] = {}
+        self._monitor = Monitor()
 
-    def add(self, request: list[Any], reply: Any) -> None:
-        kind = request[0]
-        place = self._stories.get(id(reply)) if kind == "story" else None
-        if place is None:
-            place = self._store(kind, to_json(reply))
-            if kind == "story":  # The library keeps stories alive, and one serves its value at every step.
-                self._stories[id(reply)] = place
-        self._keys[kind][to_json(request[1:])] = place
+    def add(self, request: Request[Any], session: Session) -> None:
+        kind, fields = type(request).__name__, sorted(msgspec.structs.asdict(request).items())
+        key = encode([value for _, value in fields]).decode()
+        if key not in self._keys[kind]:
+            self._keys[kind][key] = self._store(kind, encode(session.answer(request, self._monitor)))
 
     def close(self) -> None:
         for kind, keys in self._keys.items():
             self._flush(kind)
-            self._pack(kind, to_json(keys))
+            self._pack(kind, encode(keys))
         for written in self._written:
             written.result()
 
-    def _store(self, kind: str, text: str) -> tuple[int, int]:
-        place = self._places.get((kind, hash(text)))
-        if place is None:
-            place = self._places[kind, hash(text)] = self._chunks[kind], len(self._open[kind])
-            self._open[kind].append(text)
-            self._sizes[kind] += len(text)
-            if self._sizes[kind] > CHUNK_CHARACTERS:
+    def _store(self, kind: str, reply: bytes) -> tuple[int, int]:
+        digest = kind, hashlib.sha256(reply).digest()
+        if digest not in self._places:
+            self._places[digest] = self._chunks[kind], len(self._open[kind])
+            self._open[kind].append(reply)
+            self._sizes[kind] += len(reply)
+            if self._sizes[kind] > CHUNK_BYTES:
                 self._flush(kind)
-        return place
+        return self._places[digest]
 
     def _flush(self, kind: str) -> None:
         if self._open[kind]:
-            self._pack(f"{kind}-{self._chunks[kind]}", "\n".join(self._open.pop(kind)))
+            self._pack(f"{kind}-{self._chunks[kind]}", b"\n".join(self._open.pop(kind)))
             self._chunks[kind] += 1
             self._sizes[kind] = 0
 
-    def _pack(self, name: str, text: str) -> None:
-        data = text.encode(errors="replace")
+    def _pack(self, name: str, data: bytes) -> None:
         self._written.append(
-            self.packer.submit(lambda: _embed(self._stream, name, gzip.compress(data, COMPRESSION, mtime=0)))
+            self.thread.submit(lambda: _embed(self._stream, name, gzip.compress(data, COMPRESSION, mtime=0)))
         )
-
-
-def _answers(workspace: Workspace) -> Iterator[tuple[list[Any], Any]]:
-    queries = Queries(workspace)
-
-    def ask(*request: Any) -> tuple[list[Any], Any]:
-        return list(request), queries.answer(list(request))
-
-    request, overview = ask("overview")
-    yield request, overview | {"connected": False, "canRun": False}
-    for branch in overview["branches"]:
-        name, line = branch["name"], workspace.branch(branch["name"])
-        yield ask("kernels", name)
-        for index in range(len(line.steps)):
-            yield from (ask(kind, name, index) for kind in ("step", "counts", "findings", "python"))
-        for index in sorted({step["scene"] for step in branch["steps"]}):
-            module = line.steps[index].result
-            for function, table in line.analyses.tables(module).items():
-                yield from (ask("lens", name, index, function, lens) for lens in LENSES)
-                yield from (ask("story", name, module.id, function, key) for key in table.variables)
-    views = sorted(
-        enumerate(queries.views.views), key=lambda item: (item[1].new.kind != "relax", item[1].new.name)
-    )
-    for identity in dict.fromkeys(e.function for _, view in views for e in (view.old, view.new) if e):
-        yield ask("script", identity)
-    for number, view in views:
-        yield ask("text", number)
-        yield from (ask("words", number, page) for page in view.word_pages())
-        for raw in (False, True) if view.arrangement(False).drawing.folded else (False,):
-            yield from (ask(kind, number, raw) for kind in ("graph", "homes", "index"))
-            yield from (ask("piece", number, raw, piece) for piece in range(view.arrangement(raw).count))
-        view.forget()
-    yield from (ask("types", key) for key in range(len(queries.views.types)))

@@ -4,26 +4,39 @@ import html
 import io
 import os
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, get_args
 
 import anywidget
 import traitlets
-from IPython import get_ipython
+from IPython.display import display
 
 from explorer.analysis.lenses import LENSES
-from explorer.api.trace import Trace
+from explorer.api.checking import CheckResult
+from explorer.api.step import Step
+from explorer.api.trace import Comparison, Trace
+from explorer.hosts import mailbox, own_passes, traits
 from explorer.hosts.bundle import built
 from explorer.hosts.dispatch import Dispatcher
+from explorer.hosts.report import write_report
 from explorer.model.errors import InputError
+from explorer.protocol.app import GetBundle
+from explorer.protocol.location import BranchStep, Location, Mode
+from explorer.protocol.messages import Request, Stale
 from explorer.views import terminal
-from explorer.views.encoding import to_json
-from explorer.views.queries import Queries
-from explorer.views.session import COMMANDS, Session
+from explorer.views.replies.checks import location_of
+from explorer.views.session import OwnPass, Session
 from explorer.worker import Monitor
 
 # Set while lessons are built into static pages, where a viewer has to bring its trace along.
 STATIC_VARIABLE = "RELAX_EXPLORER_STATIC"
-MODES = ("graph", "text", "types", "kernels", "run")
+MOST_STEPS_SUMMARISED, MOST_BINDINGS_SUMMARISED = 400, 300
+# A live viewer hides its summary. Under a summary that shows, JupyterLab's "model not found" adds nothing.
+SUMMARY = """<div class="relax-explorer-summary" id="relax-explorer-{id}">{table}
+<p><i>Run this cell again to open the viewer.</i></p>
+<style>.jp-OutputArea-child:has(.relax-explorer-summary)
++ .jp-OutputArea-child:has(.jp-OutputArea-output.jupyter-widgets:not(:has(*)))
+{{ display: none; }}</style></div>"""
 
 
 class Viewer(anywidget.AnyWidget):
@@ -36,30 +49,24 @@ class Viewer(anywidget.AnyWidget):
     selection = traitlets.Unicode(None, allow_none=True).tag(sync=True)
     function = traitlets.Unicode(None, allow_none=True).tag(sync=True)
     branch = traitlets.Unicode("").tag(sync=True)
-    mode = traitlets.Enum(MODES, "graph").tag(sync=True)
+    mode = traitlets.Enum(get_args(Mode), "graph").tag(sync=True)
     lens = traitlets.Enum([*LENSES, "time", "values"], None, allow_none=True).tag(sync=True)
+    rest_of_location = traitlets.Dict().tag(sync=True)
     height = traitlets.Int(640).tag(sync=True)
-    _base = traitlets.List(None, allow_none=True, default_value=None).tag(sync=True)
-    _summary = traitlets.Unicode("").tag(sync=True)
+    _summary_id = traitlets.Unicode("").tag(sync=True)
 
     def __init__(
-        self,
-        trace: Trace,
-        retrace: Callable[[Any], Trace],
-        state: dict[str, Any],
-        owns_trace: bool,
-        height: int,
+        self, trace: Trace, retrace: Callable[[Any], Trace], location: Location, owns_trace: bool, height: int
     ) -> None:
         self._retrace, self._owns_trace = retrace, owns_trace
-        self._attach(trace)
-        super().__init__(
-            height=height,
-            branch=state.pop("branch", trace.branch),
-            _summary=terminal.trace_heading(trace._branch),
+        self._dispatcher = Dispatcher(
+            self._answer, lambda text: mailbox.post(partial(self.send, text)), mailbox.deliver
         )
-        for name, value in state.items():
+        self._attach(trace)
+        super().__init__(height=height)
+        for name, value in (traits.to_traits(location) | {"branch": location.branch or trace.branch}).items():
             setattr(self, name, value)
-        self._dispatcher = Dispatcher(self._answer, self.send, COMMANDS)
+        self._summary_id = f"relax-explorer-{self.model_id}"
         self.on_msg(lambda _, message, __: self._dispatcher.receive(message))
 
     @property
@@ -71,9 +78,8 @@ class Viewer(anywidget.AnyWidget):
     @property
     def module(self) -> Any:
         """The IRModule at the current step. Setting it traces that module in the same way."""
-        from explorer.api.step import Step
-
-        step = Step(self.trace._workspace, self.trace._workspace.branch(self.branch), self.step)
+        workspace = self.trace._workspace
+        step = Step(workspace, workspace.branch(self.branch), self.step)
         return step.before if step.error else step.after
 
     @module.setter
@@ -82,23 +88,21 @@ class Viewer(anywidget.AnyWidget):
         self._detach()
         self._owns_trace = True
         self._attach(trace)
-        self._refresh(replaced=True)
+        self._settle(follow=False)
 
     def panel(self) -> Any:
-        """The same trace in a Panel component, which has `step` and `selection` as parameters."""
+        """The same trace and location in a Panel component, which has the traits as parameters."""
         from explorer.hosts.component import RelaxViewer
 
-        session = Session(self._session.queries, self._own_passes)
-        return RelaxViewer(
-            session.answer,
-            step=self.step,
-            branch=self.branch,
-            height=self.height,
-            sizing_mode="stretch_width",
+        location = traits.to_traits(traits.from_traits(self))
+        component = RelaxViewer(
+            self._session.answer, height=self.height, sizing_mode="stretch_width", **location
         )
+        self.trace._workspace.listeners.append(component.tell_of_change)
+        return component
 
     def close(self) -> None:
-        if getattr(self, "_trace", None) is not None and hasattr(self, "_dispatcher"):
+        if getattr(self, "_trace", None) is not None:
             self._dispatcher.close()
             self._detach()
         super().close()
@@ -116,61 +120,72 @@ class Viewer(anywidget.AnyWidget):
 
     def _attach(self, trace: Trace) -> None:
         self._trace: Trace | None = trace
-        self._session = Session(Queries(trace._workspace), self._own_passes)
-        trace._listeners.append(self._refresh)
+        self._session = Session(trace._workspace, own_passes=self._own_passes)
+        self._session.workspace.listeners.append(self._on_change)
 
     def _detach(self) -> None:
-        self.trace._listeners.remove(self._refresh)
-        engine = self.trace._workspace.history.engine
-        if self._owns_trace and engine:
-            engine.close()
+        workspace = self._session.workspace
+        workspace.listeners.remove(self._on_change)
+        if self._owns_trace and workspace.history.engine:
+            workspace.history.engine.close()
         self._trace = None
         del self._session
 
-    def _refresh(self, replaced: bool = False) -> None:
-        with self.hold_sync():
-            self.branch = self.trace.branch
-            self.step = min(self.step, len(self.trace) - 1) if replaced else self.trace._workspace.last_step()
-        self.send(to_json({"stale": True}))
+    def _on_change(self, follow: bool) -> None:
+        mailbox.post(partial(self._settle, follow))
 
-    def _answer(self, request: list[Any], monitor: Monitor) -> Any:
-        if request == ["bundle"]:
+    def _settle(self, follow: bool) -> None:
+        """Goes to the trace's end, or else stays as near as the trace still allows."""
+        if self._trace is None:
+            return
+        workspace = self._session.workspace
+        self._dispatcher.send(Stale())
+        with self.hold_sync():
+            if follow or self.branch not in workspace.names:
+                self.branch = self.trace.branch
+            last = len(workspace.branch(self.branch).steps) - 1
+            self.step = workspace.last_step() if follow else min(self.step, last)
+
+    def _answer(self, request: Request[Any], monitor: Monitor) -> Any:
+        if isinstance(request, GetBundle):
             return built("viewer.js").read_text(encoding="utf-8")
         return self._session.answer(request, monitor)
 
-    def _own_passes(self) -> dict[str, Any]:
-        """Passes given to this trace, and those in the notebook's variables."""
-        shell = get_ipython()
-        variables = list(shell.user_ns.items()) if shell else []
-        found = {name: each for name, each in variables if name[0] != "_" and _is_pass(each)}
-        return found | self.trace._objects
+    def _own_passes(self) -> dict[str, OwnPass]:
+        """Those given to this trace, unless the notebook now has another by that name."""
+        given = self._session.workspace.history.objects
+        return {
+            action.text: OwnPass(each, "It was given to this trace.") for action, each in given
+        } | own_passes.in_notebook()
+
+    def _ipython_display_(self) -> None:
+        """The summary is an output of its own, since a saved widget shows nothing but an error."""
+        if os.environ.get(STATIC_VARIABLE):
+            display({"text/html": self._static_page(), "text/plain": repr(self)}, raw=True)
+            return
+        data, metadata = self._repr_mimebundle_()
+        summary = SUMMARY.format(id=self.model_id, table=data.pop("text/html"))
+        display({"text/html": summary, "text/plain": data["text/plain"]}, raw=True)
+        display(data | {"text/plain": ""}, metadata=metadata, raw=True)
+
+    def __repr__(self) -> str:
+        return terminal.trace_heading(self.trace._branch) if self._trace else "<a closed viewer>"
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        if os.environ.get(STATIC_VARIABLE):
-            return {"text/html": self._static_page(), "text/plain": self._summary}
         data, metadata = super()._repr_mimebundle_(**kwargs)
-        steps = self.trace._branch.steps
-        names = ", ".join(steps[at].name for at in self.trace._branch.timeline.atoms() if steps[at].changed)
-        cheap = (
-            len(steps) < 400
-            and sum(len(t.variables) for t in self.trace._branch.analyses.tables(steps[0].result).values())
-            < 300
-        )
+        branch = self.trace._branch
+        names = ", ".join(branch.steps[at].name for at in branch.timeline.atoms() if branch.steps[at].changed)
+        bindings = sum(len(table.variables) for table in branch.context(0).tables.values())
         page = (
             self.trace._repr_html_()
-            if cheap
-            else f"<p><b>{html.escape(self._summary)}</b></p><p>{html.escape(names)}</p>"
+            if len(branch.steps) < MOST_STEPS_SUMMARISED and bindings < MOST_BINDINGS_SUMMARISED
+            else f"<p><b>{html.escape(repr(self))}</b></p><p>{html.escape(names)}</p>"
         )
-        return data | {"text/html": page, "text/plain": f"{self._summary}\n{names}"}, metadata
+        return data | {"text/html": page, "text/plain": f"{self!r}\n{names}"}, metadata
 
     def _static_page(self) -> str:
-        from explorer.hosts.report import write_report
-
         stream = io.BytesIO()
-        state = {
-            name: getattr(self, name) for name in ("step", "selection", "function", "branch", "mode", "lens")
-        }
-        write_report(self.trace._workspace, stream, state | {"base": self._base})
+        write_report(self.trace._workspace, stream, traits.from_traits(self))
         style = f"width:100%;height:{self.height}px;border:0"
         return (
             f'<iframe title="Relax Explorer" allow="fullscreen" style="{style}" '
@@ -178,5 +193,18 @@ class Viewer(anywidget.AnyWidget):
         )
 
 
-def _is_pass(value: Any) -> bool:
-    return any(cls.__name__ == "Pass" and cls.__module__.startswith("tvm.") for cls in type(value).__mro__)
+def opening_of(given: Trace | Step | CheckResult | Comparison) -> tuple[Trace, Location]:
+    """The trace behind a result, and where to look in it."""
+    if isinstance(given, Trace):
+        return given, Location()
+    if isinstance(given, CheckResult):
+        return given.trace, location_of(given._verdict, given.trace._branch, given.trace.branch)
+    shown = Trace(given._workspace.history)
+    shown._settled = workspace = given._workspace
+    if isinstance(given, Step):
+        return shown, Location(workspace.name_of(given._branch), given.index)
+    first, second = (
+        BranchStep(workspace.name_of(branch), step.index if step else len(branch.steps) - 1)
+        for step, branch in zip((given.first, given.second), given._branches, strict=True)
+    )
+    return shown, Location(second.branch, second.step, base=first)

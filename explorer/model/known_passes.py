@@ -67,6 +67,7 @@ _row("tirx.UnrollLoop", Trait.OPTIONAL_TIR)
 _row("tirx.CommonSubexprElim", Trait.OPTIONAL_TIR)
 SPLIT_HOST_DEVICE = _row("tirx.SplitHostDevice", Trait.HAS_PARTS)
 FILTER = _row("tirx.Filter")
+LOWER_HOST_CALLS = _row("tirx.LowerTVMBuiltin")
 # The pipelines that can be asked for, and the steps that TVM wraps around a pipeline's passes.
 ZERO_PIPELINE = _row("zero")
 DEFAULT_PIPELINE = _row("default", Trait.LOWERS_TO_VM)

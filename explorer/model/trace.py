@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NewType, Protocol, TypeVar
 
 from explorer.model.annotation import Annotation, Id
+from explorer.model.identity import fresh_id
 from explorer.model.ir import Attribute, Definition
 
 T = TypeVar("T")
@@ -78,7 +79,10 @@ class Action:
 
 @dataclass(frozen=True, slots=True)
 class StepRecord:
-    """One run of a pass. `after` is None if it failed. An action sits on the first of its steps."""
+    """One run of a pass. `after` is None if it failed. An action sits on the first of its steps.
+
+    `log` has what a pass of the user's own printed, and its traceback if it raised.
+    """
 
     name: str
     depth: int
@@ -88,6 +92,7 @@ class StepRecord:
     error: str | None = None
     folded: int = 0
     action: Action | None = None
+    log: str | None = None
 
     @property
     def result(self) -> Module:
@@ -101,10 +106,11 @@ class StepRecord:
 
 @dataclass(frozen=True, slots=True)
 class Branch:
-    """Steps in the order in which they started, the input first."""
+    """Steps in the order in which they started, the input first. No other list of steps has its `id`."""
 
     name: str
     steps: tuple[StepRecord, ...]
+    id: int = field(default_factory=fresh_id, init=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,9 @@
 """What a worker does for `launch`."""
 
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from explorer.analysis.lenses.cuda_graph import CUDA_GRAPH
@@ -95,22 +98,23 @@ class _Run:
             settled.dims,
             time,
         )
-        if request.sweep:
-            name, sizes = request.sweep
-            swept = (
-                (size, self._settle(program, settled.dims | {name: size}, given=False).make())
-                for size in sizes
-            )
-            data = replace(
-                data, sweep=tuple((size, time_model(device, vm, function, each, 0.3)) for size, each in swept)
-            )
+        name, sizes = request.sweep or ("", ())
+
+        def swept() -> Iterator[tuple[int, dict[str, Any]]]:
+            for size in sizes:
+                yield size, self._settle(program, settled.dims | {name: size}, given=False).make()
+
+        data = replace(
+            data, sweep=tuple((n, time_model(device, vm, function, each, 0.3)) for n, each in swept())
+        )
         if request.cuda_graph:
             data = self._with_graph(data)
         if request.profile:
             kernels, calls = profile(program, function, settled, inputs, self.notes)
             data = replace(data, kernels=kernels, calls=calls)
         if request.compare and not isinstance(device, Cpu):
-            data = self._compare(program, data)
+            others = ((f" at {name} = {size}", each) for size, each in swept())
+            data = self._compare(program, data, others)
         if request.values:
             self.monitor.progress("Reading every value")
             watched = program if device.can_hook else Program(self.for_cpu, Cpu(), self.options, self.monitor)
@@ -139,29 +143,40 @@ class _Run:
         time = time_model(self.device, vm, self.function, data.inputs)
         return replace(data, outputs=outputs, time=time, time_without_graph=data.time)
 
-    def _compare(self, program: Program, data: RunData) -> RunData:
+    def _compare(
+        self, program: Program, data: RunData, others: Iterable[tuple[str, dict[str, Any]]]
+    ) -> RunData:
+        """`others` are the inputs for each size of a sweep, with the words that say which."""
         self.monitor.progress("Comparing with the CPU")
-        try:
-            reference = Program(self.for_cpu, Cpu(), self.options, self.monitor)
-            expected = execute(reference.device, reference.load()[0], self.function, data.inputs)
-        except (InputError, RunError) as error:
-            self.notes.append(f"Not compared with the CPU. {error}")
-            return data
-        difference = tolerance.compare(expected, data.outputs, inspection.tolerance_of(program))
-        if difference.reason is None:
-            return replace(data, max_error=difference.max_error)
-        first = (
-            inspection.first_wrong_kernel(program, reference, self.function, data.inputs)
-            if self.device.can_hook
-            else None
-        )
-        message = f"The result on {self.device.name} differs from the CPU's. "
-        mismatch = (
-            replace(first, message=message + first.message)
-            if first
-            else Mismatch(f"{message[:-2]}: {difference.reason}.")
-        )
-        return replace(data, max_error=difference.max_error, mismatch=mismatch)
+        largest = 0.0
+        for where, inputs in itertools.chain([("", data.inputs)], others):
+            outputs = (
+                execute(self.device, program.load()[0], self.function, inputs) if where else data.outputs
+            )
+            try:
+                reference = self._reference
+                expected = execute(reference.device, reference.load()[0], self.function, inputs)
+            except (InputError, RunError) as error:
+                self.notes.append(f"Not compared with the CPU{where}. {error}")
+                return data
+            difference = tolerance.compare(expected, outputs, inspection.tolerance_of(program))
+            largest = max(largest, difference.max_error)
+            if difference.reason:
+                message = f"The result on {self.device.name}{where} differs from the CPU's"
+                first = self.device.can_hook and inspection.first_wrong_kernel(
+                    program, reference, self.function, inputs
+                )
+                mismatch = (
+                    replace(first, message=f"{message}. {first.message}")
+                    if first
+                    else Mismatch(f"{message}: {difference.reason}.")
+                )
+                return replace(data, max_error=largest, mismatch=mismatch)
+        return replace(data, max_error=largest)
+
+    @cached_property
+    def _reference(self) -> Program:
+        return Program(self.for_cpu, Cpu(), self.options, self.monitor)
 
 
 def _check_memory(program: Program, function: str, settled: Inputs) -> None:

@@ -93,15 +93,15 @@ def plain_outputs(outputs: Any) -> list[Any] | None:
 def read_npz(file: "str | os.PathLike[str] | IO[bytes]", name: str) -> dict[str, Any]:
     try:
         loaded = np.load(file, allow_pickle=False)
-        if isinstance(loaded, Mapping):
-            return dict(loaded)
+        arrays = dict(loaded) if isinstance(loaded, Mapping) else None
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
     except (ValueError, EOFError, zipfile.BadZipFile):
-        pass
-    raise InputError(
-        f"{name} is not a whole .npz file of plain arrays. Write it with `numpy.savez(path, x=...)`."
-    )
+        arrays = None
+    if not arrays:
+        what = "is not a whole .npz file of plain arrays" if arrays is None else "holds no arrays"
+        raise InputError(f"{name} {what}. Write it with `numpy.savez(path, x=...)`.")
+    return arrays
 
 
 def _plain(value: Any) -> Any:

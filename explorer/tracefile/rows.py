@@ -66,6 +66,7 @@ class _RowKind:
     make: Callable[..., Any]
     read: Callable[[Any], Any]
     references: tuple[tuple[int, bool], ...]
+    shortest: int
 
 
 def _row_kind(name: str, cls: type, attributes: tuple[str, ...]) -> _RowKind:
@@ -82,6 +83,7 @@ def _row_kind(name: str, cls: type, attributes: tuple[str, ...]) -> _RowKind:
         cls if tuple(hints)[: len(attributes)] == attributes else by_keyword,  # Twice as fast by position.
         operator.attrgetter("__class__", *attributes),
         tuple((at, field.many) for at, field in enumerate(fields, 1) if field.reference),
+        1 + len(attributes) - schema.ADDED.get(name, 0),
     )
 
 
@@ -113,6 +115,8 @@ class RowWriter:
                     if many
                     else positions.get(id(value)) or self.add(value)
                 )
+        while len(row) > kind.shortest and row[-1] is None:
+            row.pop()
         position = positions[id(item)] = len(self._alive)
         self._alive.append(item)
         self._rows.append(row)

@@ -7,7 +7,6 @@ from explorer.analysis import grouping
 from explorer.analysis.cache import ModuleDiff
 from explorer.analysis.lenses.vocabulary import Reading
 from explorer.running.results import RunData
-from explorer.views import steps
 from explorer.views.workspace import BranchAnalysis
 
 MOST_ROWS = 8
@@ -42,9 +41,7 @@ def notable_steps(branch: BranchAnalysis) -> list[int]:
     """The input, and the passes that changed something, failed or have findings."""
     failed = [at for at in branch.timeline.atoms() if branch.steps[at].error]
     active = [
-        at
-        for at in branch.timeline.atoms()
-        if at == 0 or branch.steps[at].changed or steps.findings(branch, at)
+        at for at in branch.timeline.atoms() if at == 0 or branch.steps[at].changed or branch.findings(at)
     ]
     return sorted({*active, *failed})
 
@@ -52,9 +49,8 @@ def notable_steps(branch: BranchAnalysis) -> list[int]:
 def step_notes(branch: BranchAnalysis, index: int) -> Iterator[str]:
     if error := branch.steps[index].error:
         yield f"failed: {error}"
-    for group in steps.finding_groups(branch, index):
-        more = f" (and {group['count'] - 1} more like it)" if group["count"] > 1 else ""
-        yield f"{group['lens']}: {group['items'][0]['message']}{more}"
+    for (lens, _), found in branch.finding_groups(index).items():
+        yield f"{lens}: {found[0].message}" + f" (and {len(found) - 1} more like it)" * (len(found) > 1)
 
 
 def trace_heading(branch: BranchAnalysis) -> str:
@@ -129,7 +125,8 @@ def run_heading(data: RunData) -> list[str]:
     if data.mismatch:
         lines.append(data.mismatch.message)
     elif data.max_error is not None:
-        lines.append(f"It agrees with the CPU; the largest difference is {data.max_error:.3g}.")
+        where = " at every size" * bool(data.sweep)
+        lines.append(f"It agrees with the CPU{where}; the largest difference is {data.max_error:.3g}.")
     if nan := next((value for value in data.values if value.nans), None):
         lines.append(f"The first NaN is in `{nan.binding}`.")
     return [*lines, *(f"At {size}: {duration(time.median_us)}" for size, time in data.sweep), *data.notes]

@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+import itertools
+import json
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from explorer.analysis.cache import AnalysisCache, ModuleDiff
-from explorer.analysis.lenses.vocabulary import LensContext
+from explorer.analysis.compare import diff_apart, real_differences
+from explorer.analysis.lenses import LENSES, findings_at
+from explorer.analysis.lenses.vocabulary import LensContext, LensFinding, Reading
+from explorer.analysis.lineage import BindingRef, Lineages
 from explorer.analysis.timeline import Timeline
 from explorer.compiler.history import History, last_outer
+from explorer.compiler.invocations import invocations_to
+from explorer.model.annotation import Id
 from explorer.model.errors import InputError
-from explorer.model.trace import Branch, JoinedArchive, StepRecord
+from explorer.model.trace import Action, Branch, JoinedArchive, Module, ModuleId, StepRecord
+
+# Branches that have been replaced are still answered for, while questions about them may be on their way.
+KEPT_REPLACED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +33,10 @@ class BranchAnalysis:
     history: History
     record: Branch
     timeline: Timeline
+
+    @property
+    def id(self) -> int:
+        return self.record.id
 
     @property
     def name(self) -> str:
@@ -32,12 +50,94 @@ class BranchAnalysis:
     def analyses(self) -> AnalysisCache:
         return self.timeline.analyses
 
+    @cached_property
+    def actions(self) -> list[Action]:
+        """What leads from the input to the last step."""
+        return [each.action for each in invocations_to(self.steps, len(self.steps) - 1, whole=True)]
+
+    @property
+    def options(self) -> str:
+        return self.actions[-1].options if self.actions else "{}"
+
+    @property
+    def target(self) -> str | None:
+        built = (action.target for action in reversed(self.actions) if action.kind == "build")
+        return self.history.contents.origin.target or next(built, None)
+
+    @property
+    def target_kind(self) -> str | None:
+        target = "llvm" if self.target == "cpu" else self.target
+        return json.loads(target).get("kind", target) if target and target.startswith("{") else target
+
+    def chosen_passes(self) -> list[Any]:
+        """The passes before the build: names, and the very objects that were applied."""
+        return [self.history.given(action) for action in self.actions if action.kind != "build"]
+
+    @cached_property
+    def first_steps(self) -> dict[ModuleId, int]:
+        """For each module, the pass that first leaves it."""
+        found: dict[ModuleId, int] = {}
+        for index in (*self.timeline.atoms(), *range(len(self.steps))):
+            found.setdefault(self.steps[index].result.id, index)
+        return found
+
+    @cached_property
+    def modules_around(self) -> dict[ModuleId, list[Module]]:
+        """Each module that a step leaves, and then those it is made from, whose bindings are drawn too."""
+        found = {step.result.id: {step.result.id: step.result} for step in self.steps}
+        for step in reversed(self.steps):
+            found[step.result.id].setdefault(step.before.id, step.before)
+        return {identity: list(modules.values()) for identity, modules in found.items()}
+
     def context(self, index: int) -> LensContext:
         return LensContext(self.timeline, index, self.steps[index].result)
 
     def step_diff(self, index: int) -> ModuleDiff:
         step = self.steps[index]
         return self.timeline.diff(step.before, step.result)
+
+    def diff_to(self, index: int, other: BranchAnalysis, other_index: int) -> ModuleDiff:
+        diff = diff_apart(
+            self.timeline, self.steps[index].result, other.timeline, other.steps[other_index].result
+        )
+        return real_differences(other.analyses, diff, same_release(self, other))
+
+    def findings(self, index: int) -> list[tuple[str, LensFinding]]:
+        return self.analyses.once(
+            ("findings at", self.id, index), lambda: findings_at(self.timeline, index), len
+        )
+
+    def finding_groups(self, index: int) -> dict[tuple[str, str], list[LensFinding]]:
+        """By lens and cause."""
+        groups: dict[tuple[str, str], list[LensFinding]] = {}
+        for lens, finding in self.findings(index):
+            groups.setdefault((lens, finding.cause), []).append(finding)
+        return groups
+
+    def reading(self, index: int, function: str, lens: str) -> Reading:
+        if lens not in LENSES:
+            raise InputError(f"There is no lens named {lens}. There are {', '.join(LENSES)}.")
+        context = self.context(index)
+        if function not in context.tables:
+            return Reading("Lenses look at Relax functions, and this is not one.")
+        return LENSES[lens].read(context, function)
+
+    def find_binding(
+        self, module: ModuleId, function: str, variable: Id
+    ) -> tuple[Lineages, BindingRef] | None:
+        """A module from inside a pass lies on no chain, so its variable is looked for in those that do."""
+        if module not in self.modules_around:
+            return None
+        places = [place for each in self.modules_around[module] if (place := self.timeline.place(each))]
+        home = places[0][0] if places else self.timeline.chain_at(self.first_steps[module])
+        for chain, position in itertools.chain(places, ((home, at) for at in range(len(home.states)))):
+            held = chain.states[position].module
+            table = self.analyses.tables(held).get(function)
+            if table and variable in table.variables:
+                return Lineages.of(chain), BindingRef(
+                    position, function, self.analyses.flow(held, function).unit(variable)
+                )
+        return None
 
     def index_of(self, key: int | str) -> int:
         """A name means the first step so named, preferring one that is not a part of another pass."""
@@ -51,66 +151,81 @@ class BranchAnalysis:
             raise KeyError(f"No step is named {key}. The steps are: {known}")
         return next((at for at in named if self.timeline.is_atom(at)), named[0])
 
+    def main_function(self, index: int, wanted: str | None) -> str:
+        entries = self.steps[index].result.entries
+        names = [entry.name for entry in sorted(entries, key=lambda e: (e.name != "main", e.kind != "relax"))]
+        if wanted is not None and wanted not in names:
+            raise InputError(
+                f"There is no function named {wanted} at this step. There are: {', '.join(names[:20])}."
+            )
+        if not names:
+            raise InputError("The module is empty at this step.")
+        return wanted or names[0]
+
 
 class Workspace:
+    """Each of the `listeners` is told of a change to the trace, and whether its viewer is to follow it."""
+
     def __init__(self, history: History) -> None:
         self.history = history
         self._archive = JoinedArchive(history.contents.archive)
         self.analyses = AnalysisCache(self._archive)
+        self.lock = threading.RLock()
+        self.guests: dict[str, BranchAnalysis] = {}
+        self.listeners: list[Callable[[bool], None]] = []
         self._branches: dict[int, BranchAnalysis] = {}
         self._joined = {id(history.contents.archive)}
-        self.guests: dict[str, BranchAnalysis] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return [*(branch.name for branch in self.history.contents.branches), *self.guests]
 
     def branch(self, name: str | None = None) -> BranchAnalysis:
         if name in self.guests:
             return self.guests[name]
         return self.adopt(self.history, self.history.branch if name is None else self.history.named(name))
 
+    def branch_with(self, identity: int) -> BranchAnalysis:
+        if identity not in self._branches:
+            raise InputError("That branch is no longer in the trace.")
+        return self._branches[identity]
+
     def adopt(self, history: History, branch: Branch) -> BranchAnalysis:
         """A branch of any trace, analysed by this workspace so that it can be compared with ours."""
-        if id(history.contents.archive) not in self._joined:
-            self._joined.add(id(history.contents.archive))
-            self._archive.add(history.contents.archive)
-        if id(branch) not in self._branches:
-            self._branches[id(branch)] = BranchAnalysis(
-                history, branch, Timeline(self.analyses, branch.steps)
-            )
-        return self._branches[id(branch)]
+        if found := self._branches.get(branch.id):
+            return found
+        with self.lock:
+            if id(history.contents.archive) not in self._joined:
+                self._joined.add(id(history.contents.archive))
+                self._archive.add(history.contents.archive)
+            shown = {each.id for each in self.history.contents.branches} | {
+                g.id for g in self.guests.values()
+            }
+            for identity in [each for each in self._branches if each not in shown][:-KEPT_REPLACED]:
+                del self._branches[identity]
+            made = BranchAnalysis(history, branch, Timeline(self.analyses, branch.steps))
+            return self._branches.setdefault(branch.id, made)
 
-    def invite(self, other: History, name: str) -> None:
-        """Show another trace's current branch beside ours."""
-        self.guests[name] = self.adopt(other, other.branch)
+    def invite(self, branch: BranchAnalysis, stem: str) -> str:
+        """Show a branch beside ours, under a name of its own."""
+        names = (f"{stem} {number}" if number > 1 else stem for number in itertools.count(1))
+        name = next(name for name in names if name not in self.names)
+        self.guests[name] = self._branches[branch.id] = branch
+        return name
 
     def name_of(self, branch: BranchAnalysis) -> str:
-        """A line that is not one of this trace's branches, as they stand, is invited."""
-        known = next((name for name in self.names if self.branch(name).record is branch.record), None)
-        if known is None:
-            known = f"other: {branch.history.contents.origin.title}"
-            self.guests[known] = branch
-        return known
+        """A branch that is not one of this trace's, as they stand, is invited."""
+        known = next((name for name in self.names if self.branch(name).id == branch.id), None)
+        return known or self.invite(branch, f"other: {branch.history.contents.origin.title}")
 
     def last_step(self) -> int:
         return last_outer(self.history.branch.steps)
 
-    @property
-    def names(self) -> list[str]:
-        return [*(branch.name for branch in self.history.contents.branches), *self.guests]
+    def announce(self, follow: bool) -> None:
+        for listener in list(self.listeners):
+            listener(follow)
 
 
 def same_release(first: BranchAnalysis, second: BranchAnalysis) -> bool:
     versions = (branch.history.contents.origin.tvm.split(".")[:2] for branch in (first, second))
     return next(versions) == next(versions)
-
-
-def main_function(branch: BranchAnalysis, index: int, wanted: str | None) -> str:
-    module = branch.steps[index].result
-    names = [
-        entry.name for entry in sorted(module.entries, key=lambda e: (e.name != "main", e.kind != "relax"))
-    ]
-    if wanted is not None and wanted not in names:
-        raise InputError(
-            f"There is no function named {wanted} at this step. There are: {', '.join(names[:20])}."
-        )
-    if not names:
-        raise InputError("The module is empty at this step.")
-    return wanted or names[0]

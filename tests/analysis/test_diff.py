@@ -55,18 +55,21 @@ def test_a_whole_pipeline_is_diffed_by_following_its_passes(decoder):
         ),
     ],
 )
+@pytest.mark.releases
 def test_parameters_and_returns_are_classified(before, after, kind):
     assert changes_between(script(f"x: {before}", "y = x"), script(f"x: {after}", "y = x")) == dict.fromkeys(
         ["x", "y", "return"], kind
     )
 
 
+@pytest.mark.releases
 def test_renaming_and_respelling_are_no_change():
     before = script(f"{X}, z: {tensor('n * 2')}", "a = R.exp(x); b = R.sin(z); c = (a, b)")
     after = script(f"{X}, z: {tensor('n + n')}", "b = R.exp(x); a = R.sin(z); d = (b, a)")
     assert changes_between(before, after) == {}
 
 
+@pytest.mark.releases
 def test_two_symbols_with_one_name_are_told_apart():
     def module(shared):
         first = tvm.tirx.Var("n", "int64")
@@ -107,12 +110,14 @@ def test_a_new_operator_in_the_same_position_is_a_rewrite():
     assert changes_between(before, after) == {"b": "rewritten"}
 
 
+@pytest.mark.releases
 def test_a_change_inside_a_branch_or_local_function_is_found():
     text = explorer.examples.text("branches")
     edited = text.replace("R.sigmoid", "R.tanh").replace("R.multiply", "R.add")
     assert sorted(changes_between(text, edited).values()) == ["rewritten", "rewritten"]
 
 
+@pytest.mark.releases
 def test_functions_are_listed_when_added_removed_or_changed(attention):
     whole = {(c.function, c.kind) for c in attention["FuseTIR"].changes if c.binding is None}
     assert {("fused_matmul1_multiply", "rewritten"), ("multiply", "removed")} <= whole
@@ -129,6 +134,7 @@ def test_any_two_steps_can_be_diffed_across_traces(attention):
     }
 
 
+@pytest.mark.releases
 def test_compare_points_to_where_two_traces_part(attention):
     parting = explorer.trace("example:attention", target="llvm").compare(attention)
     assert (parting.first.name, parting.second.name) == ("ToNonDataflow", "AnnotateTIROpPattern")

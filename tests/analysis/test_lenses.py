@@ -8,7 +8,6 @@ from benchmarks import models
 from explorer.analysis.lenses.capture import predict
 from explorer.analysis.relax.notation import callee_name
 from explorer.compiler.live import release
-from explorer.views import readings
 from tests.kit import CASES, RELEASE, script, tensor
 
 LENSES = CASES / "lenses"
@@ -24,6 +23,7 @@ def changes(step):
 
 
 @pytest.mark.skipif(RELEASE != "0.25", reason="R.Prim(value=...) exists only in TVM 0.25")
+@pytest.mark.releases
 def test_a_scalar_that_carries_a_value_defines_its_symbol():
     trace = explorer.trace(LENSES / "row_count_025.py", 'BindSymbolicVars({"rows": 4})')
     assert "Defined by the scalar parameter `count`" in trace[0].explain("symbols")
@@ -32,6 +32,7 @@ def test_a_scalar_that_carries_a_value_defines_its_symbol():
 
 
 @pytest.mark.skipif(RELEASE == "0.25", reason="a parameter is a symbol only from TVM 0.26")
+@pytest.mark.releases
 def test_precision_is_lost_at_the_return_until_the_symbol_is_bound():
     trace = explorer.trace(LENSES / "row_count.py", 'BindSymbolicVars({"rows": 4})')
     ((step, found),) = findings(trace, "symbols")
@@ -40,6 +41,7 @@ def test_precision_is_lost_at_the_return_until_the_symbol_is_bound():
     assert changes(trace[1])["return"] == ("refined", "f32[4, 5]")
 
 
+@pytest.mark.releases
 def test_mutually_dependent_shapes_are_explained_and_legal():
     trace = explorer.trace(LENSES / "mutual_shapes.py", [])
     q, _, p = trace[0].explain("symbols").partition("\np\n")
@@ -49,12 +51,14 @@ def test_mutually_dependent_shapes_are_explained_and_legal():
     assert not trace[0].findings
 
 
+@pytest.mark.releases
 def test_only_the_first_binding_that_decays_is_reported():
     trace = explorer.trace(script(f"x: {tensor('n')}", "u = R.unique(x); v = R.exp(u)"), "LegalizeOps")
     assert [(step, each.binding) for step, each in findings(trace, "symbols")] == [("input", "u")]
     assert any("the shape of `u` is unknown" in each.message for _, each in findings(trace, "soundness"))
 
 
+@pytest.mark.releases
 def test_forced_purity_and_an_idle_impure_function_are_reported_once():
     found = findings(explorer.trace(LENSES / "purity.py", target="llvm"), "purity")
     assert [(step, each.function) for step, each in found] == [("input", "double"), ("input", "main")]
@@ -63,20 +67,22 @@ def test_forced_purity_and_an_idle_impure_function_are_reported_once():
 
 def test_a_lowered_kernel_is_not_marked_pure_by_its_allocation():
     trace = explorer.trace(script(f"x: {tensor(4)}", "y = R.exp(x)"), "LegalizeOps,CallTIRRewrite")
-    marks = readings.read(trace._branch, trace["CallTIRRewrite"].index, "main", "purity").marks
+    marks = trace._branch.reading(trace["CallTIRRewrite"].index, "main", "purity").marks
     assert [mark.text for mark in marks] == ["writes its buffers", "main is pure"]
 
 
+@pytest.mark.releases
 def test_an_impure_call_in_a_dataflow_block_is_blamed_on_its_pass():
     trace = explorer.trace(CASES / "faults/lazy_params_impure.py", "LiftTransformParams,LazyTransformParams")
     assert {step for step, _ in findings(trace, "purity", "soundness")} == {"LazyTransformParams"}
 
 
+@pytest.mark.releases
 def test_specializing_a_kernel_leaves_a_stale_global_and_a_call_that_does_not_fit():
     trace = explorer.trace(LENSES / "kernel_signature.py", [])
     assert "src ← short" in trace[0].explain("kernel-calls")
     assert "impure (f32[n], f32[n]) → ()" in trace[0].explain("kernel-calls")
-    step = trace.apply(readings.read(trace._branch, 0, "main", "kernel-calls").facts[1].offer.passes)
+    step = trace.apply(trace._branch.reading(0, "main", "kernel-calls").facts[1].offer.passes)
     assert [(each.lens, each.function, each.binding) for each in step.findings] == [
         ("kernel-calls", "increment", None),
         ("kernel-calls", "main", "first"),
@@ -84,6 +90,7 @@ def test_specializing_a_kernel_leaves_a_stale_global_and_a_call_that_does_not_fi
     assert tvm.relax.analysis.check_well_formed(step.after)
 
 
+@pytest.mark.releases
 def test_arguments_held_in_a_variable_are_seen_through_and_reported():
     def hoist(mod):
         function = mod["main"]
@@ -101,6 +108,7 @@ def test_arguments_held_in_a_variable_are_seen_through_and_reported():
     assert "src ← short" in trace[1].explain("kernel-calls")
 
 
+@pytest.mark.releases
 def test_in_place_calls_say_what_they_overwrite():
     trace = explorer.trace(CASES / "faults/inplace_noop_broadcast.py", "DataflowUseInplaceCalls")
     assert "(in place)" in trace[1].explain("kernel-calls") and not trace[1].findings
@@ -115,12 +123,13 @@ def test_in_place_calls_say_what_they_overwrite():
         ("num_input", ["b", "d"], "reads the per-call input `w`"),
     ],
 )
+@pytest.mark.releases
 def test_cuda_graph_capture_is_explained_and_one_click_restores_it(dropped, regions, reason):
     text = "\n".join(
         line for line in (LENSES / "cuda_graph.py").read_text().splitlines() if dropped not in line
     )
     trace = explorer.trace(text, target="cuda", options=GRAPHS)
-    facts = readings.read(trace._branch, 0, "main", "cuda-graph").facts
+    facts = trace._branch.reading(0, "main", "cuda-graph").facts
     assert [fact.lines[0] for fact in facts if fact.subject.startswith("CUDA graph")] == regions
     assert all(fact.subject.endswith("keyed by m") for fact in facts if fact.subject.startswith("CUDA graph"))
     assert any(
@@ -178,6 +187,7 @@ def test_the_predicted_regions_are_those_that_the_real_pass_captures(steps, attr
     )
 
 
+@pytest.mark.releases
 def test_the_memory_plan_shows_sharing_the_peak_and_the_missing_bound():
     source = script(f"x: {tensor('n', 256)}", "a = R.exp(x); b = R.sin(a); c = R.cos(b); d = R.abs(c)")
     loose = explorer.trace(source, target="llvm")
@@ -195,6 +205,7 @@ def test_the_memory_plan_shows_sharing_the_peak_and_the_missing_bound():
         ("take_matmul_dtype.py", "ReorderTakeAfterMatmul", "scores"),
     ],
 )
+@pytest.mark.releases
 def test_ill_formed_ir_is_placed_on_its_binding_at_the_first_step(file, passes, binding):
     trace = explorer.trace(CASES / "faults" / file, f"{passes},AttachGlobalSymbol")
     found = [
@@ -203,6 +214,7 @@ def test_ill_formed_ir_is_placed_on_its_binding_at_the_first_step(file, passes, 
     assert found == [(passes.split(",")[-1], binding)]
 
 
+@pytest.mark.releases
 def test_a_gpu_build_with_no_gpu_kernel_is_a_finding():
     found = findings(explorer.trace("example:mlp", "default", "cuda"), "soundness")
     assert len(found) == 5 and all("yields no GPU kernel" in each.message for _, each in found)

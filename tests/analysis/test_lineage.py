@@ -7,8 +7,8 @@ from explorer.analysis.relax.notation import title
 from explorer.analysis.relax.table import leaves
 from explorer.compiler.live import release
 from explorer.model import ir
-from explorer.views.queries import Queries
 from tests.kit import script, tensor
+from tests.views.test_graphs import graph_of
 
 
 def source_operators(trace):
@@ -49,6 +49,7 @@ def test_every_minilm_operator_leads_to_one_kernel_call_in_its_own_layer(minilm)
     assert assert_accounted_for(minilm, lambda table, key: title(table.values[key]) == "nn.softmax") == 6
 
 
+@pytest.mark.releases
 def test_a_value_tells_which_passes_touched_it_and_which_lost_its_shape(attention):
     lineage = attention[0].lineage("scores")
     assert [event.name for event in lineage.history][:4] == [
@@ -61,6 +62,7 @@ def test_a_value_tells_which_passes_touched_it_and_which_lost_its_shape(attentio
     assert (lineage.lost_at, lineage.kernels) == ("VMShapeLower", ("fused_matmul1_multiply",))
 
 
+@pytest.mark.releases
 def test_a_device_kernel_leads_back_to_its_source_operators(attention):
     assert [each.binding for each in attention[-1].lineage("fused_matmul3_silu_kernel").sources] == [
         "up",
@@ -68,6 +70,7 @@ def test_a_device_kernel_leads_back_to_its_source_operators(attention):
     ]
 
 
+@pytest.mark.releases
 def test_folded_dead_and_merged_values_are_accounted_for():
     body = (
         "c = R.exp(R.const([1.0, 2.0])); unused = R.sin(x); a = R.cos(x); b "
@@ -78,62 +81,6 @@ def test_folded_dead_and_merged_values_are_accounted_for():
     assert [first.lineage(name).fate for name in ("c", "unused", "b")] == ["folded", "dead", "kernel"]
 
 
-def graph_of(trace, name, raw=False):
-    queries = Queries(trace._workspace)
-    view = queries.answer(["step", "main", trace[name].index])["functions"][0]["view"]
-    graph = queries.answer(["graph", view, raw])
-    return graph, [queries.answer(["piece", view, raw, at]) for at in range(len(graph["pieces"]))]
-
-
-@pytest.mark.parametrize("name", ["input", "FuseOps", "CallTIRRewrite", "KillAfterLastUse", "VMShapeLower"])
-def test_the_decoders_layers_are_folded_and_shared_inputs_are_stubs(decoder, name):
-    graph, pieces = graph_of(decoder, name)
-    assert max(map(len, graph["sections"])) == 12
-    stubs = {
-        wire["text"]
-        for piece in pieces
-        for node in piece["nodes"]
-        for wire in node["wires"]
-        if wire.get("style") == "stub"
-    }
-    assert {"cos", "sin", "mask"} <= stubs
-
-
-def test_after_lowering_edges_run_from_kernel_to_kernel(attention):
-    (piece,) = graph_of(attention, "KillAfterLastUse")[1]
-    titles = {node["id"]: node["title"] for node in piece["nodes"]}
-    softmax = next(node for node in piece["nodes"] if node["title"] == "softmax")
-    assert [titles[wire["source"]] for wire in softmax["wires"]] == ["fused_matmul1_multiply"]
-    assert not any("alloc" in each or "kill" in each for each in titles.values())
-    assert "memory.kill_tensor" in {
-        node["title"] for node in graph_of(attention, "KillAfterLastUse", raw=True)[1][0]["nodes"]
-    }
-
-
-def test_fuse_ops_draws_each_group_around_the_operators_it_took(attention):
-    (piece,) = graph_of(attention, "FuseOps")[1]
-    group = next(region["id"] for region in piece["regions"] if region["label"] == "fused_matmul3_silu")
-    assert [node["title"] for node in piece["nodes"] if group in node.get("regions", ())] == [
-        "matmul3",
-        "silu",
-    ]
-
-
-def test_every_change_can_be_found_on_the_graph(decoder):
-    for step in decoder:
-        if step.changed and step.index < decoder["AttachGlobalSymbol"].index:
-            queries = Queries(decoder._workspace)
-            reply = queries.answer(["step", "main", step.index])
-            housed = {
-                key
-                for keys in queries.answer(["homes", reply["functions"][0]["view"], False])
-                for key in keys
-            }
-            rows = (row for group in reply["groups"] for row in group["rows"] if row["function"] == "main")
-            assert {key for row in rows for key in row["variables"]} <= housed, step.name
-
-
-@pytest.mark.newest
 def test_a_chain_of_50000_bindings_hits_no_recursion_limit(tmp_path):
     builder, op = tvm.relax.BlockBuilder(), tvm.relax.op
     x = tvm.relax.Var("x", release.annotation_class("Tensor")([4], "float32"))
@@ -147,4 +94,4 @@ def test_a_chain_of_50000_bindings_hits_no_recursion_limit(tmp_path):
     trace = explorer.open_trace(tmp_path / "chain.rxtrace")
     assert [change.binding for change in trace[1].changes] == [None]
     assert trace[1].lineage("v49999").sources[0].binding == "v49999"
-    assert max(piece["size"] for piece in graph_of(trace, "ToNonDataflow")[0]["pieces"]) < 100
+    assert max(piece.size for piece in graph_of(trace, "ToNonDataflow")[0].pieces) < 100

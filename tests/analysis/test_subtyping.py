@@ -74,6 +74,7 @@ def related(draw, depth=2):
 
 @settings(max_examples=1500)
 @given(related())
+@pytest.mark.releases
 def test_the_kind_of_change_is_what_tvms_subtype_check_implies(pair):
     before, after = pair
     extractor = Extractor()

@@ -5,7 +5,6 @@ import pytest
 from tests import kit
 
 PAGES = [kit.ROOT / "README.md", *sorted((kit.ROOT / "docs").glob("*.md"))]
-pytestmark = pytest.mark.newest
 
 
 def python_of(page):

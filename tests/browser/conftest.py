@@ -1,9 +1,18 @@
+import os
+
 import pytest
 from playwright.sync_api import expect
 
 from benchmarks import browser
 
-expect.set_options(timeout=60_000)
+PATIENCE_MS = int(os.environ.get("PATIENCE_MS", 60_000))
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="session")
+def url():
+    with browser.panel_serve() as (address, _):
+        yield address
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +28,7 @@ def new_page(chromium, tmp_path):
 
     def make(**options):
         page = chromium.new_page(**{"viewport": {"width": 1200, "height": 900}} | options)
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(PATIENCE_MS)
         page.on(
             "pageerror",
             lambda error: "blob:" in str(error.stack) + str(error) and problems.append(error.stack),
@@ -40,3 +49,10 @@ def new_page(chromium, tmp_path):
 @pytest.fixture
 def page(new_page):
     return new_page()
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lab")
+    with browser.jupyterlab(folder) as address:
+        yield address, folder

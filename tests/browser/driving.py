@@ -1,6 +1,10 @@
 """What a user does in the viewer. `scope` is a page, or one viewer in it."""
 
+import re
+
 from playwright.sync_api import expect
+
+from benchmarks.browser import TOKEN
 
 
 def go_to(scope, name):
@@ -29,5 +33,18 @@ def from_menu(scope, item):
 
 def search(scope, text):
     scope.get_by_role("searchbox", name="Search").fill(text)
-    expect(scope.locator(".search output")).not_to_have_text("0 found")
+    expect(scope.locator(".search output")).to_have_text(re.compile(r"^[1-9]\d* found"))
     scope.get_by_role("searchbox", name="Search").press("Enter")
+
+
+def paste(page, url, text, passes="", target="no target"):
+    page.goto(f"{url}?token={TOKEN}")
+    page.get_by_label("TVMScript", exact=True).fill(text)
+    page.get_by_label("Build for").select_option(label=target)
+    page.get_by_label("Passes to run first").fill(passes)
+    page.get_by_role("button", name="Open the text").click()
+
+
+def run(page):
+    page.get_by_role("button", name="Run from").click()
+    expect(page.locator(".banner.busy")).to_have_count(0)

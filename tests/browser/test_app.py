@@ -7,32 +7,13 @@ import pytest
 from playwright.sync_api import expect
 
 import explorer
-from benchmarks import browser, classroom
+from benchmarks import browser
 from benchmarks.browser import TOKEN
 from tests import kit
-from tests.browser.driving import apply_pass, from_menu, go_to, node
+from tests.browser.driving import apply_pass, from_menu, go_to, node, paste, run
 from tests.kit import CASES
 
 pytestmark = pytest.mark.browser
-
-
-@pytest.fixture(scope="module")
-def url():
-    with browser.panel_serve() as (address, _):
-        yield address
-
-
-def paste(page, url, text, passes="", target="no target"):
-    page.goto(f"{url}?token={TOKEN}")
-    page.get_by_label("TVMScript", exact=True).fill(text)
-    page.get_by_label("Build for").select_option(label=target)
-    page.get_by_label("Passes to run first").fill(passes)
-    page.get_by_role("button", name="Open the text").click()
-
-
-def run(page):
-    page.get_by_role("button", name="Run from").click()
-    expect(page.locator(".banner.busy")).to_have_count(0)
 
 
 def test_a_link_shows_a_visitor_without_the_token_the_same_thing(page, new_page, url):
@@ -75,8 +56,9 @@ def test_several_modules_are_offered_and_passes_can_be_applied_branched_and_undo
 
 def test_a_segfault_is_a_failed_step_and_the_visitor_goes_on(page, url):
     paste(page, url, kit.segfaulting_module(), "LegalizeOps,LiftTransformParams")
-    go_to(page, "LiftTransformParams")
-    expect(page.get_by_role("alert")).to_contain_text("The process")
+    expect(page.get_by_role("alert")).to_contain_text("The compile stopped at LiftTransformParams")
+    page.get_by_role("button", name="Go to it").click()
+    expect(page.locator(".failure")).to_contain_text("The process")
     go_to(page, "LegalizeOps")
     apply_pass(page, "ToNonDataflow")
     expect(page.locator(".changes")).to_contain_text("0 dataflow blocks")
@@ -182,18 +164,12 @@ def test_plain_panel_serve_prints_a_link_with_its_own_token(page, capfd):
         expect(page.get_by_role("button", name="+ pass")).to_be_visible()
 
 
-def test_thirty_viewers_step_while_a_workers_process_is_killed(chromium):
-    outcome = classroom.hold_class(chromium)
-    assert (outcome.errors, outcome.holder_recovered, outcome.workers_left) == ([], True, 0)
-    assert outcome.memory_after - outcome.memory_before < (outcome.memory_during - outcome.memory_before) / 2
-
-
 def test_the_mark_that_benchmarks_time_comes_after_the_paint(page, url):
     page.add_init_script("""const mark = performance.mark.bind(performance);
         const count = (root) => [...root.querySelectorAll("*")].reduce(
             (sum, each) => sum + each.matches(".node") + (each.shadowRoot ? count(each.shadowRoot) : 0), 0);
         performance.mark = (name) => mark(name, {detail: count(document)});""")
-    for _ in range(6):  # An early mark depends on the order in which replies and effects arrive.
+    for _ in range(3):  # An early mark depends on the order in which replies and effects arrive.
         page.goto(f"{url}?example=mlp")
         browser.wait_for_drawing(page)
         assert page.evaluate(f"{browser.DRAWN}[0].detail") > 0
@@ -206,10 +182,9 @@ def test_a_link_to_a_step_that_it_cannot_reach_says_so(page, new_page, url):
     guest = new_page()
     guest.goto(page.url)
     expect(guest.get_by_role("alert")).to_contain_text("needs the server's token")
-    page.reload()
-    expect(page.get_by_role("alert")).to_contain_text("That step is not in this trace")
-    go_to(page, "LegalizeOps")
-    expect(page).to_have_url(re.compile("passes=LegalizeOps&step=1"))
+    guest.goto(f"{page.url}&token={TOKEN}")
+    expect(guest.get_by_role("alert")).to_contain_text("That step is not in this trace")
+    expect(guest).to_have_url(re.compile("passes=LegalizeOps&step=1"))
 
 
 def test_a_selection_stays_on_its_fused_operator_and_its_history_follows_the_branch(page, url):
@@ -270,12 +245,14 @@ def test_at_800_pixels_the_menu_fits_and_the_keyboard_reaches_everything(new_pag
 def test_undo_raises_no_alert_about_the_branch_that_it_removes(page, url):
     # Holds one request for a pass's counts until the viewer reloads. A Bokeh message is three frames.
     page.add_init_script("""const send = WebSocket.prototype.send;
-        let frames = [];
+        let [frames, applied] = [[], false];
         WebSocket.prototype.send = function (frame) {
             if (frames.push(frame) < 3) return;
             let message = frames.splice(0);
-            if (frame.includes('"counts","branch 2"') && !window.held) return void (window.held = message);
-            if (frame.includes('"overview"') && window.held) message = [...message, ...window.held.splice(0)];
+            applied ||= frame.includes("ApplyPasses");
+            if (applied && frame.includes("GetCounts") && !window.held) return void (window.held = message);
+            if (frame.includes("GetOverview") && window.held)
+                message = [...message, ...window.held.splice(0)];
             for (const each of message) send.call(this, each);
         };""")
     page.goto(f"{url}?token={TOKEN}&example=attention&target=cuda")

@@ -1,16 +1,17 @@
 """Every lesson runs, as it is handed out and with its solutions, and wrong answers fail."""
 
+import os
 import re
 import shutil
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 from playwright.sync_api import expect
 
-from explorer import cli
+from benchmarks import browser
 from explorer.commands import hosting
 from tests import kit
+from tests.browser.driving import go_to
 
 COURSE = kit.ROOT / "notebooks"
 LESSONS = sorted(COURSE.glob("*.ipynb"))
@@ -24,8 +25,14 @@ WRONG = {
 pytestmark = [pytest.mark.browser, pytest.mark.download]
 
 
-@pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
-def test_solutions_pass_and_wrong_answers_fail_with_a_hint(path):
+# Each cell that shows a viewer is scrolled to, since JupyterLab draws only those near the screen.
+WIDGET_CELLS = """() => [...jupyterapp.shell.currentWidget.model.cells].flatMap((cell, at) =>
+    cell.outputs?.toJSON()
+        .some((each) => each.data?.["application/vnd.jupyter.widget-view+json"]) ? [at] : [])"""
+
+
+def with_answers(path):
+    """The lesson, with the solution and a wrong answer after each exercise, and how many there are."""
     text = (COURSE / "solutions" / f"{path.name[0]}.md").read_text()
     solutions = dict(re.findall(r"## (\S+)\n\n```python\n(.*?)```", text, re.DOTALL))
     notebook, cells = nbformat.read(path, 4), []
@@ -37,26 +44,79 @@ def test_solutions_pass_and_wrong_answers_fail_with_a_hint(path):
         )
         cells += [cell, nbformat.v4.new_code_cell(solutions[key]), wrong] if key else [cell]
     notebook.cells = cells
-    NotebookClient(notebook, resources={"metadata": {"path": COURSE}}, store_widget_state=False).execute()
-    outputs = [output for cell in cells for output in cell.get("outputs", ())]
-    assert sum(": right." in each.get("text", "") for each in outputs) == len(solutions) > 0
-    assert sum(each.get("ename") == "NotYet" and "Hint:" in each["evalue"] for each in outputs) == len(
-        solutions
+    return notebook, len(solutions)
+
+
+@pytest.fixture(scope="module")
+def tab(chromium, lab):
+    """One browser tab for all the lessons, so that every viewer but the first finds its code loaded."""
+    shutil.copy(COURSE / "exercises.py", lab[1])
+    page = chromium.new_page(viewport={"width": 1100, "height": 900})
+    page.goto(lab[0].format(""))
+    page.wait_for_function("window.jupyterapp")
+    page.evaluate("() => jupyterapp.restored.then(() => null)")
+    yield page
+    page.close()
+
+
+@pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
+def test_a_lesson_shows_its_viewers_passes_solutions_and_hints_at_wrong_answers(tab, lab, path):
+    notebook, exercises = with_answers(path)
+    nbformat.write(notebook, lab[1] / path.name)
+    browser.lab_command(tab, "docmanager:open", path=path.name)
+    browser.wait_for_kernel(tab, path.name)
+    browser.run_all(tab)
+    shown = tab.evaluate(WIDGET_CELLS)
+    assert len(shown) == sum(
+        "explore(" in c.source or "%%relax" in c.source for c in notebook.cells if c.cell_type == "code"
     )
-    assert len(nbformat.writes(notebook)) < 150_000
+    for at in shown:
+        tab.evaluate("(at) => void jupyterapp.shell.currentWidget.content.scrollToItem(at, 'center')", at)
+        viewer = tab.locator(f".jp-Cell[data-windowed-list-index='{at}'] .viewer")
+        expect(viewer.locator(".node, .code .line").first).to_be_attached()
+        assert viewer.bounding_box()["height"] >= 400
+        expect(viewer.locator(".banner.bad")).to_have_count(0)
+    if path.name.startswith("9"):
+        go_to(viewer, "VMShapeLower")
+        expect(viewer.locator(".changes summary").first).to_contain_text("lost batch_size, sequence_length")
+    saved = tab.evaluate("() => JSON.stringify(jupyterapp.shell.currentWidget.model.toJSON())")
+    tab.evaluate("""async () => {
+        const panel = jupyterapp.shell.currentWidget;
+        await panel.sessionContext.shutdown();
+        panel.dispose();
+    }""")
+    outputs = [output for cell in nbformat.reads(saved, 4).cells for output in cell.get("outputs", ())]
+    assert sum(each.get("text", "").count(": right.") for each in outputs) == exercises > 0
+    errors = [each for each in outputs if "ename" in each]
+    assert {each.ename for each in errors} == {"NotYet"} and sum(
+        "Hint:" in each.evalue for each in errors
+    ) == exercises
+    assert (
+        len(saved) < 150_000
+        and max(len(line) for each in outputs for line in each.get("text", "").split("\n")) < 500
+    )
+    assert not [each for each in outputs if each.get("name") == "stderr" and not each.text.strip()]
 
 
-def test_the_lessons_build_into_pages_whose_viewers_need_no_kernel(page, tmp_path, monkeypatch):
-    # Lessons 8 and 9 take longer than the rest together, and the test above has run them.
-    shutil.copytree(COURSE, tmp_path / "notebooks", ignore=shutil.ignore_patterns("[89]-*.ipynb"))
+def test_a_lesson_builds_into_a_page_whose_viewers_need_no_kernel(page, tmp_path, monkeypatch):
+    (tmp_path / "notebooks").mkdir()
+    cell = "import explorer\nexplorer.explore(explorer.trace('example:mlp', 'zero')['FuseOps'])"
+    browser.write_notebook(tmp_path / "notebooks/lesson.ipynb", [cell])
     monkeypatch.setattr(hosting, "PACKAGE", tmp_path)
-    assert cli.main(["lessons", str(tmp_path), "--html"]) == 0
-    assert len(list(tmp_path.glob("*.html"))) == len(LESSONS) - 2 == 7
-    page.goto((tmp_path / "3-stepping-a-pipeline.html").as_uri())
-    viewer = page.frame_locator("iframe").nth(1)
+    assert kit.command("lessons", tmp_path, "--html").returncode == 0
+    page.goto((tmp_path / "lesson.html").as_uri())
+    viewer = page.frame_locator("iframe")
     expect(viewer.locator(".region.group")).to_have_count(2)
     viewer.get_by_label("Next change").click()
     expect(viewer.locator(".current b")).to_have_text("FuseTIR")
+
+
+def test_lessons_says_what_to_do_about_a_bad_folder_and_as_root(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    done = kit.command("lessons", tmp_path / "file/below")
+    assert done.returncode == 2 and "Name a folder that you can write to" in done.stderr
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    assert f"-m jupyterlab {tmp_path} --allow-root" in kit.command("lessons", tmp_path).stderr
 
 
 def test_copying_the_lessons_again_keeps_a_learners_work(tmp_path):

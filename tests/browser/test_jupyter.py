@@ -5,18 +5,12 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+import explorer
 from benchmarks import browser
 from tests import kit
-from tests.browser.driving import apply_pass, go_to, node
+from tests.browser.driving import apply_pass, go_to, node, run
 
 pytestmark = pytest.mark.browser
-
-
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("lab")
-    with browser.jupyterlab(folder) as url:
-        yield url, folder
 
 
 def run_cell(page, index):
@@ -58,7 +52,9 @@ def test_two_viewers_are_live_both_ways_keep_apart_and_survive_a_reload(page, la
     run_cell(page, 4)  # The viewer's code is in the page by now, so this one mounts at once.
     expect(node(page.locator(".viewer").nth(2), "x")).to_be_attached()
     assert page.locator(".viewer").nth(2).bounding_box()["height"] == 300
-    browser.lab_command(page, "docmanager:save")
+    expect(page.locator(".jp-mod-dirty")).not_to_have_count(0)
+    node(first, "hidden").click()
+    page.keyboard.press("Control+s")
     expect(page.locator(".jp-mod-dirty")).to_have_count(0)
     assert (lab[1] / "two.ipynb").stat().st_size < 20_000
     page.reload()
@@ -68,17 +64,107 @@ def test_two_viewers_are_live_both_ways_keep_apart_and_survive_a_reload(page, la
     browser.lab_command(page, "apputils:change-theme", theme="JupyterLab Light")
 
 
-@pytest.mark.download
-def test_minilm_is_stepped_through_cuda_and_run(page, lab, minilm_path):
-    browser.open_notebook(
-        page, *lab, "minilm.ipynb", [f"import explorer\nexplorer.explore({minilm_path!r}, target='cuda')"]
+OWN_PASSES = '''
+import tvm
+def plain(mod):
+    """Says a word."""
+    print("first")
+    return mod
+@tvm.transform.module_pass(opt_level=0)
+class Raising:
+    def transform_module(self, mod, context):
+        return 1 / 0
+'''
+
+
+def type_and_run(page, index, code):
+    page.evaluate(
+        "([at, code]) => jupyterapp.shell.currentWidget.model.cells.get(at).sharedModel.setSource(code)",
+        [index, code],
     )
-    expect(page.get_by_text(re.compile(r"× [56] · open"))).to_be_attached()
-    go_to(page, "VMShapeLower")
-    expect(page.locator(".changes summary").first).to_contain_text("lost batch_size, sequence_length")
-    page.get_by_role("tab", name="Run", exact=True).click()
-    page.get_by_role("button", name="Run from").click()
-    expect(page.locator(".output")).to_contain_text("f32[8, 8, 384]")
+    run_cell(page, index)
+    page.wait_for_function(
+        "(at) => jupyterapp.shell.currentWidget.model.cells.get(at).executionCount", arg=index
+    )
+
+
+def test_a_viewer_lives_through_new_passes_a_new_module_a_restart_and_a_reopening(page, lab):
+    text = explorer.examples.text("mlp")
+    page.set_viewport_size({"width": 1000, "height": 1800})
+    cells = [
+        "%load_ext explorer\nimport explorer",
+        f"%%relax mod --passes LegalizeOps --viewer view\n{text}",
+        "0",
+        "0",
+    ]
+    browser.open_notebook(page, *lab, "life.ipynb", cells)
+    viewer, summary = page.locator(".viewer").first, page.locator(".relax-explorer-summary").first
+    go_to(viewer, "LegalizeOps")
+    expect(summary).to_be_hidden()
+    viewer.get_by_role("button", name="+ pass").click()
+    expect(viewer.locator(".choices button").first).to_contain_text("Relax")
+    page.keyboard.press("Escape")
+
+    type_and_run(page, 2, OWN_PASSES)
+    viewer.get_by_role("button", name="+ pass").click()
+    expect(viewer.locator(".choices button", has_text="Yours")).to_have_text(["plainYours", "RaisingYours"])
+    expect(viewer.locator(".about")).to_contain_text("Says a word.")
+    page.keyboard.press("Escape")
+    apply_pass(viewer, "plain")
+    expect(viewer.get_by_role("log")).to_contain_text("first")
+    type_and_run(page, 2, OWN_PASSES.replace("first", "second"))
+    apply_pass(viewer, "plain")
+    expect(viewer.get_by_role("log")).to_contain_text("second")
+    apply_pass(viewer, "Raising")
+    expect(viewer.locator(".failure")).to_contain_text(
+        re.compile(r"ZeroDivisionError.*in transform_module\s+return 1 / 0", re.DOTALL)
+    )
+
+    type_and_run(page, 3, "explorer.explore(view.trace[4], height=300)")
+    twin = page.locator(".viewer").nth(1)
+    expect(twin.locator(".current")).to_contain_text("4/4")
+    viewer.get_by_role("button", name="Undo").click()
+    expect(twin.locator(".current")).to_contain_text("3/3")
+    expect(twin.locator(".node").first).to_be_attached()
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+    viewer.get_by_role("tab", name="Run", exact=True).click()
+    run(viewer)
+    expect(viewer.locator(".output")).to_contain_text("f32[8, 10]")
+    type_and_run(page, 3, "view.module = explorer.load('example:convnet')")
+    expect(viewer.locator(".current")).to_contain_text("1/1")
+    expect(viewer.locator(".output")).to_have_count(0)
+    expect(page.locator(".jp-OutputArea [data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+
+    viewer.get_by_role("tab", name="Graph").click()
+    expect(viewer.locator(".node").first).to_be_attached()
+    page.evaluate("() => jupyterapp.shell.currentWidget.context.save()")
+    page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    expect(viewer.get_by_role("alert")).to_contain_text("Run this cell again")
+    viewer.get_by_label("Previous change").click()
+    expect(viewer.locator(".changes")).to_contain_text("no connection")
+    expect(viewer.locator(".node")).to_have_count(0)
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.reload()
+    expect(page.get_by_text("model not found")).to_be_attached()
+    expect(page.get_by_text("model not found")).to_be_hidden()
+    expect(summary).to_contain_text(re.compile("LegalizeOps.*5 rewritten.*Run this cell again", re.DOTALL))
+    expect(summary.get_by_text("Run this cell again")).to_be_visible()
+
+
+def test_the_panel_component_draws_a_comparison_in_a_notebook(page, lab):
+    compared = (
+        "explorer.trace('example:mlp', target='llvm').compare(explorer.trace('example:mlp', target='cuda'))"
+    )
+    cells = [
+        "import explorer, panel as pn\npn.extension(inline=True)",
+        f"explorer.explore({compared}).panel()",
+    ]
+    page.route(re.compile(r"^https://"), lambda route: route.abort())
+    browser.open_notebook(page, *lab, "panel.ipynb", cells)
+    expect(page.locator(".edge").first).to_be_attached()
+    expect(page.get_by_text("Showing changes since")).to_contain_text("of main (llvm)")
+    expect(page.locator(".passes h2 small")).to_have_text("cuda")
 
 
 def test_the_panel_component_composes_with_a_layout(page, tmp_path):

@@ -1,6 +1,7 @@
 """The viewer itself, in the HTML file."""
 
 import math
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -96,10 +97,11 @@ def test_layers_fold_open_in_place_and_are_searched(page, show):
     page.get_by_text("× 12 · open").click()
     expect(page.get_by_text("× 12 · fold")).to_be_visible()
     assert page.locator(".node").count() < 200
+    expect(page.locator(".frame .caption")).to_have_text([f"layers.{number}" for number in range(12)])
     page.get_by_text("× 12 · fold").click()
     search(page, "layers.7.down.weight")
     expect(page.locator(".slot.chosen")).to_be_in_viewport()
-    expect(page.locator(".fold .caption")).to_have_text("showing 8 of 12")
+    expect(page.locator(".fold .caption")).to_have_text("layers.7")
     page.get_by_role("button", name="Focus").click()
     expect(page.locator(".fold")).to_have_count(0)
     assert 2 < page.locator(".node").count() < 20
@@ -229,3 +231,128 @@ def test_opening_the_inspector_leaves_the_clicked_node_in_place_or_uncovers_it(p
     node(page, "scores").click()
     expect(page.locator(".inspector h2 code")).to_have_text("scores")
     expect(node(page, "scores")).to_be_in_viewport(ratio=0.99)
+
+
+def test_a_reload_and_back_keep_the_location(page, show):
+    show("attention")
+    node(page, "scores").click()
+    go_to(page, "LegalizeOps")
+    go_to(page, "FuseTIR")
+    page.reload()
+    expect(page.locator(".node.chosen")).to_contain_text("fused_matmul1_multiply")
+    page.go_back()
+    expect(page.locator(".current b")).to_have_text("LegalizeOps")
+    expect(page.locator(".node.chosen")).to_have_attribute("data-name", "scores")
+
+
+def test_what_a_report_does_not_hold_is_an_error(page, reports):
+    page.goto(f"{(reports / 'attention.html').as_uri()}#step=9&base=main&since=0")
+    expect(page.locator(".changes")).to_contain_text("This report holds no answer")
+
+
+def test_a_failure_of_graphviz_is_a_message(page, reports):
+    page.add_init_script("""const post = Worker.prototype.postMessage;
+        Worker.prototype.postMessage = function (dot) {
+            post.call(this, dot.replace("digraph", "nonsense"));
+        };""")
+    page.goto((reports / "attention.html").as_uri())
+    expect(page.locator(".canvas")).to_contain_text(
+        re.compile("Graphviz could not lay this graph out .*syntax error")
+    )
+
+
+def test_focus_shows_the_users_of_a_shared_value_and_leaves_layers_open(page, show):
+    show("decoder")
+    page.get_by_text("× 12 · open").click()
+    search(page, "cos")
+    page.get_by_role("button", name="Focus").click()
+    expect(page.locator(".fold")).to_have_count(0)
+    expect(page.locator(".node.chosen")).to_be_in_viewport()
+    expect(page.locator(".edge.near")).to_have_count(10)
+    page.get_by_role("button", name="Focus").click()
+    expect(page.get_by_text("× 12 · fold")).to_be_attached()
+
+
+def test_search_finds_what_is_on_screen_and_goes_to_it_in_text(page, show):
+    show("decoder")
+    for words, found in (
+        ("R.nn.softmax", "softmax"),
+        ("layers_7_merge_weight", "weight"),
+        ("softmax silu", "softmax"),
+    ):
+        search(page, words)
+        expect(page.locator(".node.chosen")).to_contain_text(found)
+    go_to(page, "FuseOps")
+    search(page, page.locator(".region.group title").first.text_content())
+    expect(page.locator(".node.match").first).to_be_attached()
+    go_to(page, "LegalizeOps")
+    page.get_by_label("Function", exact=True).last.select_option("softmax")
+    page.get_by_role("tab", name="Text").click()
+    search(page, "T_softmax_norm axis")
+    expect(page.locator(".line[aria-current=true]")).to_be_in_viewport()
+    page.get_by_label("Function", exact=True).last.select_option("main")
+    expect(page.locator(".code")).to_contain_text("R.call_tir")
+    expect(page.locator(".line[aria-current=true]")).to_have_count(0)
+
+
+def test_types_shows_nothing_at_a_step_that_lacks_the_selection(page, show):
+    show("attention")
+    node(page, "scores").click()
+    page.get_by_role("tab", name="Types").click()
+    expect(page.locator(".node .title").first).to_contain_text("Tensor")
+    go_to(page, "MakePackedAPI")
+    expect(page.locator(".empty")).to_contain_text(
+        "The selection is not in fused_matmul1_multiply at this step"
+    )
+    expect(page.locator(".node")).to_have_count(0)
+
+
+def test_a_fused_value_is_found_inside_its_callee(page, show):
+    show("attention")
+    go_to(page, "FuseOps")
+    node(page, "scores").dblclick()
+    expect(page.get_by_role("button", name="main ›")).to_be_visible()
+    expect(page.locator(".node.chosen .title")).to_have_text("matmul1")
+
+
+def test_shortcuts_work_after_closing_a_pane_and_from_a_list(page, show):
+    show("attention")
+    node(page, "scores").click()
+    page.get_by_label("Clear the selection").click()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".current b")).to_have_text("LegalizeOps")
+    page.get_by_label("Lens", exact=True).focus()
+    page.keyboard.press("t")
+    expect(page.locator(".code")).to_be_visible()
+
+
+def test_groups_are_named_and_nothing_covers_anything_else(new_page, reports):
+    page = new_page(viewport={"width": 800, "height": 700})
+    page.goto((reports / "attention.html").as_uri())
+    go_to(page, "FuseOps")
+    expect(page.locator(".region.group").first).to_be_attached()
+    labels = set(page.locator(".pass .label").all_text_contents())
+    assert {"Relax", "Kernels", "Host code", "Device code"} <= labels and not {
+        "_pipeline",
+        "sequential",
+    } & labels
+    crossings = page.locator(".canvas > svg").first.evaluate("""(svg) => {
+        const points = [...svg.querySelectorAll(".edge > path:not(.tip)")].flatMap((path) =>
+            Array.from({length: path.getTotalLength() / 2}, (_, at) =>
+                path.getPointAtLength(at * 2).matrixTransform(path.getScreenCTM())));
+        return [...svg.querySelectorAll(".region text")].filter((text) => {
+            const {left, right, top, bottom} = text.getBoundingClientRect();
+            return points.some(({x, y}) => left < x && x < right && top + 2 < y && y < bottom - 2);
+        }).map((text) => text.textContent);
+    }""")
+    assert crossings == []
+    graph, controls, minimap = (
+        page.locator(each).first.bounding_box() for each in (".canvas > svg", ".controls", ".minimap")
+    )
+    assert graph["y"] + graph["height"] <= controls["y"] + 1 and graph["x"] + graph["width"] <= minimap["x"]
+    page.set_viewport_size({"width": 390, "height": 760})
+    go_to(page, "PlanAndUpdateBufferAllocationLocation")
+    assert page.locator(".current b, .toolbar, .panes").evaluate_all(
+        "(all) => all.every((each) => each.scrollWidth <= each.clientWidth + 1)"
+    )
+    assert page.locator(".canvas").bounding_box()["width"] > 370

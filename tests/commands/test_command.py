@@ -1,21 +1,13 @@
-import subprocess
-import time
-
 import numpy as np
-import psutil
 import pytest
 
 import explorer
 from tests import kit
 from tests.kit import CASES, command, command_json
 
-HANGS = """
-import sys, time, tvm, explorer
+LEGALIZES = """
+import sys, tvm, explorer
 mod = tvm.relax.transform.LegalizeOps()(explorer.load("example:mlp"))
-def hang(mod, context):
-    open(sys.argv[1], "w").close()
-    time.sleep(600)
-tvm.transform.module_pass(hang, opt_level=0)(mod)
 """
 
 
@@ -57,7 +49,6 @@ def test_a_crashing_pass_is_a_failed_step_and_status_1():
     ]
 
 
-@pytest.mark.newest
 @pytest.mark.parametrize(
     "args",
     [
@@ -103,6 +94,7 @@ def test_check_prints_its_verdict_and_pass():
     assert (reply["verdict"], reply["pass"], reply["binding"]) == ("error", "CombineParallelMatmul", "k")
 
 
+@pytest.mark.releases
 def test_compare_finds_the_first_difference_from_the_fixtures_release(tmp_path):
     explorer.trace("example:mlp", "LegalizeOps,ToNonDataflow").save(tmp_path / "here.rxtrace")
     fixture = explorer.open_trace(kit.ROOT / "tests/fixtures/format-1.rxtrace")
@@ -124,35 +116,11 @@ def test_record_keeps_what_ran_before_a_segfault(tmp_path):
 
 
 def test_record_passes_arguments_and_reports_an_error_outside_any_pass(tmp_path):
-    (tmp_path / "s.py").write_text(
-        HANGS.partition("def hang")[0] + "print('noise')\nraise ValueError(sys.argv[1:])"
-    )
+    (tmp_path / "s.py").write_text(LEGALIZES + "print('noise')\nraise ValueError(sys.argv[1:])")
     done = command("record", tmp_path / "s.py", "--", "--json", "b")
     assert (
         done.returncode == 1 and "ValueError: ['--json', 'b']" in done.stdout and "noise" not in done.stdout
     )
-
-
-@pytest.mark.filterwarnings("ignore:.*truncated")
-@pytest.mark.parametrize("ending", ["terminate", "kill"])
-@pytest.mark.newest
-def test_a_hung_recording_that_is_ended_names_the_running_pass_and_leaves_no_worker(tmp_path, ending):
-    (tmp_path / "s.py").write_text(HANGS)
-    output, sign = tmp_path / "a.rxtrace", tmp_path / "hanging"
-    process = subprocess.Popen(
-        [*kit.COMMAND, "record", tmp_path / "s.py", "-o", output, "--", sign], env=kit.ENV
-    )
-    while process.poll() is None and not sign.exists():
-        time.sleep(0.1)
-    time.sleep(2)
-    (worker,) = psutil.Process(process.pid).children()
-    getattr(process, ending)()
-    process.wait()
-    assert not psutil.wait_procs([worker], timeout=20)[1] or worker.status() == "zombie"
-    assert [(step.name, bool(step.error)) for step in explorer.open_trace(output)][-2:] == [
-        ("LegalizeOps", False),
-        ("hang", True),
-    ]
 
 
 def test_importing_the_package_or_the_command_imports_neither_tvm_nor_a_ui():

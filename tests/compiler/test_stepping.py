@@ -13,6 +13,7 @@ from tests import kit
 from tests.kit import CASES, script, tensor
 
 FOLDABLE = script(f"x: {tensor(2)}", "c = R.exp(R.const([1.0, 2.0])); y = R.add(x, c)", dataflow=True)
+pytestmark = pytest.mark.releases
 
 
 def names(trace):

@@ -4,8 +4,8 @@ import pytest
 
 import explorer
 from explorer.devices import generated, nvrtc
+from explorer.protocol.kernels import GetKernels
 from explorer.running import launch
-from explorer.views.queries import Queries
 from explorer.worker import Monitor
 from tests import kit
 
@@ -28,18 +28,18 @@ def code_of(trace, name, target="cuda"):
 
 
 def launches(trace):
-    return {each["name"]: each["launches"] for each in Queries(trace._workspace).answer(["kernels", "main"])}
+    ask, branch = kit.session(trace)
+    return {each.name: each.launches for each in ask(GetKernels(branch))}
 
 
-@pytest.mark.newest
 @pytest.mark.parametrize("example", explorer.examples.SUMMARIES)
 def test_the_examples_compile_to_cubin_with_figures_that_match_their_launches(example):
     trace = explorer.trace(f"example:{example}", target="cuda")
     for name, geometry in launches(trace).items():
         codes = code_of(trace, name) if name != "shape_func" else []
-        assert sorted(code.name for code in codes) == sorted(each["name"] for each in geometry)
+        assert sorted(code.name for code in codes) == sorted(each.name for each in geometry)
         for code in codes:
-            x, y, z = map(int, next(each["block"] for each in geometry if each["name"] == code.name))
+            x, y, z = map(int, next(each.block for each in geometry if each.name == code.name))
             assert (
                 code.code.startswith('extern "C" __global__')
                 and f"__launch_bounds__({x * y * z})" in code.code
@@ -55,13 +55,13 @@ def test_figures_survive_the_drivers_cache(gpu):
     assert all(nvrtc.resources(source, "sm_90").registers > 0 for _ in range(2))
 
 
+@pytest.mark.releases
 def test_launch_geometry_is_symbolic_where_it_is(attention):
     (softmax,) = launches(attention)["softmax"]
-    assert (softmax["grid"], softmax["block"]) == (["seq", "1", "1"], ["256", "1", "1"])
+    assert (softmax.grid, softmax.block) == (["seq", "1", "1"], ["256", "1", "1"])
     assert "cse_" not in str(launches(attention))
 
 
-@pytest.mark.newest
 def test_a_whole_module_compiles_the_way_that_a_run_would():
     import tvm
 
@@ -73,26 +73,43 @@ def test_a_whole_module_compiles_the_way_that_a_run_would():
     ).cubin.startswith(b"\x7fELF")
 
 
-@pytest.mark.newest
-def test_tvms_cuda_runtime_loads_from_the_wheels_and_calls_our_compiler():
+def test_our_compiler_takes_the_place_of_tvms():
+    import tvm
+
+    from explorer.devices import cuda
+
+    plain = tvm.get_global_func("tvm_callback_cuda_compile")
+    cuda.use_own_compiler("sm_90")
+    try:
+        cubin = tvm.get_global_func("tvm_callback_cuda_compile")('extern "C" __global__ void fill() {}')
+    finally:
+        tvm.register_global_func("tvm_callback_cuda_compile", plain, override=True)
+    assert bytes(cubin).startswith(b"\x7fELF") and b"fill" in bytes(cubin)
+
+
+def test_tvms_cuda_runtime_lacks_nothing_but_the_driver_once_the_wheels_are_loaded():
     done = kit.python(
         """
-        import explorer, tvm
+        import pathlib, tvm
         from explorer.devices import cuda
-        cuda.load_runtime()
-        cuda.use_own_compiler("sm_90")
-        target = tvm.target.Target({"kind": "cuda", "arch": "sm_90"})
-        built = tvm.compile(explorer.load("example:mlp"), target)
-        print(tvm.runtime.enabled("cuda"), built.mod.imports[0].imports[0].kind)
+        try:
+            cuda.load_runtime()
+            print("loaded", tvm.runtime.enabled("cuda"))
+        except cuda.Unavailable as error:
+            print(error)
+        print("libcudart.so.13" in pathlib.Path("/proc/self/maps").read_text())
         """
     )
-    assert done.stdout == "True cuda\n" or "libcuda.so.1" in done.stderr, done.stderr
+    lacking = "TVM's CUDA runtime does not load: libcuda.so.1: cannot open shared object file"
+    assert done.stdout.startswith("loaded True" if status().works else lacking), done.stderr
+    assert done.stdout.endswith("\nTrue\n")
 
 
 @pytest.mark.parametrize(
     ("target", "language", "sign"),
     [("llvm", "LLVM", "define "), ("metal", "Metal", "kernel void"), ("webgpu", "WGSL", "@compute")],
 )
+@pytest.mark.releases
 def test_other_targets_give_each_kernels_own_source(target, language, sign):
     (code,) = code_of(explorer.trace("example:shapes", target=target), "tir_exp", target)
     assert code.language == language and sign in code.code and "concatenate" not in code.code

@@ -9,6 +9,7 @@ from tvm.rpc.tracker import Tracker
 import explorer
 
 
+@pytest.mark.releases
 def test_a_module_runs_and_is_profiled_on_an_rpc_server():
     server = rpc.Server("127.0.0.1", 9300, 9399, silent=True)
     try:

@@ -8,17 +8,16 @@ from tests import kit
 from tests.kit import script, tensor
 
 
-@pytest.mark.parametrize("length", [5, pytest.param(40, marks=pytest.mark.newest)])
-def test_a_decoder_agrees_with_the_cpu(length):
-    result = explorer.run(kit.tiny_decoder(), device="webgpu", dims={"seq": length})
+def test_a_decoder_agrees_with_the_cpu_at_each_size_of_a_sweep():
+    result = explorer.run(kit.tiny_decoder(), device="webgpu", dims={"seq": 5}, sweep={"seq": [40]})
+    assert "agrees with the CPU at every size" in repr(result)
     assert result.mismatch is None and result.max_error < 1e-4
-    assert result.outputs[0].shape == (1, length, 50) and result.outputs[0].std() > 0.1
+    assert result.outputs[0].shape == (1, 5, 50) and result.outputs[0].std() > 0.1
     assert min(each["median_us"] for each in result.kernels) > 0
 
 
-@pytest.mark.newest
 def test_resnet_18_agrees_with_the_cpu():
-    result = explorer.run(resnet(18), device="webgpu", profile=False)
+    result = explorer.run(resnet(18, size=64), device="webgpu", profile=False)
     assert result.mismatch is None and result.max_error < 1e-4 and result.outputs[0].std() > 0.01
 
 
@@ -33,6 +32,13 @@ def test_a_silently_wrong_kernel_is_caught_and_named(tmp_path, operator, args):
     assert f"`b` ({operator})" in reply["mismatch"] and "softmax" not in reply["mismatch"]
 
 
+@pytest.mark.releases
+def test_a_sweep_is_compared_at_a_size_that_is_wrong_after_one_that_is_right():
+    source = script(f"x: {tensor('n')}", "a = R.sin(x); b = R.power(a, R.const(3.0))", True)
+    result = explorer.run(source, [[1.0]], "webgpu", sweep={"n": [64]}, profile=False)
+    assert "on webgpu at n = 64 differs" in result.mismatch and "`b` (power)" in result.mismatch
+
+
 @pytest.mark.parametrize(
     ("body", "dims", "reason"),
     [
@@ -45,7 +51,6 @@ def test_what_webgpu_cannot_do_is_refused_up_front(body, dims, reason):
         explorer.run(script(f"x: {tensor('n', 1024)}", body), device="webgpu", dims=dims)
 
 
-@pytest.mark.newest
 def test_a_grid_over_65535_blocks_covers_every_element():
     result = explorer.run(
         script(f"x: {tensor(70_000, 256)}", "y = R.add(x, x)"), device="webgpu", profile=False
@@ -53,15 +58,16 @@ def test_a_grid_over_65535_blocks_covers_every_element():
     assert result.max_error == 0
 
 
+@pytest.mark.releases
 def test_weights_stay_on_the_device_between_runs():
     done = kit.python(
         """
         import explorer, numpy as np
-        from explorer.compiler.worker import Watch
-        from explorer.devices.program import Program
+        from explorer.running.program import Program
+        from explorer.worker import Monitor
         from explorer.devices.webgpu import WebGpu
         device = WebGpu()
-        vm, _ = Program(explorer.load("example:mlp"), device, "{}", Watch()).load()
+        vm, _ = Program(explorer.load("example:mlp"), device, "{}", Monitor()).load()
         args = [device.upload(np.ones(shape, "float32")) for shape in [(2, 32), (32, 64), 64, (64, 10), 10]]
         print([device.download(vm["main"](*args))[0, 0].item() for _ in range(3)], device.mirror.uploads)
         """

@@ -17,6 +17,7 @@ FAULTS = [case for case in json.loads((CASES / "faults/faults.json").read_text()
 
 
 @pytest.mark.parametrize("case", FAULTS, ids=lambda case: case["file"])
+@pytest.mark.releases
 def test_each_known_fault_gets_its_verdict_and_pass(case):
     before = kit.workers()
     settings = {"inputs": case.get("inputs"), "timeout": case.get("timeout", 300)}
@@ -26,13 +27,11 @@ def test_each_known_fault_gets_its_verdict_and_pass(case):
     assert kit.workers() <= before
 
 
-@pytest.mark.newest
 @pytest.mark.parametrize("example", explorer.examples.SUMMARIES)
 def test_the_examples_are_ok(example):
     assert explorer.check(f"example:{example}").verdict == "ok"
 
 
-@pytest.mark.newest
 def test_the_decoder_is_ok(decoder):
     assert explorer.check(decoder[0].after).verdict == "ok"
 
@@ -70,6 +69,7 @@ def test_an_empty_error_shows_its_traceback():
     ) and "raise AssertionError" in result.message
 
 
+@pytest.mark.releases
 def test_a_failure_in_codegen_is_traced_to_its_source_operator():
     source = script(
         f"x: {tensor(4, dtype='bool')}, w: {tensor(4)}", "a = R.exp(w); b = R.cumsum(x, axis=0); c = (a, b)"
@@ -79,7 +79,7 @@ def test_a_failure_in_codegen_is_traced_to_its_source_operator():
     assert "Code generation fails" in result.message
 
 
-@pytest.mark.parametrize(("seed", "layers"), [(1, 1), pytest.param(2, 4, marks=pytest.mark.newest)])
+@pytest.mark.parametrize(("seed", "layers"), [(1, 1), (2, 4)])
 def test_a_planted_fault_is_found_in_a_logarithmic_number_of_builds(seed, layers):
     mod, chance = kit.tiny_decoder(layers), random.Random(seed)
     bindings = mod["main"].body.blocks[0].bindings

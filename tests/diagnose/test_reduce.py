@@ -21,7 +21,6 @@ def run_alone(path):
     return subprocess.run([sys.executable, path], capture_output=True, text=True, cwd=path.parent)
 
 
-@pytest.mark.newest
 def test_a_wrong_result_among_120_bindings_reduces_to_a_script_that_fails_alone(tmp_path):
     (tmp_path / "m.py").write_text(buried("tuned = R.add(base, delta); t0 = R.matmul(h60, tuned)"))
     passes = "CanonicalizeBindings,ExpandMatmulOfSum,DeadCodeElimination"
@@ -42,6 +41,7 @@ def test_a_wrong_result_among_120_bindings_reduces_to_a_script_that_fails_alone(
         ),
     ],
 )
+@pytest.mark.releases
 def test_other_kinds_of_fault_reduce_too(tmp_path, file, options, sign):
     assert (
         kit.command("reduce", CASES / "faults" / file, *options, "-o", tmp_path / "repro.py").returncode == 0
@@ -49,7 +49,6 @@ def test_other_kinds_of_fault_reduce_too(tmp_path, file, options, sign):
     assert sign in run_alone(tmp_path / "repro.py").stderr
 
 
-@pytest.mark.newest
 def test_an_interrupted_reduction_keeps_its_best_result(tmp_path):
     (tmp_path / "m.py").write_text(buried("tuned = R.add(base, delta); t0 = R.matmul(h60, tuned)"))
     output = tmp_path / "repro.py"

@@ -1,12 +1,14 @@
-"""Needs `torch` and `transformers`, which the test command does not install."""
+"""Runs in an environment of its own, since torch doubles the time that importing TVM takes."""
 
 import pytest
 
 import explorer
 
 
+@pytest.mark.torch
 def test_gpt2s_failure_in_codegen_is_traced_to_a_source_operator():
-    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    import torch
+    import transformers
     from tvm.relax.frontend.torch import from_exported_program
 
     config = transformers.GPT2Config(

@@ -11,7 +11,7 @@ from tests.kit import CASES, RELEASE, python, script, tensor
 
 PASTES = CASES / "pastes"
 MLP = explorer.examples.text("mlp")
-pytestmark = pytest.mark.filterwarnings("ignore:Respelled")
+pytestmark = [pytest.mark.releases, pytest.mark.filterwarnings("ignore:Respelled")]
 
 
 @pytest.mark.parametrize(

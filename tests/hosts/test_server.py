@@ -1,87 +1,109 @@
 """What the server itself allows, whatever a page sends."""
 
 import threading
-import time
 
 import pytest
 
 import explorer
-from explorer.hosts.server import client
+import explorer.hosts.dispatch
+from explorer.hosts.server import kept
+from explorer.hosts.server.client import Client
 from explorer.hosts.server.quota import WorkerQuota
 from explorer.hosts.server.settings import settings
+from explorer.protocol import app, editing, messages, steps
 from explorer.worker import Monitor
 from tests import kit
 
-pytestmark = pytest.mark.newest
-
 
 @pytest.fixture
-def visitor(monkeypatch, tmp_path):
+def connect(monkeypatch, tmp_path):
+    """Makes pages' connections, each a function that asks."""
     for name, value in {
         "TOKEN": "secret",
         "TRACES": tmp_path / "public",
         "SOURCE": tmp_path / "private.rxtrace",
-        "SECONDS": 8,
+        "SECONDS": 2,
+        "IDLE_SECONDS": 1,
     }.items():
         monkeypatch.setenv(f"RELAX_EXPLORER_{name}", str(value))
     (tmp_path / "public").mkdir()
     for path in ("public/shown.rxtrace", "private.rxtrace"):
         explorer.trace("example:mlp", "LegalizeOps").save(tmp_path / path)
     settings.cache_clear()
-    opened = client.Client(logged_in=False)
-    yield lambda *request: opened.answer(list(request), Monitor())
-    opened.close()
+    clients = []
+
+    def make(token):
+        clients.append(client := Client(logged_in=False))
+
+        def ask(request):
+            return client.answer(request, Monitor())
+
+        ask.home, ask.close = ask(app.GetHome(token)), client.close
+        return ask
+
+    yield make
+    for client in clients:
+        client.close()
     settings.cache_clear()
 
 
-def test_without_the_token_a_visitor_can_step_and_cannot_run_code(visitor):
-    home = visitor("home", "wrong")
-    assert (home["trusted"], home["traces"], home["launched"]) == (False, ["shown.rxtrace"], None)
-    visitor("browse", "trace", "shown.rxtrace", "")
-    assert visitor("step", "main", 1)["groups"] and not visitor("overview")["canRun"]
-    for request in (
-        ["open", {"text": "@R.function\ndef f(): pass"}],
-        ["open", {"launched": True}],
-        ["upload", 1, 0, "AA=="],
-        ["apply", "main", 0, "FuseOps", ""],
-        ["rebuild", "main", "", ""],
-        ["run", "main", 0, {}],
-        ["check", "main"],
-        ["code", "main", "add", "llvm"],
-        ["devices"],
-        ["download", "html"],
-    ):
-        with pytest.raises(explorer.InputError, match="needs the server's token"):
-            visitor(*request)
+def paste(text):
+    return app.Open("text", text, "", "", "")
 
 
-def test_without_the_token_no_other_file_or_target_can_be_named(visitor, tmp_path):
-    for kind, name, target in [
+def test_without_the_token_a_visitor_can_step_and_cannot_run_code(connect):
+    ask = connect("wrong")
+    assert (ask.home.traces, ask.home.launched) == (["shown.rxtrace"], None)
+    assert (
+        "not this server's" in ask.home.restriction
+        and "need the server's token" in connect("").home.restriction
+    )
+    ask(app.Browse("trace", "shown.rxtrace", ""))
+    overview = ask(steps.GetOverview())
+    assert ask(steps.GetStep(overview.branches[0].id, 1)).groups and not overview.can_run
+    public = {kind.__name__ for kind in messages.reply_types() if not kind.needs_token and not kind.in_report}
+    assert public == {"GetHome", "Browse", "CompareSteps", "FindParting"}
+    for kind in messages.reply_types():
+        if kind.needs_token:
+            with pytest.raises(explorer.InputError, match="needs the server's token"):
+                ask(kind(*[0] * len(kind.__struct_fields__)))
+
+
+def test_without_the_token_no_other_file_or_target_can_be_named(connect, tmp_path):
+    for fields in [
         ("trace", "../private.rxtrace", ""),
         ("trace", str(tmp_path / "private.rxtrace"), ""),
         ("example", "../cli", "llvm"),
         ("example", "mlp", "c"),
     ]:
         with pytest.raises(explorer.InputError):
-            visitor("browse", kind, name, target)
+            connect("")(app.Browse(*fields))
 
 
-def test_a_hang_and_too_much_memory_end_at_the_caps_with_a_message(visitor):
-    assert visitor("home", "secret")["trusted"]
-    with pytest.raises(explorer.InputError, match="time limit of 8 s"):
-        visitor(
-            "open",
-            {"text": "n = __import__('time').sleep(99)\n" + kit.script('x: R.Tensor((n,), "int8")', "y = x")},
-        )
+def test_a_hang_and_too_much_memory_end_at_the_caps_with_a_message(connect):
+    ask, module = connect("secret"), kit.script('x: R.Tensor((n,), "int8")', "y = x")
+    with pytest.raises(explorer.InputError, match="time limit of 2 s"):
+        ask(paste(f"n = __import__('time').sleep(99)\n{module}"))
     with pytest.raises(explorer.InputError, match="MemoryError"):
-        visitor(
-            "open", {"text": "n = len(bytes(2**35))\n" + kit.script('x: R.Tensor((n,), "int8")', "y = x")}
-        )
+        ask(paste(f"n = len(bytes(2**35))\n{module}"))
     with pytest.raises(explorer.InputError, match="limit for uploads"):
-        visitor("upload", 2**31, 0, "")
+        ask(app.Upload(2**31, 0, b""))
 
 
-def test_seats_are_capped_taken_from_the_idle_and_reaped():
+def test_work_outlives_its_page_until_the_idle_limit(connect):
+    first, second = connect("secret"), connect("secret")
+    key = first(paste(explorer.examples.text("mlp")))
+    first(editing.ApplyPasses(first(steps.GetOverview()).branches[0].id, 0, "LegalizeOps", ""))
+    first.close()
+    assert second(app.Resume(key))
+    (branch,) = second(steps.GetOverview()).branches
+    assert second(editing.ApplyPasses(branch.id, 1, "FuseOps", "")).step == 2
+    second.close()
+    kit.wait_until(lambda: kept.find(key) is None)
+    assert not connect("secret")(app.Resume(key))
+
+
+def test_workers_are_capped_taken_from_the_idle_and_reaped():
     quota, released = WorkerQuota(1, 0.3), []
     with (
         quota.occupied("a", lambda: released.append("a")),
@@ -90,6 +112,4 @@ def test_seats_are_capped_taken_from_the_idle_and_reaped():
         quota.occupied("b", threading.Event).__enter__()
     with quota.occupied("b", lambda: released.append("b")):
         assert released == ["a"]
-    while len(released) < 2:
-        time.sleep(0.05)
-    assert released == ["a", "b"]
+    kit.wait_until(lambda: released == ["a", "b"])

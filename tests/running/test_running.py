@@ -3,7 +3,8 @@ import pytest
 import tvm
 
 import explorer
-from explorer.views import runs
+from explorer.views.replies import runs
+from explorer.views.session import Run
 from tests import kit
 from tests.kit import CASES, script, tensor
 
@@ -12,6 +13,7 @@ def mlp(x, w1, b1, w2, b2):
     return np.maximum(x @ w1 + b1, 0) @ w2 + b2
 
 
+@pytest.mark.releases
 def test_a_run_says_where_it_ran_and_gives_outputs_times_and_a_profile():
     result = explorer.run(
         "example:mlp", device="cpu", dims={"batch": 3}, roofline=True, sweep={"batch": [1, 64]}
@@ -42,6 +44,7 @@ def test_a_run_from_a_step_keeps_the_passes_that_the_user_disabled():
     assert sorted(len(each["operators"]) for each in result.kernels) == [1] * 5
 
 
+@pytest.mark.releases
 def test_inputs_may_be_arrays_dlpack_tensors_or_an_npz(tmp_path):
     source, x = script(f"x: {tensor('n')}", "y = R.add(x, x)"), np.arange(3, dtype=np.float32)
     np.savez(tmp_path / "in.npz", x=x)
@@ -77,17 +80,20 @@ def test_generated_inputs_are_safe_indices_and_divisors():
     assert set(inputs["at"]) <= {0, 1, 2} and inputs["by"].min() > 0
 
 
+@pytest.mark.releases
 def test_a_branch_and_a_local_function_run():
     x = np.linspace(-1, 1, 32, dtype=np.float32).reshape(4, 8)
     chosen, energy = explorer.run("example:branches", [x, np.array(False)], profile=False).outputs
     np.testing.assert_allclose([chosen, energy], [np.maximum(x[:, :4], 0), x[:, 4:] ** 2])
 
 
+@pytest.mark.releases
 def test_one_primfunc_runs_by_itself():
     result = explorer.run("example:kernel", function="row_sums", dims={"n": 5})
     np.testing.assert_allclose(result.outputs[0], result.inputs["table"].sum(1), atol=1e-5)
 
 
+@pytest.mark.releases
 def test_values_show_where_nan_starts():
     source = script(f"x: {tensor('n')}", "a = R.negative(x); b = R.log(a); c = R.add(b, a)", dataflow=True)
     result = explorer.run(source, [[-1.0, 2.0, 0.0]], values=True, profile=False)
@@ -101,9 +107,10 @@ def test_values_show_where_nan_starts():
     )
 
 
+@pytest.mark.releases
 def test_heat_reaches_any_step_and_adds_up(attention):
     data = explorer.run(attention[0], device="cpu")._data
-    run, line = runs.Run(attention._branch, 0, data), attention._branch
+    run, line = Run(attention._branch, 0, data), attention._branch
     for name, count in (("input", 14), ("FuseTIR", 10), ("VMShapeLower", 10)):
         step = attention[name]
         marks = runs.heat(run, line.context(step.index), "main").marks
@@ -111,7 +118,6 @@ def test_heat_reaches_any_step_and_adds_up(attention):
         assert sum(float(mark.text.split()[-1][:-1]) for mark in marks) == pytest.approx(100, abs=1)
 
 
-@pytest.mark.newest
 def test_a_crashing_or_endless_kernel_leaves_the_caller_alive_and_no_worker():
     before = kit.workers()
     with pytest.raises(explorer.RunError, match="SIGFPE"):
@@ -121,12 +127,12 @@ def test_a_crashing_or_endless_kernel_leaves_the_caller_alive_and_no_worker():
         "range(T.int64(10**15)):\n        a[0] = T.sin(a[0])\n"
     )
     with pytest.raises(explorer.RunError, match="time limit"):
-        explorer.run(endless, device="cpu", timeout=6)
+        explorer.run(endless, device="cpu", timeout=2)
     assert kit.workers() <= before
 
 
 def test_running_needs_only_tvm_and_numpy(tmp_path):
-    absent = "anywidget", "graphviz", "ipywidgets", "panel", "rapidfuzz", "tqdm", "IPython"
+    absent = "anywidget", "graphviz", "ipywidgets", "panel", "rapidfuzz", "tqdm", "IPython", "msgspec"
     for name in absent:
         (tmp_path / f"{name}.py").write_text("raise ImportError")
     done = kit.python(

@@ -63,8 +63,11 @@ def test_fields_of_one_type_keep_their_meaning():
 
 
 def test_a_row_with_a_field_from_a_later_release_is_read_without_it(tmp_path):
+    def extended(row):
+        return [*row, *[None] * (len(schema.ROWS[row[0]][1]) + 1 - len(row)), {"later": [1]}]
+
     longer = [
-        ["rows", [[*row, {"later": [1]}] for row in frame[1]]] if frame[0] == "rows" else frame
+        ["rows", [extended(row) for row in frame[1]]] if frame[0] == "rows" else frame
         for frame in frames(FIXTURES[0])
     ]
     (tmp_path / "later").write_bytes(gzip.compress("".join(f"{json.dumps(f)}\n" for f in longer).encode()))

@@ -17,6 +17,7 @@ def summary(trace):
     return [(s.name, s.depth, s.changed, s.error, s.seconds, s.changes, s.findings) for s in trace]
 
 
+@pytest.mark.releases
 def test_a_saved_trace_opens_whole(attention, tmp_path):
     attention.save(tmp_path / "run.rxtrace")
     opened = explorer.open_trace(tmp_path / "run.rxtrace")
@@ -55,6 +56,7 @@ def test_the_format_1_fixture_opens_with_no_tvm():
     ], done.stderr
 
 
+@pytest.mark.releases
 def test_weights_are_left_out(tmp_path):
     weights = np.random.default_rng(0).random(2000, dtype=np.float32).round(6).tolist()
     explorer.trace(
@@ -149,7 +151,6 @@ BOMBS = {
 }
 
 
-@pytest.mark.newest
 @pytest.mark.parametrize("limit", BOMBS)
 def test_an_over_large_file_is_refused_under_a_memory_cap(tmp_path, limit):
     with gzip.open(tmp_path / "bomb", "wb", 1) as stream:

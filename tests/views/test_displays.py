@@ -1,5 +1,7 @@
 import gc
+import json
 import subprocess
+import threading
 import weakref
 from xml.etree import ElementTree
 
@@ -11,7 +13,6 @@ from IPython.core.interactiveshell import InteractiveShell
 import explorer
 from tests import kit
 
-pytestmark = pytest.mark.newest
 HOSTILE = '</script><b>"\\N&amp;'
 
 
@@ -90,3 +91,20 @@ def test_the_cell_magic_opens_a_viewer():
     assert viewer.trace[1].name == "LegalizeOps" and "R.matmul" in shell.user_ns["mod"].script()
     with pytest.raises(UsageError, match="line 2"):
         shell.run_cell_magic("relax", "", "@R.function def\n")
+
+
+def test_a_widget_sends_only_while_the_kernel_hands_it_a_message():
+    viewer, threads = explorer.explore("example:mlp", []), []
+    viewer.send = lambda text: threads.append((threading.current_thread(), json.loads(text)))
+    request = {
+        "kind": "ApplyPasses",
+        "branch": viewer.trace._branch.id,
+        "step": 0,
+        "passes": "zero",
+        "options": "",
+    }
+    viewer._handle_custom_msg(json.dumps({"type": "Ask", "id": "1", "request": request}), [])
+    while not any(reply["type"] == "Answered" and reply["id"] == "1" for _, reply in threads):
+        viewer._handle_custom_msg(json.dumps({"type": "Poll", "id": "p"}), [])
+    assert {thread for thread, _ in threads} == {threading.current_thread()}
+    assert {reply["type"] for _, reply in threads} == {"Progress", "Stale", "Answered"}

@@ -1,5 +1,6 @@
 """Runs passes in this process, and keeps the modules that they leave."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from explorer.compiler.invocations import Invocation, failure_outside_passes
 from explorer.compiler.live import actions, catalog, release
 from explorer.compiler.live.archive import LiveArchive
 from explorer.compiler.live.hooks import listening
+from explorer.compiler.live.passlog import PassLog
 from explorer.compiler.live.recorder import CANCELLED, PassEvent, Recorder
 from explorer.compiler.loadable import Loadable, Serialised
 from explorer.compiler.passlist import PassInfo
@@ -49,10 +51,10 @@ class LocalEngine:
                 if monitor.cancelled.is_set():
                     raise KeyboardInterrupt
 
-        recorder, failure = Recorder(follow), None
+        recorder, failure, log = Recorder(follow), None, PassLog()
         self.archive.continue_from(start)
         try:
-            with listening(recorder):
+            with listening(recorder), contextlib.nullcontext() if given is None else log.capturing():
                 apply(self.archive.snapshot(start.id))
         except (Exception, KeyboardInterrupt) as error:
             monitor.interrupted = isinstance(error, KeyboardInterrupt) and not monitor.cancelled.is_set()
@@ -61,7 +63,7 @@ class LocalEngine:
         steps = self.settle(recorder.roots)
         if failure:
             steps.append(failure_outside_passes(steps, start, action, failure))
-        return [replace(steps[0], action=action), *steps[1:]]
+        return [replace(steps[0], action=action, log=log.text), *steps[1:]]
 
     def settle(self, roots: Sequence[PassEvent]) -> list[StepRecord]:
         """Events as steps. Modules are admitted in the order in which they came about."""

@@ -28,7 +28,7 @@ def serve(
         if given and given.startswith(EXAMPLE_PREFIX):
             query["example"] = given.removeprefix(EXAMPLE_PREFIX)
         elif source:
-            path = Path(source.path or Path(folder, "input"))
+            path = Path(str(given)).expanduser().absolute() if source.path else Path(folder, source.name)
             if source.path is None:
                 path.write_bytes(source.data)
             os.environ[PREFIX + "SOURCE"], query["launched"] = str(path), "1"

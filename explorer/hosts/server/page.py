@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import panel as pn
 
 from explorer.hosts.component import RelaxViewer
-from explorer.hosts.server.client import SLOW, Client
+from explorer.hosts.server.client import Client
 from explorer.hosts.server.settings import settings
 
 PAGE_STYLE = "html, body { height: 100%; margin: 0; overflow: hidden; color-scheme: light dark; }"
@@ -33,12 +33,14 @@ def make_page() -> RelaxViewer:
     _announce()
     pn.extension(raw_css=[PAGE_STYLE])
     # Panel gives a user's name only for a cookie that its own login signed.
-    visit = Client(logged_in=pn.state.user not in (None, "guest"))
-    viewer = RelaxViewer(visit.answer, SLOW, whole_app=True, sizing_mode="stretch_both", margin=0)
+    client = Client(logged_in=pn.state.user not in (None, "guest"))
+    viewer = RelaxViewer(client.answer, whole_app=True, sizing_mode="stretch_both", margin=0)
+
+    client.on_change = viewer.tell_of_change
 
     def leave(_: object) -> None:
         viewer.close()
-        visit.close()
+        client.close()
 
     pn.state.on_session_destroyed(leave)
     return viewer

@@ -10,12 +10,15 @@ from explorer.compiler.history import History
 from explorer.frontends.source import EXAMPLE_PREFIX, name_source
 from explorer.hosts.server.settings import settings
 from explorer.model.errors import InputError
-from explorer.views.queries import Queries
+from explorer.model.trace import Contents
+from explorer.views.functions import FunctionViews
 from explorer.views.workspace import Workspace
 from explorer.worker import Monitor
 
 TARGETS = ("cuda", "llvm", "metal", "webgpu")
 KEPT = 32
+
+Shared = tuple[Workspace, FunctionViews]
 
 _lock = threading.Lock()
 
@@ -27,7 +30,7 @@ def hosted() -> dict[str, Path]:
     return {path.name: path for path in files if path.is_file() and not path.is_symlink()}
 
 
-def shared_example(name: str, target: str) -> Queries:
+def shared_example(name: str, target: str) -> Shared:
     examples.text(name)
     if target not in TARGETS:
         raise InputError(f"Without the token, the target is one of {', '.join(TARGETS)}.")
@@ -35,7 +38,7 @@ def shared_example(name: str, target: str) -> Queries:
         return _example(name, target)
 
 
-def shared_trace(name: str) -> Queries:
+def shared_trace(name: str) -> Shared:
     path = hosted().get(name)
     if path is None:
         raise InputError(f"This server has no trace named {name}.")
@@ -44,14 +47,19 @@ def shared_trace(name: str) -> Queries:
 
 
 @functools.lru_cache(KEPT)
-def _example(name: str, target: str) -> Queries:
+def _example(name: str, target: str) -> Shared:
     history = opening.start(
         name_source(EXAMPLE_PREFIX + name), None, target, "{}", True, Monitor(timeout=settings().seconds)
     )
     history.live("").close()
-    return Queries(Workspace(History(history.contents)))
+    return _shared(history.contents)
 
 
 @functools.lru_cache(KEPT)
-def _trace(path: Path, _version: int) -> Queries:
-    return Queries(Workspace(History(tracefile.open_file(path, path.name))))
+def _trace(path: Path, _version: int) -> Shared:
+    return _shared(tracefile.open_file(path, path.name))
+
+
+def _shared(contents: Contents) -> Shared:
+    workspace = Workspace(History(contents))
+    return workspace, FunctionViews(workspace.analyses)

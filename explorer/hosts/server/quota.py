@@ -1,4 +1,4 @@
-"""Caps how many visitors have a worker, and ends the workers of those who are idle."""
+"""Caps how many open traces have a worker, and ends the workers that are idle."""
 
 import contextlib
 import threading
@@ -16,7 +16,7 @@ class _Holder:
 
 
 class WorkerQuota:
-    """A visitor who loses a seat loses nothing else: the next command replays the passes in a new worker."""
+    """Whoever loses a worker loses nothing else: the next command replays the passes in a new one."""
 
     def __init__(self, most: int, idle_seconds: float) -> None:
         self._most, self._idle_seconds = most, idle_seconds
@@ -25,9 +25,9 @@ class WorkerQuota:
         threading.Thread(target=self._reap, daemon=True).start()
 
     @contextlib.contextmanager
-    def occupied(self, visitor: object, release: Callable[[], None]) -> Iterator[None]:
+    def occupied(self, owner: object, release: Callable[[], None]) -> Iterator[None]:
         with self._lock:
-            if visitor not in self._holders and len(self._holders) >= self._most:
+            if owner not in self._holders and len(self._holders) >= self._most:
                 idle = {
                     key: holder.idle_since
                     for key, holder in self._holders.items()
@@ -38,24 +38,24 @@ class WorkerQuota:
                         f"All {self._most} of this server's workers are busy. Try again in a moment."
                     )
                 self._holders.pop(min(idle, key=lambda key: idle[key])).release()
-            holder = self._holders[visitor] = _Holder(release)
+            holder = self._holders[owner] = _Holder(release)
         try:
             yield
         finally:
             holder.idle_since = time.monotonic()
 
-    def vacate(self, visitor: object) -> None:
+    def vacate(self, owner: object) -> None:
         with self._lock:
-            if holder := self._holders.pop(visitor, None):
+            if holder := self._holders.pop(owner, None):
                 holder.release()
 
     def _reap(self) -> None:
         while True:
             time.sleep(max(self._idle_seconds / 4, 0.1))
             with self._lock:
-                for visitor, holder in list(self._holders.items()):
+                for owner, holder in list(self._holders.items()):
                     if (
                         holder.idle_since is not None
                         and time.monotonic() - holder.idle_since > self._idle_seconds
                     ):
-                        self._holders.pop(visitor).release()
+                        self._holders.pop(owner).release()

@@ -1,23 +1,28 @@
 """Cuts a drawing into pieces that are each quick to lay out, and folds the ones that repeat."""
 
+import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 
 from explorer.analysis.relax.dims import symbols_in
 from explorer.analysis.relax.notation import annotation_text
+from explorer.protocol.graphs import (
+    GraphNode,
+    GraphPiece,
+    GraphPlan,
+    GraphRegion,
+    IndexRow,
+    Operand,
+    PieceSummary,
+    Repeat,
+)
 from explorer.views.drawing import repeats
-from explorer.views.drawing.vocabulary import Drawing, Json, Node, Region, Wire
+from explorer.views.drawing.vocabulary import Drawing, Node, Region, Wire
 
 WHOLE_UP_TO = 90
 SHARED_USERS = 4
 SHARED_SPAN = 100
 
-
-@dataclass(frozen=True, slots=True)
-class Section:
-    """One or more like instances, each a list of pieces."""
-
-    instances: list[list[int]]
+NUMBERED = re.compile(r"\d+")
 
 
 class Arrangement:
@@ -26,7 +31,7 @@ class Arrangement:
         nodes = drawing.nodes
         self.position = {node.id: index for index, node in enumerate(nodes)}
         self.starts: list[int] = []
-        self.sections: list[Section] = []
+        self.sections: list[list[list[int]]] = []
         self.shared: set[int] = set()
         self.bands: set[int] = set()
         if whole or len(nodes) <= WHOLE_UP_TO:
@@ -44,7 +49,7 @@ class Arrangement:
     def count(self) -> int:
         return len(self.starts) - 1
 
-    def overview(self) -> Json:
+    def plan(self) -> GraphPlan:
         pieces = []
         for piece in range(self.count):
             nodes = self.nodes_of(piece)
@@ -52,97 +57,115 @@ class Arrangement:
                 (region.label for node in nodes[:1] for region in node.regions if region.id in self.bands),
                 None,
             )
-            pieces.append(
-                {"size": len(nodes), "changed": sum(1 for node in nodes if node.change), "band": band}
-            )
-        return {
-            "pieces": pieces,
-            "sections": [section.instances for section in self.sections],
-            "folded": self.drawing.folded,
-        }
+            pieces.append(PieceSummary(len(nodes), sum(1 for node in nodes if node.change), band))
+        sections = [Repeat(instances, self._labels(instances)) for instances in self.sections]
+        return GraphPlan(pieces, sections, self.drawing.folded)
+
+    def _labels(self, instances: list[list[int]]) -> list[str]:
+        """Layers go by the number in their weights' names, as `layers.7`, or else are counted from 1."""
+        weights = [
+            [
+                w.text
+                for piece in pieces
+                for node in self.nodes_of(piece)
+                for w in node.wires
+                if w.style == "weight"
+            ]
+            for pieces in (instances if len(instances) > 1 else ())
+        ]
+        # An instance may begin with the last weights of the layer before it, so most weights decide.
+        votes: Counter[tuple[str, ...]] = Counter()
+        for names in zip(*weights, strict=False):
+            for numbers in zip(*map(NUMBERED.finditer, names), strict=False):
+                if [int(each[0]) - at for at, each in enumerate(numbers)] == [int(numbers[0][0])] * len(
+                    numbers
+                ):
+                    votes[tuple(each.string[: each.end()] for each in numbers)] += 1
+                    break
+        counted = [f"repeat {number}" for number in range(1, len(instances) + 1)]
+        return list(votes.most_common(1)[0][0]) if votes else counted
 
     def homes(self) -> list[list[int]]:
         """For each piece, the variables that a selection finds in it."""
         return [[key for node in self.nodes_of(piece) for key in node.members] for piece in range(self.count)]
 
-    def index(self) -> list[list[object]]:
-        """For each node: its identity, its piece, its members' names, words to search, and its sources."""
-        words: dict[int, str] = {}
-        rows: list[list[object]] = []
+    def index(self) -> list[IndexRow]:
+        annotations: dict[int, str] = {}
+        rows = []
         for piece in range(self.count):
             for node in self.nodes_of(piece):
-                if node.annotation and id(node.annotation) not in words:
+                if node.annotation and id(node.annotation) not in annotations:
                     dtype = getattr(node.annotation, "dtype", None) or ""
                     symbols = " ".join(symbol.name for symbol in symbols_in(node.annotation))
-                    words[id(node.annotation)] = f"{annotation_text(node.annotation)} {dtype} {symbols}"
-                text = f"{node.title} {words.get(id(node.annotation), '')} {node.change or ''}"
-                sources = [
-                    wire.source
-                    for wire in node.wires
-                    if wire.source is not None and wire.source not in self.shared
-                ]
-                names = [[key, self.drawing.name_of(key)] for key in node.members]
-                rows.append([node.id, piece, names, text, sources])
+                    annotations[id(node.annotation)] = f"{annotation_text(node.annotation)} {dtype} {symbols}"
+                regions = (region.label for region in node.regions if region.kind != "dataflow")
+                words = (node.title, annotations.get(id(node.annotation)), node.change, *node.notes, *regions)
+                rows.append(
+                    IndexRow(
+                        node.id,
+                        piece,
+                        [(key, self.drawing.label_of(key)) for key in node.members],
+                        " ".join(filter(None, words)),
+                        [wire.source for wire in node.wires if wire.source is not None],
+                        node.id in self.shared,
+                        node.line,
+                    )
+                )
         return rows
 
-    def piece(self, piece: int) -> Json:
+    def piece(self, piece: int) -> GraphPiece:
         nodes = self.nodes_of(piece)
         regions: dict[int, Region] = {}
-        entries = {key: order for order, key in enumerate(self._exits(piece - 1))}
-        own = {node.id for node in nodes}
+        entries = self._exits(piece - 1)
+        reachable = {*entries, *(node.id for node in nodes)}
         describe = self.drawing.describe
-        return {
-            "nodes": [self._node(node, own, entries, regions) for node in nodes],
-            "regions": [{"id": each.id, "kind": each.kind, "label": each.label} for each in regions.values()],
-            "entries": list(entries),
-            "exits": self._exits(piece),
-            "details": [describe(key) for node in nodes for key in node.members] if describe else [],
-        }
+        return GraphPiece(
+            [self._node(node, reachable, regions) for node in nodes],
+            [GraphRegion(each.id, each.kind, each.label) for each in regions.values()],
+            entries,
+            self._exits(piece),
+            [describe(key) for node in nodes for key in node.members] if describe else [],
+        )
 
     def _exits(self, piece: int) -> list[int]:
         """The nodes of a piece whose edges go on into the next one."""
         wanted = {wire.source for node in self.nodes_of(piece + 1) for wire in node.wires} - self.shared
         return [node.id for node in self.nodes_of(piece) if node.id in wanted]
 
-    def _node(self, node: Node, own: set[int], entries: dict[int, int], regions: dict[int, Region]) -> Json:
-        record: Json = {"id": node.id, "kind": node.kind, "title": node.title}
-        record["wires"] = [self._wire(wire, own, entries) for wire in node.wires]
+    def _node(self, node: Node, reachable: set[int], regions: dict[int, Region]) -> GraphNode:
         within = [region for region in node.regions if region.id not in self.bands]
         regions.update((region.id, region) for region in within)
         spans = self.drawing.spans
-        optional = {
-            "name": node.name,
-            "annotation": node.annotation and spans(node.annotation, node.was, node.change == "removed"),
-            "was": node.was and spans(node.was, node.annotation, True),
-            "change": node.change,
-            "regions": [region.id for region in within],
-            "members": node.members,
-            "callee": node.callee,
-            "notes": node.notes,
-            "line": node.line,
-        }
-        return record | {key: value for key, value in optional.items() if value}
+        return GraphNode(
+            node.id,
+            node.kind,
+            node.title,
+            [self._wire(wire, reachable) for wire in node.wires],
+            node.name or None,
+            spans(node.annotation, node.was, node.change == "removed") if node.annotation else None,
+            spans(node.was, node.annotation, True) if node.was else None,
+            node.change,
+            [region.id for region in within] or None,
+            node.members or None,
+            node.callee,
+            node.notes or None,
+            node.line,
+        )
 
-    def _wire(self, wire: Wire, own: set[int], entries: dict[int, int]) -> Json:
+    def _wire(self, wire: Wire, reachable: set[int]) -> Operand:
         if wire.source is None:
-            return {"text": wire.text, "style": wire.style} | (
-                {} if wire.variable is None else {"variable": wire.variable}
-            )
-        if wire.source not in self.shared and (wire.source in own or wire.source in entries):
-            return {"source": wire.source}
+            return Operand(None, wire.text, wire.style, wire.variable)
+        if wire.source not in self.shared and wire.source in reachable:
+            return Operand(wire.source)
         source = self.drawing.nodes[self.position[wire.source]]
-        return {
-            "text": source.name or source.title,
-            "style": "stub",
-            "variable": next(iter(source.members), source.id),
-        }
+        return Operand(None, source.name or source.title, "stub", next(iter(source.members), source.id))
 
     def _add(self, instances: list[list[int]]) -> None:
         numbered = []
         for starts in instances:
             numbered.append(list(range(len(self.starts), len(self.starts) + len(starts))))
             self.starts += starts
-        self.sections.append(Section(numbered))
+        self.sections.append(numbered)
 
     def _cut(self) -> None:
         nodes, position = self.drawing.nodes, self.position

@@ -1,7 +1,8 @@
 """A Relax function's graph, with one step's changes on it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 
 from explorer.analysis.relax.dataflow import Flow, plain_flow
 from explorer.analysis.relax.diff import ANNOTATION_KINDS, KINDS, BindingChange, FunctionDiff
@@ -9,8 +10,9 @@ from explorer.analysis.relax.notation import callee_of, operator_name, title, va
 from explorer.analysis.relax.table import RETURN
 from explorer.model import ir
 from explorer.model.annotation import Annotation, Id
+from explorer.protocol.graphs import Detail
 from explorer.views.drawing.spans import Spans
-from explorer.views.drawing.vocabulary import Drawing, Json, Node, Region, Wire
+from explorer.views.drawing.vocabulary import Drawing, Node, Region, Wire
 
 MANY_PARAMETERS = 12
 LONGEST_VALUE = 600
@@ -24,7 +26,7 @@ KIND_OF = {
 }
 
 # Gives a pair of annotations a number, by which the Types view asks for them.
-TypesKey = Callable[[Annotation | None, Annotation | None, FunctionDiff], int]
+TypesKey = Callable[[Annotation | None, Annotation, FunctionDiff], int]
 
 
 def draw_function(
@@ -35,7 +37,19 @@ def draw_function(
     if raw:
         before, after = before and plain_flow(before.table), plain_flow(after.table)
     painter = _FunctionPainter(before, after, diff, types)
-    return Drawing(painter.paint(), painter.spans, painter.describe, painter.name_of, folded)
+    return Drawing(painter.paint(), painter.spans, painter.describe, painter.label_of, folded)
+
+
+def labels(variables: Iterable[ir.Variable]) -> dict[Id, str]:
+    """Names, made distinct for links: the second `lv` is `lv#2`."""
+    seen: Counter[str] = Counter()
+    found: dict[Id, str] = {}
+    for variable in variables:
+        if variable.id not in found:
+            name = variable.name or "_"
+            seen[name] += 1
+            found[variable.id] = name if seen[name] == 1 else f"{name}#{seen[name]}"
+    return found
 
 
 def _regions(
@@ -88,11 +102,18 @@ class _FunctionPainter:
         self._house_the_rest()
         return list(self.nodes.values())
 
-    def name_of(self, key: int) -> str:
-        flow = self.after if key in self.after.table.variables or self.before is None else self.before
-        return flow.table.name(Id(key))
+    @cached_property
+    def _labels(self) -> dict[Id, str]:
+        paired = self.diff.matching.pairs
+        earlier = self.before.table.variables.values() if self.before else ()
+        return labels(
+            [*self.after.table.variables.values(), *(each for each in earlier if each.id not in paired)]
+        )
 
-    def describe(self, key: int) -> Json:
+    def label_of(self, key: int) -> str:
+        return self._labels[Id(key)]
+
+    def describe(self, key: int) -> Detail:
         change = self.changes.get(Id(key))
         gone = change is not None and change.after is None
         flow = self.before if gone and self.before else self.after
@@ -100,21 +121,21 @@ class _FunctionPainter:
         was = (
             change.before.annotation if change and change.before and change.kind in ANNOTATION_KINDS else None
         )
-        record: Json = {
-            "id": key,
-            "name": variable.name or "_",
-            "annotation": self.spans(variable.annotation, was, gone),
-            "value": "parameter" if value is None else value_text(value)[:LONGEST_VALUE],
-            "types": self.types(was, variable.annotation, self.diff),
-        }
-        if change:
-            record["change"] = change.kind
-            old = change.old_value and not gone and value_text(change.old_value)[:LONGEST_VALUE]
-            if old and old != record["value"]:
-                record["oldValue"] = old
-        if was:
-            record["was"] = self.spans(was, variable.annotation, True)
-        return record
+        name, text = variable.name or "_", "parameter" if value is None else value_text(value)[:LONGEST_VALUE]
+        old = (
+            value_text(change.old_value)[:LONGEST_VALUE] if change and change.old_value and not gone else text
+        )
+        return Detail(
+            key,
+            name,
+            self.spans(variable.annotation, was, gone),
+            text,
+            self.types(was, variable.annotation, self.diff),
+            None if self.label_of(key) == name else self.label_of(key),
+            change.kind if change else None,
+            self.spans(was, variable.annotation, True) if was else None,
+            None if old == text else old,
+        )
 
     def _chip_parameters(self) -> set[Id]:
         """Weights, by num_input or, without that, by being one of many that are each read once."""

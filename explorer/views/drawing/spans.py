@@ -6,24 +6,25 @@ from explorer.analysis.relax.diff import FunctionDiff
 from explorer.analysis.relax.dims import canonical, dims_by_path, substitute
 from explorer.analysis.relax.notation import Path, annotation_pieces, dim_text
 from explorer.model.annotation import Annotation
-
-Span = tuple[str, str] | tuple[str, str, int]
+from explorer.protocol.graphs import TextRun
 
 
 class Spans:
     def __init__(self, diff: FunctionDiff) -> None:
         self._diff = diff
-        self._known: dict[tuple[int, int, bool], list[Span]] = {}
+        self._known: dict[tuple[int, int, bool], list[TextRun]] = {}
 
-    def __call__(self, annotation: Annotation, other: Annotation | None, is_before: bool) -> list[Span]:
+    def __call__(self, annotation: Annotation, other: Annotation | None, is_before: bool) -> list[TextRun]:
         key = (id(annotation), id(other), is_before)
         if key not in self._known:
             ours = self._parts(annotation, is_before)
             theirs = ours if other is None else self._parts(other, not is_before)
             self._known[key] = [
-                (piece.text, piece.role, 1)
-                if piece.path is not None and ours[piece.path] != theirs.get(piece.path)
-                else (piece.text, piece.role)
+                (
+                    piece.text,
+                    piece.role,
+                    piece.path is not None and ours[piece.path] != theirs.get(piece.path),
+                )
                 for piece in annotation_pieces(annotation, self._diff.names)
             ]
         return self._known[key]

@@ -1,12 +1,10 @@
 """What any graph is made of."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from explorer.model.annotation import Annotation
-
-Json = dict[str, Any]
+from explorer.protocol.graphs import Detail, TextRun
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +50,7 @@ class Drawing:
     """Nodes come after those that feed them. `describe` gives the inspector's record of a member."""
 
     nodes: list[Node]
-    spans: Callable[[Annotation, Annotation | None, bool], Sequence[Any]] = lambda *_: ()
-    describe: Callable[[int], Json] | None = None
-    name_of: Callable[[int], str] = str
+    spans: Callable[[Annotation, Annotation | None, bool], list[TextRun]] = lambda *_: []
+    describe: Callable[[int], Detail] | None = None
+    label_of: Callable[[int], str] = str
     folded: int = 0

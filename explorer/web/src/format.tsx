@@ -1,4 +1,6 @@
-import type { Span } from "./protocol";
+import type { Detail } from "./protocol";
+
+export type TextRun = Detail["annotation"][number];
 
 const SYMBOL_COLOURS = 8;
 const symbolColours = new Map<string, number>();
@@ -14,16 +16,29 @@ export const SIGNS: Record<string, string> = {
   removed: "−",
 };
 
+export const BADGES = [
+  [SIGNS.changed, "bindings whose annotation changed to one that neither contains the old nor fits in it"],
+  [SIGNS.widened, "bindings that were widened: their annotation says less"],
+  [SIGNS.specialized, "bindings that were specialized: a symbol was replaced"],
+  [SIGNS.refined, "bindings that were refined: their annotation says more"],
+  [SIGNS.rewritten, "bindings that were rewritten: the same annotation, and a new value"],
+  [SIGNS.added, "bindings that were added"],
+  [SIGNS.removed, "bindings that were removed"],
+  ["ƒ", "functions that changed, where no binding did"],
+  ["!", "a lens has a finding here"],
+  ["✕", "it failed"],
+];
+
 export function symbolClass(name: string): string {
   if (!symbolColours.has(name)) symbolColours.set(name, symbolColours.size % SYMBOL_COLOURS);
   return `symbol s${symbolColours.get(name)}`;
 }
 
-export function spanClass([text, role, differs]: Span): string {
+export function spanClass([text, role, differs]: TextRun): string {
   return `${role === "symbol" ? symbolClass(text) : role}${differs ? " differs" : ""}`;
 }
 
-export function Annotation({ spans }: { spans: Span[] }) {
+export function Annotation({ spans }: { spans: TextRun[] }) {
   return (
     <code class="annotation">
       {spans.map((span) => (

@@ -1,33 +1,37 @@
 import { useSignal } from "@preact/signals";
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect, useMemo, useRef } from "preact/hooks";
 import { Prose } from "../format";
-import type { Refusal } from "../hosts/host";
 import { Banner, Busy } from "../panels/Banners";
-import type { Home } from "../protocol";
-import type { Subject } from "./address";
+import type { Example, Home } from "../protocol";
+import { type Subject, subjectOf } from "./address";
 import { Editor } from "./Editor";
+import type { Navigator } from "./Navigator";
 
 const DRAFT_KEY = "relax-explorer-draft";
 const LARGEST_DRAFT = 2 ** 20;
 
-interface Props {
-  home: Home;
-  busy: string | null;
-  refusal: (Refusal & { subject: Subject }) | null;
-  onOpen: (subject: Subject, file?: File) => void;
-  onCancel: () => void;
-  /** Set while a trace is open behind the gallery. */
-  onResume: (() => void) | null;
-}
-
-export function Gallery({ home, busy, refusal, onOpen, onCancel, onResume }: Props) {
+export function Gallery({ home, navigator }: { home: Home; navigator: Navigator }) {
+  const [busy, refusal, lost] = [navigator.busy.value, navigator.refusal.value, navigator.lost.value];
+  const resumable = navigator.inGallery.value && navigator.opened.value !== null;
   const back = useRef<HTMLButtonElement>(null);
-  useEffect(() => back.current?.focus({ preventScroll: true }), [!onResume]);
-  const target = useSignal("cuda");
-  const passes = useSignal("");
+  useEffect(() => back.current?.focus({ preventScroll: true }), [resumable]);
+  const linked = useMemo(() => subjectOf(new URLSearchParams(location.search)), []);
+  const target = useSignal(linked && linked.what !== "trace" ? linked.target : "cuda");
+  const passes = useSignal((!home.restriction && linked?.passes) || "");
   const text = useSignal(sessionStorage.getItem(DRAFT_KEY) ?? "");
-  const open = (subject: Subject, file?: File) =>
-    busy || onOpen({ target: target.value, passes: passes.value, ...subject }, file);
+  const targets = [...new Set([...home.targets, target.value])].filter(Boolean);
+
+  /** Always with the form as it stands. */
+  function open(what: Subject["what"], content: string, module = "", file?: File) {
+    const subject = { what, content: what === "text" ? text.value : content, module };
+    if (!busy) navigator.open({ ...subject, target: target.value, passes: passes.value }, file);
+  }
+
+  function editExample({ source, passes: first }: Example) {
+    if (text.value.trim() && !confirm("Replace the text in the editor?")) return;
+    edit(source);
+    if (!passes.value.includes(first)) passes.value = [first, passes.value].filter(Boolean).join(",");
+  }
 
   function edit(value: string) {
     text.value = value;
@@ -36,25 +40,29 @@ export function Gallery({ home, busy, refusal, onOpen, onCancel, onResume }: Pro
 
   function upload(input: HTMLInputElement) {
     const file = input.files?.[0];
-    if (file) open({ upload: file.name }, file);
+    if (file) open("upload", file.name, "", file);
     input.value = "";
   }
 
   return (
     <>
       <div class="notices">
-        {busy && <Busy text={busy} onCancel={onCancel} />}
-        {refusal && (
+        {lost && navigator.inGallery.value && <Banner tone="bad">{lost}</Banner>}
+        {busy && <Busy text={busy} onCancel={() => navigator.cancel()} />}
+        {refusal && !lost && (
           <Banner tone="bad">
             <span>
-              {refusal.choices?.length ? (
+              {refusal.choices.length ? (
                 "There are several modules here. Which one?"
               ) : (
                 <Prose text={refusal.message} />
               )}
             </span>
-            {refusal.choices?.map((module) => (
-              <button type="button" onClick={() => open({ ...refusal.subject, module })}>
+            {refusal.choices.map((module) => (
+              <button
+                type="button"
+                onClick={() => refusal.subject && open(refusal.subject.what, refusal.subject.content, module)}
+              >
                 {module}
               </button>
             ))}
@@ -67,9 +75,9 @@ export function Gallery({ home, busy, refusal, onOpen, onCancel, onResume }: Pro
           Step a TVM module through its passes, see what each one did to the graph and its annotations, and
           run the kernels.
         </p>
-        {onResume && (
+        {resumable && (
           <p>
-            <button type="button" ref={back} disabled={!!busy} onClick={onResume}>
+            <button type="button" ref={back} disabled={!!busy} onClick={() => navigator.resume()}>
               Back to the open trace ›
             </button>
           </p>
@@ -78,13 +86,13 @@ export function Gallery({ home, busy, refusal, onOpen, onCancel, onResume }: Pro
           <label>
             Build for
             <select value={target} onChange={(event) => (target.value = event.currentTarget.value)}>
-              {home.targets.map((name) => (
+              {targets.map((name) => (
                 <option>{name}</option>
               ))}
-              {home.trusted && <option value="">no target</option>}
+              {!home.restriction && <option value="">no target</option>}
             </select>
           </label>
-          {home.trusted && (
+          {!home.restriction && (
             <label class="wide">
               Passes to run first
               <input
@@ -97,20 +105,18 @@ export function Gallery({ home, busy, refusal, onOpen, onCancel, onResume }: Pro
         </div>
         <h2>Examples</h2>
         <div class="cards">
-          {home.examples.map(({ name, summary, source }) => (
+          {home.examples.map((example) => (
             <div class="card">
-              <button type="button" onClick={() => open({ example: name })}>
-                <b>{name}</b>
-                <span>{summary}</span>
+              <button type="button" onClick={() => open("example", example.name)}>
+                <b>{example.name}</b>
+                <span>{example.summary}</span>
               </button>
-              {home.trusted && (
+              {!home.restriction && (
                 <button
                   type="button"
                   class="link"
-                  aria-label={`Edit ${name}`}
-                  onClick={() =>
-                    (!text.value.trim() || confirm("Replace the text in the editor?")) && edit(source)
-                  }
+                  aria-label={`Edit ${example.name}`}
+                  onClick={() => editExample(example)}
                 >
                   Edit
                 </button>
@@ -121,22 +127,22 @@ export function Gallery({ home, busy, refusal, onOpen, onCancel, onResume }: Pro
         {(home.traces.length > 0 || home.launched) && <h2>On this server</h2>}
         <div class="chips">
           {home.launched && (
-            <button type="button" onClick={() => open({ launched: "1" })}>
+            <button type="button" onClick={() => open("launched", "1")}>
               {home.launched}
             </button>
           )}
           {home.traces.map((trace) => (
-            <button type="button" onClick={() => busy || onOpen({ trace })}>
+            <button type="button" onClick={() => open("trace", trace)}>
               {trace}
             </button>
           ))}
         </div>
         <h2>Your module</h2>
-        {home.trusted ? (
+        {!home.restriction ? (
           <>
             <Editor
               text={text.value}
-              badLine={(refusal?.subject.text === text.value && refusal.line) || null}
+              badLine={(refusal?.subject?.content === text.value && refusal.line) || null}
               onEdit={edit}
             />
             <div class="switches">
@@ -144,7 +150,7 @@ export function Gallery({ home, busy, refusal, onOpen, onCancel, onResume }: Pro
                 type="button"
                 class="primary"
                 disabled={!text.value.trim() || !!busy}
-                onClick={() => open({ text: text.value })}
+                onClick={() => open("text", text.value)}
               >
                 Open the text
               </button>
@@ -155,10 +161,7 @@ export function Gallery({ home, busy, refusal, onOpen, onCancel, onResume }: Pro
             </div>
           </>
         ) : (
-          <p class="quiet">
-            Compiling your own module runs code on this server, so it needs the token. The server printed a
-            link with it in its terminal.
-          </p>
+          <p class="quiet">{home.restriction}</p>
         )}
       </div>
     </>

@@ -1,16 +1,18 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { Unanswered } from "../panels/Unanswered";
 import type { GraphNode } from "../protocol";
+import { type Answer, next, PENDING } from "../state/answers";
+import type { GraphLayout } from "./GraphLayout";
+import { exportSvg, GraphShape } from "./GraphShape";
 import { Minimap } from "./Minimap";
-import { exportSvg, SheetShape } from "./SheetShape";
-import type { Sheet } from "./sheet";
-import { Stage } from "./stage";
+import { Viewport } from "./Viewport";
 
 const SMALLEST_WITH_TEXT = 0.33;
 const NOTHING: ReadonlySet<number> = new Set();
 
 interface Props {
-  sheet: Sheet | null;
+  answer: Answer<GraphLayout>;
   name: string;
   variable?: number | null;
   reveals?: number;
@@ -22,7 +24,7 @@ interface Props {
 }
 
 export function Canvas({
-  sheet,
+  answer,
   name,
   variable = null,
   reveals = 0,
@@ -32,30 +34,36 @@ export function Canvas({
   onDrawn,
   children,
 }: Props) {
-  const stage = useMemo(() => new Stage(), []);
+  const layout = answer.value;
+  const viewport = useMemo(() => new Viewport(), []);
   const element = useRef<SVGSVGElement>(null);
   const revealed = useRef(-1);
-  useLayoutEffect(() => stage.attach(element.current as SVGSVGElement), [stage]);
-  stage.selected = variable !== null;
+  useLayoutEffect(() => viewport.attach(element.current as SVGSVGElement), [viewport]);
+  viewport.selected = variable !== null;
   useEffect(() => {
-    if (!sheet) return;
-    stage.show(sheet, variable, reveals !== revealed.current).then(() => {
-      if (stage.sheet.value !== sheet) return;
+    if (!layout) return;
+    viewport.show(layout, variable, reveals !== revealed.current).then(() => {
+      if (viewport.layout.value !== layout) return;
       revealed.current = reveals;
       onDrawn?.();
     });
-  }, [sheet, variable, reveals]);
+  }, [layout, variable, reveals]);
 
-  const shown = stage.sheet.value;
-  const camera = stage.camera.value;
-  const rows = shown ? stage.visible(shown, camera, 0.2) : [];
+  const failure = viewport.failure.value;
+  const painted = next(answer, (wanted): Answer<GraphLayout> => {
+    if (failure?.layout === wanted) return { state: "failed", message: failure.message };
+    return viewport.layout.value === wanted ? answer : PENDING;
+  });
+  const shown = painted.state === "failed" ? null : viewport.layout.value;
+  const camera = viewport.camera.value;
+  const rows = shown ? viewport.visible(shown, camera, 0.2) : [];
   const detailed = camera.k >= SMALLEST_WITH_TEXT;
   const nodes = () =>
     (shown?.stack.value.rows ?? []).flatMap((row) => row.laid?.nodes.map((box) => box.node) ?? []);
   // Panning changes only the transform, so the shapes are rebuilt only when other rows come into view.
   const shapes = useMemo(
     () =>
-      shown && <SheetShape sheet={shown} rows={rows} interest={{ variable, matches }} detailed={detailed} />,
+      shown && <GraphShape layout={shown} rows={rows} interest={{ variable, matches }} detailed={detailed} />,
     [shown, shown?.stack.value, rows[0]?.piece, rows.length, variable, matches, detailed],
   );
 
@@ -69,7 +77,7 @@ export function Canvas({
     if (shown && fold) {
       const turned = (fold.shown + fold.count + (button?.action === "next" ? 1 : -1)) % fold.count;
       shown.fold(fold.section, button?.action === "toggle" ? { open: !fold.open } : { shown: turned });
-      stage.fill();
+      viewport.fill();
     } else if (chip) onSelect?.(Number(chip.variable), true);
     else onSelect?.(nodeOf(event)?.members?.[0] ?? null, false);
   }
@@ -79,19 +87,19 @@ export function Canvas({
     const at = all.findIndex((node) => variable !== null && node.members?.includes(variable));
     const move = (by: number) =>
       onSelect?.(all[Math.max(0, Math.min(at + by, all.length - 1))]?.members?.[0] ?? null, true);
-    const page = stage.size.value.height * 0.8;
+    const page = viewport.size.value.height * 0.8;
     const actions: Record<string, () => void> = {
       ArrowDown: () => move(1),
       ArrowUp: () => move(-1),
       Enter: () => all[at] && onOpen?.(all[at]),
-      PageDown: () => stage.pan(0, -page),
-      PageUp: () => stage.pan(0, page),
+      PageDown: () => viewport.pan(0, -page),
+      PageUp: () => viewport.pan(0, page),
       o: () =>
         shown?.stack.value.folds.map((fold) => shown.fold(fold.section, { open: !fold.open })) &&
-        stage.fill(),
-      "+": () => stage.scale(1.25),
-      "-": () => stage.scale(0.8),
-      "0": () => stage.fit(),
+        viewport.fill(),
+      "+": () => viewport.scale(1.25),
+      "-": () => viewport.scale(0.8),
+      "0": () => viewport.fit(),
     };
     if (!actions[event.key] || event.ctrlKey || event.metaKey) return;
     actions[event.key]?.();
@@ -103,7 +111,7 @@ export function Canvas({
     const viewer = element.current?.closest(".viewer");
     if (event.ctrlKey || event.metaKey || !viewer?.matches(":focus-within")) return;
     event.preventDefault();
-    stage.pan(-event.deltaX, -event.deltaY);
+    viewport.pan(-event.deltaX, -event.deltaY);
   }
 
   return (
@@ -121,16 +129,16 @@ export function Canvas({
       >
         <g transform={camera.toString()}>{shapes}</g>
       </svg>
-      {shown && <Minimap stage={stage} sheet={shown} />}
+      {shown && <Minimap viewport={viewport} layout={shown} />}
       <div class="controls">
         {children}
-        <button type="button" aria-label="Zoom out" onClick={() => stage.scale(0.8)}>
+        <button type="button" aria-label="Zoom out" onClick={() => viewport.scale(0.8)}>
           −
         </button>
-        <button type="button" aria-label="Zoom in" onClick={() => stage.scale(1.25)}>
+        <button type="button" aria-label="Zoom in" onClick={() => viewport.scale(1.25)}>
           +
         </button>
-        <button type="button" onClick={() => stage.fit()}>
+        <button type="button" onClick={() => viewport.fit()}>
           Fit
         </button>
         <button
@@ -142,6 +150,7 @@ export function Canvas({
           SVG
         </button>
       </div>
+      <Unanswered answer={painted} />
     </div>
   );
 }

@@ -1,16 +1,16 @@
 import { useMemo } from "preact/hooks";
-import type { Sheet } from "./sheet";
-import type { Stage } from "./stage";
+import type { GraphLayout } from "./GraphLayout";
+import type { Viewport } from "./Viewport";
 
 const WIDTH = 44;
 const MOST_ROWS_IN_DETAIL = 12;
 const MOST_BLOCKS = 200;
 
 /** The whole column, squeezed to the canvas's height. It appears when that does not all fit. */
-export function Minimap({ stage, sheet }: { stage: Stage; sheet: Sheet }) {
-  const stack = sheet.stack.value;
-  const camera = stage.camera.value;
-  const tall = Math.max(stage.size.value.height - 56, 40);
+export function Minimap({ viewport, layout }: { viewport: Viewport; layout: GraphLayout }) {
+  const stack = layout.stack.value;
+  const camera = viewport.camera.value;
+  const tall = Math.max(viewport.size.value.height - 16, 40);
   const scale = tall / stack.height;
   const marks = useMemo(() => {
     const across = Math.min((WIDTH - 6) / stack.width, 0.07);
@@ -28,7 +28,7 @@ export function Minimap({ stage, sheet }: { stage: Stage; sheet: Sheet }) {
           />
         ));
       }
-      const kind = sheet.graph.pieces[row.piece]?.changed ? "block rewritten" : "block";
+      const kind = layout.graph.pieces[row.piece]?.changed ? "block rewritten" : "block";
       return at % stride ? null : (
         <rect
           class={kind}
@@ -40,12 +40,12 @@ export function Minimap({ stage, sheet }: { stage: Stage; sheet: Sheet }) {
       );
     });
   }, [stack, tall]);
-  if (stack.height * camera.k < stage.size.value.height * 1.3) return null;
+  if (stack.height * camera.k < viewport.size.value.height * 1.3) return null;
 
   function jump(event: PointerEvent) {
     const map = event.currentTarget as SVGSVGElement;
     if (event.type === "pointerdown") map.setPointerCapture(event.pointerId);
-    if (event.buttons) stage.centre((event.clientY - map.getBoundingClientRect().top) / scale);
+    if (event.buttons) viewport.centre((event.clientY - map.getBoundingClientRect().top) / scale);
   }
 
   return (
@@ -63,7 +63,7 @@ export function Minimap({ stage, sheet }: { stage: Stage; sheet: Sheet }) {
         x={1}
         y={camera.invertY(0) * scale}
         width={WIDTH - 2}
-        height={Math.max((stage.size.value.height / camera.k) * scale, 4)}
+        height={Math.max((viewport.size.value.height / camera.k) * scale, 4)}
       />
     </svg>
   );

@@ -1,7 +1,7 @@
 import { spanClass, symbolClass } from "../format";
 import type { GraphNode } from "../protocol";
 import type { Laid, Placed } from "./layout";
-import { PAD, ROW, STRIP, shorten } from "./measure";
+import { PAD, ROW, regionTitle, STRIP } from "./measure";
 
 export interface Interest {
   variable: number | null;
@@ -29,8 +29,12 @@ export function PieceShape({
           <title>{region.label}</title>
           <rect width={region.width} height={region.height} rx={8} />
           {detailed && (
-            <text x={8} y={13}>
-              {region.kind === "lens" ? region.label : shorten(region.label, Math.floor(region.width / 6.2))}
+            <text
+              x={(region.title[0] ?? 0) - region.x}
+              y={(region.title[1] ?? 0) - region.y + 4}
+              text-anchor="middle"
+            >
+              {regionTitle(region)}
             </text>
           )}
         </g>

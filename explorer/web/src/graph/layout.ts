@@ -1,6 +1,7 @@
 /** Lays out one piece with Graphviz, in a worker. Only sizes and positions go there, never text. */
-import type { Piece, Region } from "../protocol";
-import { type Box, labelWidth, measure } from "./measure";
+import type { GraphRegion } from "../protocol";
+import { type Box, measure, titleWidth } from "./measure";
+import type { MarkedPiece } from "./overlay";
 
 const KEPT_LAYOUTS = 400;
 
@@ -10,12 +11,12 @@ export interface Placed extends Box {
 }
 
 export interface Laid {
-  piece: Piece;
+  piece: MarkedPiece;
   width: number;
   height: number;
   nodes: Placed[];
   edges: { from: number; to: number | null; path: string; tip: [number, number] | null }[];
-  regions: (Region & { x: number; y: number; width: number; height: number })[];
+  regions: (GraphRegion & { x: number; y: number; width: number; height: number; title: number[] })[];
   entries: number[];
   exits: number[];
 }
@@ -30,6 +31,7 @@ interface Job {
   dot: string;
   wanted: () => boolean;
   done: (output: Output | null) => void;
+  failed: (error: Error) => void;
 }
 
 const outputs = new Map<string, Output>();
@@ -40,18 +42,23 @@ let running: Job | undefined;
 export function warmUp(): Worker {
   if (!worker) {
     worker = new Worker(URL.createObjectURL(new Blob([LAYOUT_WORKER], { type: "text/javascript" })));
-    worker.onmessage = (event) => finish(event.data ? JSON.parse(event.data) : null);
-    worker.onerror = () => finish(null);
+    worker.onmessage = ({ data }) => finish(data.output ? JSON.parse(data.output) : null, data.error);
+    worker.onerror = (event) => {
+      worker = null;
+      finish(null, event.message ?? "its worker did not start");
+    };
   }
   return worker;
 }
 
-function finish(output: Output | null): void {
+function finish(output: Output | null, error: string): void {
   const job = running;
   running = undefined;
   if (job && output) outputs.set(job.dot, output);
   if (outputs.size > KEPT_LAYOUTS) outputs.delete(outputs.keys().next().value as string);
-  job?.done(output);
+  if (output) job?.done(output);
+  else
+    job?.failed(new Error(`Graphviz could not lay this graph out (${error}). The Text view still shows it.`));
   advance();
 }
 
@@ -67,7 +74,7 @@ function advance(): void {
   }
 }
 
-function edgesOf(piece: Piece) {
+function edgesOf(piece: MarkedPiece) {
   const names = new Map(piece.nodes.map((node, at) => [node.id, `n${at}`]));
   piece.entries.forEach((id, at) => void names.set(id, `i${at}`));
   const inner = piece.nodes.flatMap((node, at) =>
@@ -89,17 +96,8 @@ function edgesOf(piece: Piece) {
   ];
 }
 
-function toDot(piece: Piece, boxes: Box[]): string {
+function toDot(piece: MarkedPiece, boxes: Box[]): string {
   const regions = new Map(piece.regions.map((region, at) => [region.id, at]));
-  // A lens's label is never shortened, so its region makes room for it.
-  const labels = new Map(
-    piece.regions.map((region) => [
-      region.id,
-      region.kind === "lens"
-        ? `<<table border="0" cellspacing="0" cellpadding="0"><tr><td width="${labelWidth(region)}" height="11"></td></tr></table>>`
-        : '" "',
-    ]),
-  );
   const declarations = boxes.map((box, at) => {
     const cells = (box.slots.length ? box.slots : [box]).map(
       (slot, position) =>
@@ -107,15 +105,26 @@ function toDot(piece: Piece, boxes: Box[]): string {
     );
     const node = `n${at}[label=<<table border="0" cellspacing="0" cellpadding="0"><tr>${cells.join("")}</tr></table>>]`;
     return (box.node.regions ?? []).reduceRight(
-      (inside, id) => `subgraph cluster${regions.get(id)}{label=${labels.get(id)};margin=10;${inside}}`,
+      (inside, id) => `subgraph cluster${regions.get(id)}{margin=8;${inside}}`,
       node,
     );
+  });
+  // A title is a node above the first of its region's own, so that edges are routed around it.
+  const titles = piece.regions.map((region, at) => {
+    const first = piece.nodes.findIndex((node) => node.regions?.includes(region.id));
+    const around = piece.nodes[first]?.regions ?? [];
+    const inner = around[around.indexOf(region.id) + 1];
+    const title = `t${at}[shape=box,label="",fixedsize=true,width=${titleWidth(region) / 72},height=0.12]`;
+    const nested = around
+      .slice(0, around.indexOf(region.id) + 1)
+      .reduceRight((inside, id) => `subgraph cluster${regions.get(id)}{${inside}}`, title);
+    return `${nested};t${at}->${inner === undefined ? `n${first}` : `t${regions.get(inner)}`}[style=invis,weight=1]`;
   });
   // Edges to other pieces meet at the top and the bottom. `newrank` would ignore these two ranks.
   const ports = (prefix: string, rank: string, ids: number[]) =>
     ids.length ? `{rank=${rank};${ids.map((_, at) => `${prefix}${at}[shape=point,width=0]`).join(";")}}` : "";
   return `digraph{graph[nodesep=0.22,ranksep=0.36,fontsize=9];node[shape=plain];edge[arrowhead=none];
-${ports("i", "source", piece.entries)}${declarations.join(";")};${ports("o", "sink", piece.exits)}
+${ports("i", "source", piece.entries)}${[...declarations, ...titles].join(";")};${ports("o", "sink", piece.exits)}
 ${edgesOf(piece)
   .map((edge, at) => `${edge.dot}[id=${at}]`)
   .join(";")}}`;
@@ -130,27 +139,15 @@ function extent(bb: string | undefined) {
   return { x: left, y: Math.min(one, other), width: right - left, height: Math.abs(other - one) };
 }
 
-/** If Graphviz gives up, the nodes are still shown, in a column. */
-function column(boxes: Box[]): Output {
-  const width = Math.max(0, ...boxes.map((box) => box.width));
-  let y = 0;
-  const objects = boxes.map((box, at) => {
-    y += box.height + 16;
-    return { name: `n${at}`, pos: `${width / 2},${y - box.height / 2}` };
-  });
-  return { bb: `0,0,${width},${y}`, objects };
-}
-
 /** Resolves to null if, by its turn, the piece is no longer `wanted`. */
-export async function layOut(piece: Piece, wanted: () => boolean): Promise<Laid | null> {
+export async function layOut(piece: MarkedPiece, wanted: () => boolean): Promise<Laid | null> {
   const boxes = piece.nodes.map(measure);
   const dot = toDot(piece, boxes);
-  const result = await new Promise<Output | null>((done) => {
-    jobs.push({ dot, wanted, done });
+  const output = await new Promise<Output | null>((done, failed) => {
+    jobs.push({ dot, wanted, done, failed });
     advance();
   });
-  if (!result && !wanted()) return null;
-  const output = result ?? column(boxes);
+  if (!output) return null;
   const objects = new Map(output.objects?.map((each) => [each.name, each]));
   const routes = new Map(output.edges?.map((each) => [Number(each.id), each.pos?.split(" ")]));
   const portX = (prefix: string, ids: number[]) =>
@@ -167,7 +164,11 @@ export async function layOut(piece: Piece, wanted: () => boolean): Promise<Laid 
       const tip = to === null ? null : (numbers(points?.at(-1)) as [number, number]);
       return points ? [{ from, to, tip, path: `M${points[0]}C${points.slice(1).join(" ")}` }] : [];
     }),
-    regions: piece.regions.map((region, at) => ({ ...region, ...extent(objects.get(`cluster${at}`)?.bb) })),
+    regions: piece.regions.map((region, at) => ({
+      ...region,
+      ...extent(objects.get(`cluster${at}`)?.bb),
+      title: numbers(objects.get(`t${at}`)?.pos),
+    })),
     entries: portX("i", piece.entries),
     exits: portX("o", piece.exits),
   };

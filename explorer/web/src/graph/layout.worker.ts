@@ -3,11 +3,11 @@ import { instance } from "@viz-js/viz";
 const viz = instance();
 
 self.onmessage = async (event: MessageEvent<string>) => {
-  let output: string | undefined;
+  // The page waits for one answer before it sends the next piece.
   try {
-    output = (await viz).render(event.data, { format: "json0", yInvert: true }).output;
-  } finally {
-    // The page waits for one answer before it sends the next piece.
-    self.postMessage(output ?? null);
+    const { output, errors } = (await viz).render(event.data, { format: "json0", yInvert: true });
+    self.postMessage({ output, error: errors.map((each) => each.message).join("; ") });
+  } catch (error) {
+    self.postMessage({ error: `${error}` });
   }
 };

@@ -1,6 +1,7 @@
 /** The size of a node and the place of everything on it. */
-import { SIGNS } from "../format";
-import type { GraphNode, Region, Span, Wire } from "../protocol";
+import { SIGNS, type TextRun } from "../format";
+import type { GraphRegion } from "../protocol";
+import type { MarkedNode, MarkedOperand } from "./overlay";
 
 export const PAD = 8;
 export const ROW = 15;
@@ -15,14 +16,14 @@ const REGION = "600 10.5px system-ui, sans-serif";
 const BADGE = "600 10px system-ui, sans-serif";
 
 export interface Slot {
-  wire: Wire;
+  wire: MarkedOperand;
   text: string;
   x: number;
   width: number;
 }
 
 export interface Box {
-  node: GraphNode;
+  node: MarkedNode;
   width: number;
   height: number;
   title: string;
@@ -30,7 +31,7 @@ export interface Box {
   /** Operands in order, along the top. With one plain edge there is nothing to tell apart, and no strip. */
   slots: Slot[];
   strip: number;
-  lines: { spans: Span[]; style: string }[];
+  lines: { spans: TextRun[]; style: string }[];
 }
 
 let context: CanvasRenderingContext2D | null = null;
@@ -47,8 +48,12 @@ function textWidth(text: string, font = MONO): number {
   return width;
 }
 
-export function labelWidth(region: Region): number {
-  return textWidth(region.label, REGION);
+export function regionTitle(region: GraphRegion): string {
+  return region.kind === "lens" ? region.label : shorten(region.label, LONGEST_TITLE);
+}
+
+export function titleWidth(region: GraphRegion): number {
+  return textWidth(regionTitle(region), REGION);
 }
 
 export function shorten(text: string, most: number, keepEnd = false): string {
@@ -56,38 +61,38 @@ export function shorten(text: string, most: number, keepEnd = false): string {
   return keepEnd ? `…${text.slice(1 - most)}` : `${text.slice(0, most - 1)}…`;
 }
 
-function clip(spans: Span[]): Span[] {
+function clip(spans: TextRun[]): TextRun[] {
   let room = LONGEST_LINE;
-  const kept: Span[] = [];
+  const kept: TextRun[] = [];
   for (const span of spans) {
-    if (span[0].length > room) return [...kept, [shorten(span[0], Math.max(room, 1)), span[1]]];
+    if (span[0].length > room) return [...kept, [shorten(span[0], Math.max(room, 1)), span[1], false]];
     kept.push(span);
     room -= span[0].length;
   }
   return kept;
 }
 
-function linesOf(node: GraphNode): Box["lines"] {
-  const name: Span[] =
+function linesOf(node: MarkedNode): Box["lines"] {
+  const name: TextRun[] =
     node.name && node.kind !== "parameter"
-      ? [[`${shorten(node.name, 20, true)}${node.annotation ? " " : ""}`, "name"]]
+      ? [[`${shorten(node.name, 20, true)}${node.annotation ? " " : ""}`, "name", false]]
       : [];
   const lines = [{ spans: [...name, ...(node.annotation ?? [])], style: "" }];
-  if (node.was) lines.push({ spans: [["was ", "name"], ...node.was], style: "was" });
-  for (const note of node.notes ?? []) lines.push({ spans: [[note, "name"]], style: "" });
+  if (node.was) lines.push({ spans: [["was ", "name", false], ...node.was], style: "was" });
+  for (const note of node.notes ?? []) lines.push({ spans: [[note, "name", false]], style: "" });
   for (const mark of node.marks ?? [])
-    lines.push({ spans: [[`▸ ${mark.text}`, `mark ${mark.tone}`]], style: "" });
+    lines.push({ spans: [[`▸ ${mark.text}`, `mark ${mark.tone}`, false]], style: "" });
   return lines.filter((line) => line.spans.length).map((line) => ({ ...line, spans: clip(line.spans) }));
 }
 
-function slotText(wire: Wire, position: number, crowded: boolean): string {
+function slotText(wire: MarkedOperand, position: number, crowded: boolean): string {
   const label = wire.label ? shorten(wire.label, 10) : "";
   if (wire.source !== undefined) return label || `${position}`;
   const text = crowded ? "·" : shorten(wire.text ?? "", LONGEST_CHIP, wire.variable !== undefined);
   return `${label ? `${label}: ` : ""}${wire.style === "stub" ? "↑" : ""}${text}`;
 }
 
-export function measure(node: GraphNode): Box {
+export function measure(node: MarkedNode): Box {
   const title = shorten(
     (node.kind === "parameter" && node.name) || node.title,
     node.members ? LONGEST_TITLE : LONGEST_LINE,

@@ -1,5 +1,5 @@
 /** The Jupyter host. It asks the kernel for the viewer, once a page, so that notebooks stay small. */
-import { connect, type Host, SHARED, type Shared } from "./host";
+import { connect, type Transport } from "./host";
 
 type Viewer = typeof import("../index");
 
@@ -7,17 +7,18 @@ interface Model {
   get(name: string): unknown;
   set(name: string, value: unknown): void;
   save_changes(): void;
-  send(message: unknown): void;
+  send(message: string): void;
   on(event: string, listener: (message: string) => void): void;
   off(event: string, listener: (message: string) => void): void;
 }
 
+const GONE = "The kernel that made this viewer has gone. Run this cell again.";
 const page = globalThis as unknown as Record<string, Viewer | undefined>;
 const CACHE = `relax-explorer-${BUILD}`;
 
-async function loadViewer(host: Host): Promise<Viewer> {
+async function loadViewer(transport: Transport): Promise<Viewer> {
   if (!page[CACHE]) {
-    const source = (await host.ask(["bundle"])) as string;
+    const source = (await transport.ask({ kind: "GetBundle" })) as string;
     const viewer = await import(URL.createObjectURL(new Blob([source], { type: "text/javascript" })));
     page[CACHE] ??= viewer;
   }
@@ -25,50 +26,44 @@ async function loadViewer(host: Host): Promise<Viewer> {
 }
 
 function render({ model, el }: { model: Model; el: HTMLElement }) {
-  let notify: (patch: Partial<Shared> | null) => void = () => {};
-  let publishing = false;
-  const { ask, receive } = connect(
-    (message) => model.send(message),
-    () => notify(null),
-  );
-  const read = () => Object.fromEntries(SHARED.map((name) => [name, model.get(name)])) as unknown as Shared;
-  const host: Host = {
-    ask,
-    get opening() {
-      return { ...read(), base: model.get("_base") as [string, number] | null };
-    },
-    publish(state) {
-      publishing = true;
-      for (const name of SHARED) model.set(name, state[name]);
-      model.save_changes();
-      publishing = false;
-    },
-    subscribe(listener) {
-      notify = listener;
-    },
+  const connection = connect((text) => model.send(text), GONE, true);
+  const stops: (() => void)[] = [];
+  const on = (event: string, listener: (message: string) => void) => {
+    model.on(event, listener);
+    stops.push(() => model.off(event, listener));
   };
+  on("msg:custom", connection.receive);
+  for (const event of ["comm:close", "comm_live_update"]) on(event, connection.lose);
   // ipywidgets owns the style of `el`, and clears its height whenever it applies a Layout.
   const frame = el.appendChild(document.createElement("div"));
+  const summary = `#${model.get("_summary_id")}`;
+  const style = el.appendChild(document.createElement("style"));
   const resize = () => {
     frame.style.height = `${model.get("height")}px`;
   };
-  const listeners: [string, (message: string) => void][] = [
-    ["msg:custom", receive],
-    ...SHARED.map((name): [string, () => void] => [`change:${name}`, () => publishing || notify(read())]),
-  ];
-  for (const [event, listener] of listeners) model.on(event, listener);
-  frame.textContent = `${model.get("_summary")}. The viewer appears when the kernel is free to answer.`;
-  el.style.display = "block";
-  const mounted = loadViewer(host).then((viewer) => {
-    frame.textContent = "";
-    resize();
-    model.on("change:height", resize);
-    return viewer.mount(frame, host);
-  });
-  return () => {
-    for (const [event, listener] of listeners) model.off(event, listener);
-    mounted.then((unmount) => unmount());
-  };
+  style.textContent = `${summary} > p{display:none}`;
+  frame.textContent = "The viewer appears when the kernel is free to answer.";
+  const mounted = loadViewer(connection).then(
+    (viewer) => {
+      frame.textContent = "";
+      style.textContent = `${summary},.jp-OutputArea-child:has(${summary}){display:none!important}`;
+      resize();
+      on("change:height", resize);
+      const host = viewer.traitHost(connection, {
+        get: (name) => model.get(name),
+        set(values) {
+          for (const [name, value] of Object.entries(values)) model.set(name, value);
+          model.save_changes();
+        },
+        watch: (name, listener) => on(`change:${name}`, listener),
+      });
+      stops.push(viewer.mount(frame, host));
+    },
+    (refusal) => {
+      frame.textContent = refusal.message;
+    },
+  );
+  return () => void mounted.then(() => stops.map((stop) => stop()));
 }
 
 export default { render };

@@ -1,6 +1,6 @@
 /** The HTML file's host. Every reply is in the page, packed, and is unpacked when first asked for. */
-import type { Request } from "../protocol";
-import type { Host } from "./host";
+import type { Location } from "../protocol";
+import { fromQuery, record, toQuery } from "../state/address";
 
 const unpacked = new Map<string, Promise<unknown>>();
 
@@ -15,18 +15,30 @@ function unpack<T>(name: string, read: (text: string) => T): Promise<T> {
   return unpacked.get(name) as Promise<T>;
 }
 
-async function ask([kind, ...args]: Request): Promise<unknown> {
-  if (!document.getElementById(`rx-${kind}`)) return null;
-  const places = await unpack<Record<string, [number, number]>>(kind, JSON.parse);
-  const place = places[JSON.stringify(args)];
-  if (!place) return null;
+async function ask({ kind, ...fields }: { kind: string }): Promise<unknown> {
+  const key = JSON.stringify(
+    Object.entries(fields)
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map(([, value]) => value),
+  );
+  const stored = document.getElementById(`rx-${kind}`);
+  const place = stored && (await unpack<Record<string, [number, number]>>(kind, JSON.parse))[key];
+  if (!place) throw { message: `This report holds no answer to ${kind}, and has no Python to work one out.` };
   const replies = await unpack(`${kind}-${place[0]}`, (text) => text.split("\n"));
-  return JSON.parse(replies[place[1]] ?? "null");
+  return JSON.parse(replies[place[1]] ?? "");
 }
 
 const [url, opening] = await Promise.all([
   unpack("viewer", (text) => URL.createObjectURL(new Blob([text], { type: "text/javascript" }))),
-  ask(["opening"]),
+  unpack<Location>("opening", JSON.parse),
 ]);
+const addressed = () => (location.hash ? fromQuery(new URLSearchParams(location.hash.slice(1))) : opening);
 const viewer: typeof import("../index") = await import(url);
-viewer.mount(document.getElementById("viewer") as HTMLElement, { ask, opening: opening as Host["opening"] });
+viewer.mount(document.getElementById("viewer") as HTMLElement, {
+  ask,
+  cancel() {},
+  opening: addressed(),
+  // Inside a lesson's page, the address and the history are that page's.
+  publish: (place, moved) => window === top && record(`#${toQuery(place)}`, null, moved),
+  subscribe: (events) => addEventListener("popstate", () => events.moved(addressed())),
+});

@@ -1,7 +1,7 @@
 import { useSignal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { Prose } from "../format";
-import { useStore } from "../store";
+import { useStore } from "../state/store";
 
 export function Banner({
   tone,
@@ -36,52 +36,81 @@ export function Busy({ text, onCancel }: { text: string; onCancel: () => void })
   );
 }
 
+/** A banner that stays away once dismissed, until its `subject` is another. */
+function Dismissable({
+  subject,
+  tone,
+  children,
+}: {
+  subject: unknown;
+  tone: string;
+  children: ComponentChildren;
+}) {
+  const dismissed = useSignal<unknown>(null);
+  if (dismissed.value === subject) return null;
+  return (
+    <Banner tone={tone} onClose={() => (dismissed.value = subject)}>
+      {children}
+    </Banner>
+  );
+}
+
 export function Banners() {
   const store = useStore();
-  const dismissed = useSignal(false);
-  const [verdict, base, notices] = [
-    store.verdict.value,
-    store.base.value,
-    store.overview.value?.notices ?? [],
-  ];
-  const baseStep = store.overview.value?.branches.find((each) => each.name === base?.[0])?.steps[
-    base?.[1] ?? 0
-  ];
-  const place = verdict?.at;
+  const [overview, branch, base] = [store.overview.value, store.branch.value, store.base.value];
+  const notices = [store.notice.value, overview?.restriction, ...(overview?.notices ?? [])]
+    .filter(Boolean)
+    .join("\n");
+  const [check, failure] = [branch?.check, branch?.failure ?? null];
+  const place = check?.at;
   return (
     <>
-      {store.busy.value && <Busy text={store.busy.value} onCancel={() => store.host.ask(["cancel"])} />}
-      {store.problem.value && (
+      {store.lost.value && <Banner tone="bad">{store.lost.value}</Banner>}
+      {store.busy.value && <Busy text={store.busy.value} onCancel={() => store.host.cancel()} />}
+      {store.problem.value && store.problem.value !== store.lost.value && (
         <Banner tone="bad" onClose={() => (store.problem.value = null)}>
           <span>
             <Prose text={store.problem.value} />
           </span>
         </Banner>
       )}
-      {notices.length > 0 && !dismissed.value && (
-        <Banner tone="plain" onClose={() => (dismissed.value = true)}>
-          <span>{notices.join("\n")}</span>
-        </Banner>
+      {notices && (
+        <Dismissable subject={notices} tone="plain">
+          <span>{notices}</span>
+        </Dismissable>
       )}
-      {verdict && (
-        <Banner
-          tone={verdict.verdict !== "ok" ? "bad" : verdict.ran ? "good" : "plain"}
-          onClose={() => (store.verdict.value = null)}
+      {failure !== null && !check && !store.step.value?.error && (
+        <Dismissable subject={branch?.id} tone="bad">
+          <span>
+            The compile stopped at <b>{branch?.steps[failure]?.name}</b>.{" "}
+            {branch?.steps[failure]?.error?.split("\n")[0]}
+          </span>
+          <button type="button" onClick={() => store.go(failure)}>
+            Go to it
+          </button>
+        </Dismissable>
+      )}
+      {check && !store.busy.value && (
+        <Dismissable
+          subject={branch?.id}
+          tone={check.verdict !== "ok" ? "bad" : check.ran ? "good" : "plain"}
         >
           <span>
-            <b>{verdict.verdict}.</b> <Prose text={verdict.message} />
+            <b>{check.verdict}.</b> <Prose text={check.message} />
           </span>
           {place && (
             <button type="button" onClick={() => store.visit(place)}>
               Open in the viewer
             </button>
           )}
-        </Banner>
+        </Dismissable>
       )}
       {base && (
-        <Banner tone="plain" onClose={() => (store.base.value = null)}>
+        <Banner tone="plain" onClose={() => store.navigate({ base: null })}>
           <span>
-            Showing changes since <b>{baseStep?.name}</b>, step {base[1]} of {base[0]}.
+            Showing changes since <b>{base.branch.steps[base.step]?.name}</b>, step {base.step} of{" "}
+            {base.branch.name}
+            {base.branch.target !== branch?.target && ` (${base.branch.target ?? "no target"})`}.
           </span>
         </Banner>
       )}

@@ -1,16 +1,18 @@
 import { Kind, Prose } from "../format";
-import { useKept } from "../kept";
 import type { ChangeRow, FindingGroup } from "../protocol";
-import { useStore } from "../store";
+import { useKept } from "../state/kept";
+import { useStore } from "../state/store";
 import { OfferButton } from "./OfferButton";
+import { Unanswered } from "./Unanswered";
 
 export function ChangeList() {
   const store = useStore();
-  const groups = useKept(store.reply.value)?.groups ?? [];
+  const changes = store.changes.value;
+  const groups = useKept(changes)?.groups ?? [];
   // Findings can take longer than the graph, so they are asked for once that is there.
-  const drawn = store.drawn.value === store.index.value;
-  const findings =
-    (drawn && store.replies.read<FindingGroup[]>("findings", store.branch.value, store.index.value)) || [];
+  const asked =
+    store.drawn.value === store.index.value ? store.answers.read("GetFindings", store.here.value) : null;
+  const findings = asked?.value ?? [];
   const idle =
     store.index.value === 0
       ? "This is the input. Press → or ▶ for the first pass that changes it."
@@ -35,17 +37,19 @@ export function ChangeList() {
           )}
         </details>
       ))}
-      {!groups.length && !store.step.value?.error && (
+      {asked?.state === "failed" && <p class="quiet">Its findings are not known. {asked.message}</p>}
+      {changes.value && !groups.length && !store.step.value?.error && (
         <p class="quiet">{store.base.value ? "The two are the same." : idle}</p>
       )}
+      <Unanswered answer={changes} />
     </section>
   );
 }
 
 function Change({ row }: { row: ChangeRow }) {
   const store = useStore();
-  const at =
-    store.selected.value?.fn === row.function ? row.variables.indexOf(store.selected.value.variable) : -1;
+  const found = store.selection.found.value;
+  const at = found?.function === row.function ? row.variables.indexOf(found.variable ?? -1) : -1;
   const next = row.variables[(at + 1) % row.variables.length];
   const where =
     row.name === null
@@ -85,7 +89,7 @@ function Findings({ group }: { group: FindingGroup }) {
           type="button"
           class="row finding"
           onClick={() => {
-            store.lens.value = group.lens;
+            store.navigate({ lens: group.lens });
             store.select(item.variable, item.function, true);
           }}
         >

@@ -1,19 +1,21 @@
 import { SIGNS } from "../format";
-import { useKept } from "../kept";
-import { useStore } from "../store";
+import { given, next } from "../state/answers";
+import { useKept } from "../state/kept";
+import { useStore } from "../state/store";
 import { Search } from "./Search";
 
 const GROUPS = { relax: "Relax functions", tir: "PrimFuncs", extern: "External", text: "Text only" };
 
 export function FunctionBar() {
   const store = useStore();
-  const functions = useKept(store.reply.value)?.functions ?? [];
-  const entry = useKept(store.entry.value);
-  const [callers, run] = [store.callers.value, store.runs.value.at(-1)];
+  const changes = store.changes.value;
+  const { functions = [], entry = undefined } =
+    useKept(next(changes, ({ functions }) => given({ functions, entry: store.entry.value }))) ?? {};
+  const [callers, run] = [store.callers.value, store.lastRun.value];
   const lenses = [
     ...(store.overview.value?.lenses ?? []),
     ...(run ? [{ name: "time", summary: "Kernel time from the last run" }] : []),
-    ...(run?.hasValues ? [{ name: "values", summary: "Ranges from the last run" }] : []),
+    ...(run?.has_values ? [{ name: "values", summary: "Ranges from the last run" }] : []),
   ];
   return (
     <nav class="function-bar" aria-label="Function">
@@ -43,7 +45,7 @@ export function FunctionBar() {
       <select
         aria-label="Lens"
         value={store.lens.value ?? ""}
-        onChange={(event) => (store.lens.value = event.currentTarget.value || null)}
+        onChange={(event) => store.navigate({ lens: event.currentTarget.value || null })}
       >
         <option value="">No lens</option>
         {lenses.map(({ name, summary }) => (

@@ -1,19 +1,19 @@
 import { Annotation, Kind } from "../format";
-import { useKept } from "../kept";
-import type { Source, Story, Value } from "../protocol";
-import { useStore } from "../store";
+import type { SourceBinding, ValueHistory } from "../protocol";
+import { useKept } from "../state/kept";
+import { useStore } from "../state/store";
+import { Unanswered } from "./Unanswered";
 
 export function Inspector() {
   const store = useStore();
-  const fresh = store.detail.value;
-  const last = useKept(fresh);
-  const waiting = !store.reply.value || store.piece.value === undefined;
-  const detail = fresh ?? (waiting ? last : undefined);
-  const story = store.story.value;
+  const answer = store.selection.detail.value;
+  const detail = useKept(answer);
+  const [history, found] = [store.selection.history.value, store.selection.found.value];
+  const elsewhere = found?.function && found.function !== store.entry.value?.name ? found.function : null;
   return (
     <section class="inspector">
       <h2>
-        <code>{detail?.name ?? last?.name}</code>
+        <code>{detail?.name ?? store.location.value.selection}</code>
         {detail?.change && <Kind kind={detail.change} />}
         <button
           type="button"
@@ -34,15 +34,15 @@ export function Inspector() {
               </dd>
             </>
           )}
-          <dt>{detail.was ? "After" : store.overview.value?.term}</dt>
+          <dt>{detail.was ? "After" : store.branch.value?.term}</dt>
           <dd>
             <Annotation spans={detail.annotation} />
           </dd>
-          {detail.oldValue && (
+          {detail.old_value && (
             <>
               <dt>Old value</dt>
               <dd>
-                <code class="quiet">{detail.oldValue}</code>
+                <code class="quiet">{detail.old_value}</code>
               </dd>
             </>
           )}
@@ -52,24 +52,42 @@ export function Inspector() {
           </dd>
         </dl>
       ) : (
-        <p class="quiet">It is not in this function at this step.</p>
+        detail === null && (
+          <p class="quiet">
+            {found?.variable === null && found.function
+              ? "At this step it is computed by the kernel "
+              : elsewhere
+                ? "At this step it is in "
+                : "It is not in the module at this step."}
+            {found?.function && (found.variable === null || elsewhere) && (
+              <button type="button" class="link" onClick={() => store.open(found.function as string)}>
+                {found.function}
+              </button>
+            )}
+          </p>
+        )
       )}
       <LastRun />
-      {story ? (
-        <History story={story} />
+      {history?.state === "given" ? (
+        <History history={history.value} />
       ) : (
-        story === undefined && <p class="quiet">Following it through the passes…</p>
+        <p class="quiet">
+          {history?.state === "failed"
+            ? `Its history is not known. ${history.message}`
+            : "Following it through the passes…"}
+        </p>
       )}
+      <Unanswered answer={answer} />
     </section>
   );
 }
 
-export function Sources({ sources }: { sources: Source[] }) {
+export function Sources({ sources }: { sources: SourceBinding[] }) {
   const store = useStore();
   return (
     <div class="chips">
       {sources.map((source) => (
-        <button type="button" title={`Go to ${source.name} in the input`} onClick={() => store.visit(source)}>
+        <button type="button" title={`Go to ${source.name} in the input`} onClick={() => store.point(source)}>
           {source.title} <span class="quiet">{source.name}</span>
         </button>
       ))}
@@ -77,10 +95,10 @@ export function Sources({ sources }: { sources: Source[] }) {
   );
 }
 
-function History({ story }: { story: Story }) {
+function History({ history }: { history: ValueHistory }) {
   const store = useStore();
   const steps = store.steps.value;
-  const lostAt = story.lostAt;
+  const lostAt = history.lost_at;
   return (
     <>
       {lostAt !== null && (
@@ -89,8 +107,8 @@ function History({ story }: { story: Story }) {
         </button>
       )}
       <h3>History</h3>
-      {!story.events.length && <p class="quiet">No pass touched it.</p>}
-      {story.events.map((event) => (
+      {!history.events.length && history.places.length > 0 && <p class="quiet">No pass touched it.</p>}
+      {history.events.map((event) => (
         <button
           type="button"
           class="event"
@@ -101,37 +119,35 @@ function History({ story }: { story: Story }) {
           <code>{[event.before, event.after].filter(Boolean).join(" → ")}</code>
         </button>
       ))}
-      {story.sources.length > 0 && <h3>Comes from</h3>}
-      <Sources sources={story.sources} />
-      {story.kernels.length > 0 && <h3>Computed by</h3>}
+      {history.sources.length > 0 && <h3>Comes from</h3>}
+      <Sources sources={history.sources} />
+      {history.kernels.length > 0 && <h3>Computed by</h3>}
       <div class="chips">
-        {story.kernels.map((name) => (
+        {history.kernels.map((name) => (
           <button
             type="button"
             title={name}
-            onClick={() => ([store.kernel.value, store.mode.value] = [name, "kernels"])}
+            onClick={() => store.navigate({ kernel: name, mode: "kernels" })}
           >
             {name}
           </button>
         ))}
       </div>
-      {story.fate && <p class="quiet">{story.fate}</p>}
+      {history.fate && <p class="quiet">{history.fate}</p>}
     </>
   );
 }
 
 function LastRun() {
   const store = useStore();
-  const [run, variable, entry] = [store.runs.value.at(-1), store.variable.value, store.entry.value];
-  if (!run?.hasValues || variable === null || !entry) return null;
-  const value = store.replies.read<Value>(
-    "value",
-    run.number,
-    store.branch.value,
-    store.index.value,
-    entry.name,
+  const [run, variable, entry] = [store.lastRun.value, store.selection.variable.value, store.entry.value];
+  if (!run?.has_values || variable === null || !entry) return null;
+  const value = store.answers.read("GetValues", {
+    ...store.here.value,
+    run: run.id,
+    function: entry.name,
     variable,
-  );
+  }).value?.[0];
   if (!value) return null;
   const tallest = Math.max(1, ...value.histogram);
   return (

@@ -1,7 +1,8 @@
 import { Prose } from "../format";
-import { useKept } from "../kept";
-import { useStore } from "../store";
+import { useKept } from "../state/kept";
+import { useStore } from "../state/store";
 import { OfferButton } from "./OfferButton";
+import { Unanswered } from "./Unanswered";
 
 export function LensPanel() {
   const store = useStore();
@@ -14,12 +15,18 @@ export function LensPanel() {
           type="button"
           class="close"
           aria-label="Close the lens"
-          onClick={() => (store.lens.value = null)}
+          onClick={() => store.navigate({ lens: null })}
         >
           ×
         </button>
       </h2>
-      <p>{reading === null ? "Lenses look at Relax functions, and this is not one." : reading?.summary}</p>
+      <p>
+        {reading === null
+          ? store.entry.value?.kind === "relax" && store.entry.value.status !== "removed"
+            ? "This lens shows a run, and there has been none."
+            : "Lenses look at the Relax functions that a step leaves, and this is not one."
+          : reading?.summary}
+      </p>
       {reading?.facts.map((fact) => (
         <div class="fact" key={fact.subject + fact.offer?.passes}>
           <button
@@ -38,6 +45,7 @@ export function LensPanel() {
           <OfferButton offer={fact.offer} />
         </div>
       ))}
+      <Unanswered answer={store.reading.value} />
     </section>
   );
 }
@@ -68,15 +76,16 @@ export function LensChart() {
         <div class="lane">
           <span>{lane.label}</span>
           <div>
-            {lane.spans.slice(0, MOST_SPANS).map(([start, end, label, variable]) => (
+            {lane.spans.slice(0, MOST_SPANS).map(({ start, end, label, variable }) => (
               <button
                 type="button"
                 title={label}
                 aria-current={
                   variable !== null &&
-                  !!store.piece.value?.nodes.some(
+                  !!store.selection.piece.value.value?.nodes.some(
                     (node) =>
-                      node.members?.includes(variable) && node.members.includes(store.variable.value ?? -1),
+                      node.members?.includes(variable) &&
+                      node.members.includes(store.selection.variable.value ?? -1),
                   )
                 }
                 style={{
@@ -91,6 +100,7 @@ export function LensChart() {
           </div>
         </div>
       ))}
+      <Unanswered answer={store.reading.value} />
     </figure>
   );
 }

@@ -1,8 +1,9 @@
 import { useSignal } from "@preact/signals";
-import { download, SIGNS } from "../format";
-import { useStore } from "../store";
+import { BADGES, download } from "../format";
+import { useStore } from "../state/store";
 import { CodeBlock } from "../views/CodeBlock";
 import { Dialog } from "./Dialog";
+import { Unanswered } from "./Unanswered";
 
 const KEYS = [
   ["← →", "previous or next pass that changed something; with Shift, any pass"],
@@ -14,41 +15,32 @@ const KEYS = [
   ["Esc", "clear the selection"],
   ["?", "this list"],
 ];
-const MARKS = [
-  ...Object.entries(SIGNS).map(([kind, sign]) => `${sign} ${kind}`),
-  "ƒ functions touched",
-  "! a finding",
-  "✕ failed",
-];
-
 export function MoreMenu() {
   const store = useStore();
   const dialog = store.dialog;
   const overview = store.overview.value;
   const close = () => (dialog.value = null);
 
-  async function save(kind: string) {
-    const data = await store.command<string>(["download", kind]);
+  async function save(kind: "rxtrace" | "html") {
+    const data = await store.command("Download", { format: kind });
     if (data)
       download(
-        `${overview?.title}.${kind}`,
+        `${store.branch.value?.title}.${kind}`,
         Uint8Array.from(atob(data), (char) => char.charCodeAt(0)),
         "application/octet-stream",
       );
   }
 
-  async function check() {
-    const verdict = await store.command<typeof store.verdict.value>(["check", store.branch.value]);
-    await store.reload();
-    store.verdict.value = verdict;
-  }
-
   const items: [string, boolean | undefined, () => void][] = [
-    ["Check for faults", overview?.canRun, check],
+    [
+      "Check for faults",
+      overview?.can_run,
+      () => store.command("CheckBranch", { branch: store.here.value.branch }),
+    ],
     ["Compare with another step…", overview?.connected, () => (dialog.value = "compare")],
     ["Copy as Python…", true, () => (dialog.value = "python")],
-    ["Save the trace", overview?.canRun, () => save("rxtrace")],
-    ["Save as one HTML file", overview?.canRun, () => save("html")],
+    ["Save the trace", overview?.can_run, () => save("rxtrace")],
+    ["Save as one HTML file", overview?.can_run, () => save("html")],
     ["Keys and marks…", true, () => (dialog.value = "keys")],
   ];
 
@@ -76,7 +68,7 @@ export function MoreMenu() {
               ),
           )}
           <small>
-            {overview?.title} · TVM {overview?.tvm}
+            {store.branch.value?.title} · TVM {store.branch.value?.tvm}
           </small>
         </div>
       </details>
@@ -85,9 +77,8 @@ export function MoreMenu() {
       {dialog.value === "keys" && (
         <Dialog title="Keys and marks" onClose={close}>
           <dl>{KEYS.map(([key, what]) => [<dt>{key}</dt>, <dd>{what}</dd>])}</dl>
-          <p class="quiet">
-            Beside each pass: {MARKS.map((mark) => mark.replaceAll(" ", "\u00a0")).join(" · ")}
-          </p>
+          <h3>Beside each pass</h3>
+          <dl>{BADGES.map(([sign, what]) => [<dt>{sign}</dt>, <dd>{what}</dd>])}</dl>
         </Dialog>
       )}
     </>
@@ -96,18 +87,28 @@ export function MoreMenu() {
 
 function PythonDialog({ onClose }: { onClose: () => void }) {
   const store = useStore();
-  const copied = useSignal(false);
-  const code = store.replies.read<string>("python", store.branch.value, store.index.value) ?? "";
+  const copied = useSignal("Copy");
+  const answer = store.answers.read("GetPython", store.here.value);
+  const code = answer.value ?? "";
+
+  async function copy() {
+    try {
+      await navigator.clipboard.writeText(code);
+      copied.value = "Copied";
+    } catch {
+      copied.value = "This page may not use the clipboard";
+    }
+  }
+
   return (
     <Dialog title={`From mod to ${store.step.value?.name}, in plain TVM`} onClose={onClose}>
-      <CodeBlock code={code} python />
+      <div class="view">
+        <CodeBlock code={code} python />
+        <Unanswered answer={answer} />
+      </div>
       <footer>
-        <button
-          type="button"
-          class="primary"
-          onClick={() => navigator.clipboard?.writeText(code).then(() => (copied.value = true))}
-        >
-          {copied.value ? "Copied" : "Copy"}
+        <button type="button" class="primary" onClick={() => copy()}>
+          {copied}
         </button>
       </footer>
     </Dialog>
@@ -117,18 +118,18 @@ function PythonDialog({ onClose }: { onClose: () => void }) {
 function CompareDialog({ onClose }: { onClose: () => void }) {
   const store = useStore();
   const branches = store.overview.value?.branches ?? [];
-  const branch = useSignal(
-    branches.find((each) => each.name !== store.branch.value)?.name ?? store.branch.value,
-  );
+  const own = store.branch.value?.name ?? "";
+  const branch = useSignal(branches.find((each) => each.name !== own)?.name ?? own);
   const index = useSignal(0);
-  const steps = branches.find((each) => each.name === branch.value)?.steps ?? [];
+  const same = useSignal<string | null>(null);
+  const { id = -1, steps = [] } = branches.find((each) => each.name === branch.value) ?? {};
 
   async function findParting() {
-    const parting = await store.command<(number | null)[]>(["parting", store.branch.value, branch.value]);
-    if (parting) {
-      store.base.value = [branch.value, parting[0] ?? steps.length - 1];
-      store.go(parting[1] ?? store.steps.value.length - 1);
-    } else store.problem.value ??= "The two branches do the same at every step.";
+    const parting = await store.command("FindParting", { branch: store.here.value.branch, base_branch: id });
+    same.value = parting?.same ? branch.value : null;
+    if (parting?.same) return;
+    if (parting)
+      store.navigate({ step: parting.step, base: { branch: branch.value, step: parting.base_step } });
     onClose();
   }
 
@@ -156,7 +157,10 @@ function CompareDialog({ onClose }: { onClose: () => void }) {
         </label>
       </div>
       <footer>
-        {branch.value !== store.branch.value && (
+        {same.value === branch.value && (
+          <span role="status">The two branches do the same at every step.</span>
+        )}
+        {branch.value !== own && (
           <button type="button" onClick={findParting}>
             Go to where they part
           </button>
@@ -165,7 +169,7 @@ function CompareDialog({ onClose }: { onClose: () => void }) {
           type="button"
           class="primary"
           onClick={() => {
-            store.base.value = [branch.value, index.value];
+            store.navigate({ base: { branch: branch.value, step: index.value } });
             onClose();
           }}
         >

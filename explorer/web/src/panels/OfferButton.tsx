@@ -1,22 +1,19 @@
 import { useSignal } from "@preact/signals";
 import type { Offer } from "../protocol";
-import { useStore } from "../store";
+import { useStore } from "../state/store";
 
 export function OfferButton({ offer }: { offer: Offer | null }) {
   const store = useStore();
   const value = useSignal(offer?.suggestion ?? "");
-  if (!offer || !store.overview.value?.canRun) return null;
+  if (!offer || !store.branch.value?.can_edit) return null;
 
   function accept(event: Event) {
     event.preventDefault();
     if (!offer) return;
     const passes = offer.suggestion === null ? offer.passes : offer.passes.replace("{}", () => value.value);
-    const branch = store.branch.value;
-    store.change(
-      offer.rebuild
-        ? ["rebuild", branch, passes, offer.options]
-        : ["apply", branch, store.index.value, passes, offer.options],
-    );
+    const { branch, step } = store.here.value;
+    if (offer.rebuild) store.command("Rebuild", { branch, passes, options: offer.options });
+    else store.command("ApplyPasses", { branch, step, passes, options: offer.options });
   }
 
   return (

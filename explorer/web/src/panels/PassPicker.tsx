@@ -1,11 +1,18 @@
 import { useSignal } from "@preact/signals";
+import { useMemo } from "preact/hooks";
 import type { PassInfo } from "../protocol";
-import { useStore } from "../store";
+import { Answers, ask } from "../state/answers";
+import { useStore } from "../state/store";
 import { Dialog } from "./Dialog";
 
 export function PassPicker({ onClose }: { onClose: () => void }) {
   const store = useStore();
-  const catalog = store.replies.read<{ passes: PassInfo[]; options: Record<string, string> }>("passes");
+  // Asked at each opening, since the notebook's passes come and go.
+  const answer = useMemo(() => new Answers((kind, fields) => ask(store.host, kind, fields)), []).read(
+    "ListPasses",
+    {},
+  );
+  const catalog = answer.value;
   const query = useSignal("");
   const position = useSignal(0);
   const values = useSignal<Record<string, string>>({});
@@ -37,8 +44,8 @@ export function PassPicker({ onClose }: { onClose: () => void }) {
     const call = given.length
       ? `${chosen.name}(${given.map((pair) => pair.join("=")).join(", ")})`
       : chosen.name;
-    const request = [store.branch.value, store.index.value, call, options.value];
-    if (await store.change(["apply", ...request], (why) => (refusal.value = why.message))) onClose();
+    const request = { ...store.here.value, passes: call, options: options.value };
+    if (await store.command("ApplyPasses", request, (why) => (refusal.value = why))) onClose();
   }
 
   function addOption(name: string) {
@@ -81,7 +88,13 @@ export function PassPicker({ onClose }: { onClose: () => void }) {
         </div>
         <div class="about">
           <pre>
-            {chosen ? chosen.doc || "It has no docstring." : catalog ? "No pass matches." : "Loading…"}
+            {chosen
+              ? chosen.doc || "It has no docstring."
+              : catalog
+                ? "No pass matches."
+                : answer.state === "failed"
+                  ? answer.message
+                  : "Loading…"}
           </pre>
           {chosen?.parameters.map((parameter) => (
             <label key={chosen.name + parameter.name}>
@@ -121,7 +134,7 @@ export function PassPicker({ onClose }: { onClose: () => void }) {
               (atEnd ? "" : "This starts a new branch, and keeps this one.")}
           </span>
           {store.busy.value && (
-            <button type="button" onClick={() => store.host.ask(["cancel"])}>
+            <button type="button" onClick={() => store.host.cancel()}>
               Cancel
             </button>
           )}

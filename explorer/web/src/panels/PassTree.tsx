@@ -1,9 +1,9 @@
-import { useSignal } from "@preact/signals";
-import { useEffect, useRef } from "preact/hooks";
+import { signal } from "@preact/signals";
+import { useEffect, useMemo, useRef } from "preact/hooks";
 import { duration, SIGNS } from "../format";
 import type { Counts } from "../protocol";
-import { useStore } from "../store";
-import { type TreeRow, visibleRows } from "../tree";
+import { useStore } from "../state/store";
+import { type TreeRow, visibleRows } from "../state/tree";
 
 const FIRST_COUNT_AFTER = 400;
 const MOST_INDENTS = 4;
@@ -12,29 +12,27 @@ export function PassTree() {
   const store = useStore();
   const [overview, branch, index] = [store.overview.value, store.branch.value, store.index.value];
   const rows = visibleRows(store.steps.value, store.toggled.value, index);
-  const counts = useSignal<Record<number, Counts>>({});
+  const counts = useMemo(() => signal<Record<number, Counts>>({}), [branch?.id]);
   const list = useRef<HTMLDivElement>(null);
-
-  useEffect(() => {
-    counts.value = {};
-  }, [overview, branch]);
 
   // One at a time, so that a request for what is on screen never waits behind many of these.
   useEffect(() => {
     let stopped = false;
-    // The clean-up comes after a paint, too late for a reload that has removed this branch.
-    const wanted = () => !stopped && store.overview.peek() === overview;
     const timer = setTimeout(async () => {
-      for (const row of rows.filter((each) => !each.open && !counts.value[each.index])) {
-        const found = wanted() && (await store.replies.fetch<Counts>("counts", branch, row.index));
-        if (found && wanted()) counts.value = { ...counts.value, [row.index]: found };
+      for (const { index: step } of rows.filter((each) => !each.open && !counts.value[each.index])) {
+        // A badge whose answer fails is left out. Going to its step says why.
+        const found =
+          !stopped &&
+          branch &&
+          (await store.answers.fetch("GetCounts", { branch: branch.id, step }).catch(() => null));
+        if (found) counts.value = { ...counts.value, [step]: found };
       }
     }, FIRST_COUNT_AFTER);
     return () => {
       stopped = true;
       clearTimeout(timer);
     };
-  }, [overview, branch, rows.length, index]);
+  }, [counts, rows.length, index]);
 
   useEffect(() => {
     const [box, row] = [list.current, list.current?.querySelector<HTMLElement>("[aria-current=true]")];
@@ -45,21 +43,25 @@ export function PassTree() {
     ) {
       box.scrollTop = row.offsetTop - box.clientHeight / 2;
     }
-  }, [index, branch]);
+  }, [index, branch?.id]);
 
   function switchTo(name: string) {
     store.toggled.value = new Set();
-    store.branch.value = name;
-    store.go(index);
+    const length = overview?.branches.find((each) => each.name === name)?.steps.length ?? 1;
+    store.navigate({ branch: name, step: Math.min(index, length - 1) });
   }
 
   return (
     <nav class="passes" aria-label="Passes">
-      <h2 title={overview?.title}>
-        {overview?.title} <small>{overview?.target}</small>
+      <h2 title={branch?.title}>
+        {branch?.title} <small>{branch?.target}</small>
       </h2>
       {overview && overview.branches.length > 1 && (
-        <select aria-label="Branch" value={branch} onChange={(event) => switchTo(event.currentTarget.value)}>
+        <select
+          aria-label="Branch"
+          value={branch?.name}
+          onChange={(event) => switchTo(event.currentTarget.value)}
+        >
           {overview.branches.map((each) => (
             <option>{each.name}</option>
           ))}
@@ -70,6 +72,9 @@ export function PassTree() {
           <PassRow key={row.index} row={row} current={row.index === index} counts={counts.value[row.index]} />
         ))}
       </div>
+      <button type="button" class="link legend" onClick={() => (store.dialog.value = "keys")}>
+        What ↻ ▽ ƒ and ! mean
+      </button>
     </nav>
   );
 }
@@ -77,9 +82,13 @@ export function PassTree() {
 function PassRow({ row, current, counts }: { row: TreeRow; current: boolean; counts: Counts | undefined }) {
   const store = useStore();
   const { step, index } = row;
-  const { functions = 0, ...changes } = counts?.changes ?? {};
+  const { functions = 0, changes = {}, findings = 0 } = counts ?? {};
   const [kind, count] = Object.entries(changes)[0] ?? (functions ? ["functions", functions] : []);
-  const summary = Object.entries(counts?.changes ?? {}).map(([name, number]) => `${number} ${name}`);
+  const summary = [
+    ...Object.entries(changes).map(([name, number]) => `${SIGNS[name]} ${number} ${name}`),
+    ...(functions ? [`ƒ ${functions} function${functions > 1 ? "s" : ""} changed`] : []),
+    ...(findings ? [`! ${findings} finding${findings > 1 ? "s" : ""}`] : []),
+  ];
   const folded = step.folded ? [`${step.folded} passes of its own builds are folded away`] : [];
 
   function toggle() {
@@ -116,7 +125,7 @@ function PassRow({ row, current, counts }: { row: TreeRow; current: boolean; cou
         title={[step.name, duration(step.seconds * 1e6), ...summary, ...folded].join("\n")}
         onClick={() => store.go(index)}
       >
-        <span class="label">{step.name.replace(/^(tirx|s_tir)\./, "")}</span>
+        <span class="label">{step.label}</span>
         {step.error && <b class="bad">✕</b>}
         {!!counts?.findings && <b class="warning">!</b>}
         {kind && !row.open && <span class={`kind ${kind}`}>{`${SIGNS[kind] ?? "ƒ"}${count}`}</span>}

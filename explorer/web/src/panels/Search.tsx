@@ -1,23 +1,48 @@
-import { useSignal } from "@preact/signals";
-import type { IndexRow } from "../protocol";
-import { type Store, useStore } from "../store";
+import { useComputed, useSignal } from "@preact/signals";
+import { type Answer, given, next } from "../state/answers";
+import { find } from "../state/search";
+import { type Store, useStore } from "../state/store";
 
-/** Every word must be found: in a name, an operator, an annotation, a dtype, a symbol or a kind of change. */
-export function matchesOf(store: Store): IndexRow[] {
-  const words = store.query.value.toLowerCase().split(/\s+/).filter(Boolean);
-  const view = store.entry.value?.view;
-  if (!words.length || view === undefined) return [];
-  const rows = store.replies.read<IndexRow[]>("index", view, store.isRaw.value) ?? [];
-  return rows.filter((row) => {
-    const text = `${row[2].map((each) => each[1]).join(" ")} ${row[3]}`.toLowerCase();
-    return words.every((word) => text.includes(word));
-  });
+interface Match {
+  node: number | null;
+  members: [variable: number, label: string][];
+  line: number | null;
+}
+
+/** Lines in the Text view. Elsewhere nodes, each with its own words and its lines of TVMScript. */
+export function matchesOf({ query, entry, answers, isRaw, mode }: Store): Answer<Match[]> {
+  const view = entry.value?.view;
+  if (!query.value.trim() || view === undefined) return given([]);
+  const index = answers.read("GetIndex", { view, raw: isRaw.value });
+  return next(answers.read("GetText", { view }), (text) =>
+    next(answers.read("GetScript", { script: text.after }), (script) =>
+      next(index, (rows): Answer<Match[]> => {
+        const [lines, lineOf] = [script.split("\n"), new Map(text.new_lines)];
+        const labels = (match: Match) => match.members.map(([, label]) => label).join(" ");
+        if (mode.value === "text") {
+          const bound = Map.groupBy(
+            rows.flatMap((row) => row.members),
+            ([variable]) => lineOf.get(variable),
+          );
+          const all = lines.map((_, line) => ({ node: null, members: bound.get(line) ?? [], line }));
+          return given(find(query.value, all, (each) => `${labels(each)} ${lines[each.line]}`));
+        }
+        // The signature is one line for all the parameters, so it is no node's own.
+        const own = (row: Match) =>
+          [row.line, ...row.members.map(([variable]) => lineOf.get(variable))]
+            .map((at) => lines[at ?? -1] ?? "")
+            .filter((line) => !line.startsWith("def "));
+        return given(find(query.value, rows, (row) => `${labels(row)} ${row.words} ${own(row).join(" ")}`));
+      }),
+    ),
+  );
 }
 
 export function Search() {
   const store = useStore();
   const position = useSignal(-1);
-  const matches = matchesOf(store);
+  const answer = useComputed(() => matchesOf(store)).value;
+  const matches = answer.value ?? [];
 
   function onKeyDown(event: KeyboardEvent) {
     const input = event.currentTarget as HTMLInputElement;
@@ -25,23 +50,33 @@ export function Search() {
       store.query.value = "";
       input.closest<HTMLElement>(".viewer")?.focus();
     }
-    if (event.key !== "Enter" || !matches.length) return;
-    const wanted = store.query.value.trim();
-    const exact =
-      position.value < 0 ? matches.findIndex((row) => row[2].some((each) => each[1] === wanted)) : -1;
+    const view = store.entry.value?.view;
+    if (event.key !== "Enter" || !matches.length || view === undefined) return;
+    const named = (match?: Match) => match?.members.find(([, label]) => label === store.query.value.trim());
+    const exact = position.value < 0 ? matches.findIndex(named) : -1;
     position.value =
-      exact >= 0 ? exact : (position.value + matches.length + (event.shiftKey ? -1 : 1)) % matches.length;
-    const names = matches[position.value]?.[2] ?? [];
-    store.select((names.find((each) => each[1] === wanted) ?? names[0])?.[0] ?? null, undefined, true);
+      exact >= 0
+        ? exact
+        : (Math.max(position.value, event.shiftKey ? 0 : -1) + matches.length + (event.shiftKey ? -1 : 1)) %
+          matches.length;
+    const match = matches[position.value] as Match;
+    store.select((named(match) ?? match.members[0])?.[0] ?? null, undefined, true);
+    if (match.line === null) return;
+    store.pinned.value = { view, line: match.line };
+    if (!match.members.length) store.navigate({ mode: "text" });
   }
 
+  const count =
+    position.value < 0 || position.value >= matches.length
+      ? `${matches.length} found`
+      : `${position.value + 1}/${matches.length}`;
   return (
     <div class="search">
       <input
         type="search"
         aria-label="Search"
         placeholder="Search  /"
-        title="Name, operator, dtype, symbol or kind of change. Enter goes to the next."
+        title="Any words on screen, a dtype, a symbol or a kind of change. Enter goes to the next."
         value={store.query}
         onInput={(event) => {
           position.value = -1;
@@ -50,9 +85,7 @@ export function Search() {
         onKeyDown={onKeyDown}
       />
       {store.query.value && (
-        <output>
-          {position.value < 0 ? `${matches.length} found` : `${position.value + 1}/${matches.length}`}
-        </output>
+        <output>{{ pending: "…", failed: "no answer", given: count }[answer.state]}</output>
       )}
     </div>
   );

@@ -1,8 +1,7 @@
-import { useSignal } from "@preact/signals";
 import type { ComponentChild } from "preact";
 import type { Mode } from "../protocol";
-import { useStore } from "../store";
-import { neighbour, visibleRows } from "../tree";
+import { useStore } from "../state/store";
+import { neighbour, visibleRows } from "../state/tree";
 import { MoreMenu } from "./MoreMenu";
 import { PassPicker } from "./PassPicker";
 
@@ -15,7 +14,7 @@ const TABS: [Mode, string][] = [
 
 export function Toolbar({ leading }: { leading?: ComponentChild }) {
   const store = useStore();
-  const picking = useSignal(false);
+  const branch = store.branch.value;
   const [overview, index, steps] = [store.overview.value, store.index.value, store.steps.value];
   const rows = visibleRows(steps, store.toggled.value, index);
   const arrow = (direction: 1 | -1, label: string, sign: string) => {
@@ -33,6 +32,16 @@ export function Toolbar({ leading }: { leading?: ComponentChild }) {
     );
   };
 
+  const edit = (kind: "Undo" | "Redo", enabled: boolean) => (
+    <button
+      type="button"
+      disabled={!enabled || !!store.busy.value}
+      onClick={() => store.command(kind, { branch: store.here.value.branch })}
+    >
+      {kind}
+    </button>
+  );
+
   function toggleFullScreen(event: MouseEvent) {
     if (document.fullscreenElement) document.exitFullscreen();
     else (event.currentTarget as HTMLElement).closest(".themed")?.requestFullscreen();
@@ -46,32 +55,35 @@ export function Toolbar({ leading }: { leading?: ComponentChild }) {
         {arrow(1, "Next change", "▶")}
       </div>
       <div class="current" aria-live="polite">
-        <b title={store.step.value?.name}>{store.step.value?.name}</b>
+        <b title={store.step.value?.name}>
+          {store.step.value?.pipeline ? store.step.value.label : store.step.value?.name}
+        </b>
         <span>
           {index}/{steps.length - 1}
         </span>
       </div>
-      {overview?.canRun && (
+      {branch?.can_edit && (
         <button
           type="button"
           title="Apply a pass to this step's result"
-          onClick={() => (picking.value = true)}
+          onClick={() => (store.dialog.value = "passes")}
         >
           + pass
         </button>
       )}
-      {overview?.canRun && overview.canUndo && (
-        <button type="button" onClick={() => store.change(["undo"])}>
-          Undo
-        </button>
+      {(branch?.can_undo || branch?.can_redo) && (
+        <div class="joined">
+          {edit("Undo", branch.can_undo)}
+          {edit("Redo", branch.can_redo)}
+        </div>
       )}
       <div class="joined" role="tablist">
-        {[...TABS, ...(overview?.canRun ? [["run", "Run"] as [Mode, string]] : [])].map(([mode, label]) => (
+        {[...TABS, ...(overview?.can_run ? [["run", "Run"] as [Mode, string]] : [])].map(([mode, label]) => (
           <button
             type="button"
             role="tab"
             aria-selected={store.mode.value === mode}
-            onClick={() => (store.mode.value = mode)}
+            onClick={() => store.navigate({ mode })}
           >
             {label}
           </button>
@@ -83,7 +95,7 @@ export function Toolbar({ leading }: { leading?: ComponentChild }) {
           <path d="M1 4V1h3M8 1h3v3M11 8v3H8M4 11H1V8" fill="none" stroke="currentColor" stroke-width="1.5" />
         </svg>
       </button>
-      {picking.value && <PassPicker onClose={() => (picking.value = false)} />}
+      {store.dialog.value === "passes" && <PassPicker onClose={() => (store.dialog.value = null)} />}
     </header>
   );
 }

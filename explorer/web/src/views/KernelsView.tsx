@@ -2,27 +2,31 @@ import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import { duration, markDrawn } from "../format";
 import { Sources } from "../panels/Inspector";
-import type { Kernel, KernelCode } from "../protocol";
-import { useStore } from "../store";
+import { Unanswered } from "../panels/Unanswered";
+import type { KernelCode, KernelSummary } from "../protocol";
+import { type Answer, given, next } from "../state/answers";
+import { useStore } from "../state/store";
 import { CodeBlock } from "./CodeBlock";
 
 const LONGEST_NAME = 32;
 
 export function KernelsView() {
   const store = useStore();
-  const kernels = store.replies.read<Kernel[]>("kernels", store.branch.value);
-  const kernel = kernels?.find((each) => each.name === store.kernel.value) ?? kernels?.[0];
-  const run = store.runs.value.at(-1);
+  const branch = store.here.value.branch;
+  const answer = store.answers.read("GetKernels", { branch });
+  const kernels = answer.value;
+  const kernel = kernels?.find((each) => each.name === store.place.value.kernel) ?? kernels?.[0];
+  const run = store.overview.value?.runs.findLast((each) => each.branch_id === branch && each.own_kernels);
   const times = new Map(run?.kernels.map((each) => [each.name, each]));
   useEffect(() => void (kernels && markDrawn()), [kernels, store.index.value]);
-  if (!kernels) return null;
+  if (!kernels) return <Unanswered answer={answer} />;
   if (!kernel) return <p class="empty">This branch has no kernels. LegalizeOps makes them from operators.</p>;
   return (
     <div class="kernels">
       <select
         aria-label="Kernel"
         value={kernel.name}
-        onChange={(event) => (store.kernel.value = event.currentTarget.value)}
+        onChange={(event) => store.navigate({ kernel: event.currentTarget.value })}
       >
         {kernels.map(({ name, calls }) => {
           const time = times.get(name);
@@ -38,38 +42,38 @@ export function KernelsView() {
   );
 }
 
-function KernelPage({ kernel }: { kernel: Kernel }) {
+function KernelPage({ kernel }: { kernel: KernelSummary }) {
   const store = useStore();
   const tab = useSignal("TIR");
-  const generated = useSignal<Record<string, KernelCode[] | null>>({});
-  const overview = store.overview.value;
-  const key = `${kernel.scheduled}`;
-  const codes = generated.value[key];
+  const asked = useSignal<string | null>(null);
+  const [overview, branch] = [store.overview.value, store.here.value.branch];
+  const key = `${branch} ${kernel.name}`;
   const wantsCode = !tab.value.startsWith("TIR");
-
   useEffect(() => {
-    if (!wantsCode || codes !== undefined) return;
-    store
-      .command<KernelCode[]>(["code", store.branch.value, kernel.name, overview?.target ?? "llvm"])
-      .then((found) => {
-        generated.value = { ...generated.value, [key]: found };
-      });
+    if (wantsCode) asked.value = key;
   }, [wantsCode, key]);
+  const generated =
+    wantsCode || asked.value === key
+      ? store.slowAnswers.read("GenerateCode", { branch, kernel: kernel.name })
+      : given([]);
+  const codes = generated.value;
 
   const joined = (pick: (code: KernelCode) => string | null | undefined) =>
-    codes?.map(pick).filter(Boolean).join("\n\n") ?? "";
-  const script = (id: number) => store.replies.read<string>("script", id) ?? "";
-  const isCuda = overview?.target?.includes("cuda");
-  const tabs: [string, unknown, () => string][] = [
+    next(generated, (all) =>
+      given(all.map(pick).filter(Boolean).join("\n\n") || "There is none for this kernel."),
+    );
+  const script = (id: number) => store.answers.read("GetScript", { script: id });
+  const isCuda = store.branch.value?.target === "cuda";
+  const tabs: [string, unknown, () => Answer<string>][] = [
     [
       "TIR before scheduling",
       kernel.unscheduled !== null,
       () => script(kernel.unscheduled ?? kernel.scheduled),
     ],
     ["TIR", true, () => script(kernel.scheduled)],
-    ["Source", overview?.canRun, () => joined((each) => each.code)],
-    ["PTX", overview?.canRun && isCuda, () => joined((each) => each.resources?.ptx)],
-    ["SASS", overview?.canRun && isCuda, () => joined((each) => each.resources?.sass)],
+    ["Source", overview?.can_run, () => joined((each) => each.code)],
+    ["PTX", overview?.can_run && isCuda, () => joined((each) => each.resources?.ptx)],
+    ["SASS", overview?.can_run && isCuda, () => joined((each) => each.resources?.sass)],
   ];
   const offered = tabs.filter(([, enabled]) => enabled);
   const [active, , content] =
@@ -77,6 +81,7 @@ function KernelPage({ kernel }: { kernel: Kernel }) {
   return (
     <>
       <Sources sources={kernel.sources} />
+      {kernel.more > 0 && <p class="quiet">and {kernel.more} more</p>}
       {kernel.launches.length > 0 && <Launches kernel={kernel} codes={codes ?? []} />}
       <div class="joined" role="tablist">
         {offered.map(([name]) => (
@@ -85,16 +90,23 @@ function KernelPage({ kernel }: { kernel: Kernel }) {
           </button>
         ))}
       </div>
-      {!overview?.canRun && (
-        <p class="quiet">Generated code needs the live module, which this trace does not have.</p>
+      {!overview?.can_run && (
+        <p class="quiet">
+          {overview?.restriction
+            ? "Generated code needs the server's token."
+            : "Generated code needs the live module, which this trace does not have."}
+        </p>
       )}
       {wantsCode && codes?.[0]?.note && <p class="quiet">{codes[0].note}</p>}
-      <CodeBlock key={key + active} code={content()} python={active.startsWith("TIR")} />
+      <div class="view">
+        <CodeBlock key={key + active} code={content().value ?? ""} python={active.startsWith("TIR")} />
+        <Unanswered answer={content()} />
+      </div>
     </>
   );
 }
 
-function Launches({ kernel, codes }: { kernel: Kernel; codes: KernelCode[] }) {
+function Launches({ kernel, codes }: { kernel: KernelSummary; codes: KernelCode[] }) {
   const measured = codes.some((each) => each.resources);
   return (
     <table class="data">

@@ -1,7 +1,8 @@
 import { useSignal } from "@preact/signals";
+import type { ComponentChild } from "preact";
 import { duration, Prose } from "../format";
-import type { KernelTime, Place, Run } from "../protocol";
-import { useStore } from "../store";
+import type { Pointer, RunReport } from "../protocol";
+import { useStore } from "../state/store";
 import { Roofline, Sweep } from "./plots";
 
 const COLUMNS = [
@@ -12,22 +13,24 @@ const COLUMNS = [
   ["total_us", "total"],
 ] as const;
 
-const dimsOf = (run: Run) =>
+const dimsOf = (run: RunReport) =>
   Object.entries(run.dims)
     .map((pair) => pair.join(" = "))
     .join(", ");
 
-export function RunReport({ runs }: { runs: Run[] }) {
+export function RunResults({ runs }: { runs: RunReport[] }) {
   const store = useStore();
-  const run = runs.at(-1) as Run;
-  const go = (label: string, place: Place | null) =>
-    place && (
-      <button type="button" onClick={() => store.visit(place)}>
+  const run = runs.at(-1) as RunReport;
+  const branch = store.overview.value?.branches.find((each) => each.id === run.branch_id);
+  const go = (label: ComponentChild, place?: Pointer | null, style?: string) =>
+    place &&
+    branch && (
+      <button type="button" class={style} onClick={() => store.point(place, branch.name)}>
         {label}
       </button>
     );
   const overlay = (lens: string, label: string) => (
-    <button type="button" onClick={() => ([store.lens.value, store.mode.value] = [lens, "graph"])}>
+    <button type="button" onClick={() => store.navigate({ lens, mode: "graph" })}>
       {label}
     </button>
   );
@@ -37,15 +40,24 @@ export function RunReport({ runs }: { runs: Run[] }) {
         {duration(run.time.median_us)} <small>± {duration(run.time.spread_us)}</small> on {run.device}{" "}
         <small>{[run.adapter, dimsOf(run)].filter(Boolean).join(" · ")}</small>
       </h2>
-      {run.timeWithoutGraph && <p>Without CUDA graphs: {duration(run.timeWithoutGraph.median_us)}</p>}
+      <p class="quiet">
+        Run from {run.step} in {run.branch}
+        {!branch
+          ? ", as that was before it changed."
+          : branch.id === store.branch.value?.id
+            ? "."
+            : ", not the branch on show."}
+      </p>
+      {run.time_without_graph && <p>Without CUDA graphs: {duration(run.time_without_graph.median_us)}</p>}
       {run.mismatch ? (
         <p class="refusal" role="alert">
-          <Prose text={run.mismatch.message} /> {go("Show it", run.mismatch.at)}
+          <Prose text={run.mismatch} /> {go("Show it", run.mismatch_at)}
         </p>
       ) : (
-        run.maxError !== null && (
+        run.max_error !== null && (
           <p class="good">
-            ✓ It agrees with the CPU. The largest difference is {run.maxError.toPrecision(2)}.
+            ✓ It agrees with the CPU{run.swept && " at every size"}. The largest difference is{" "}
+            {run.max_error.toPrecision(2)}.
           </p>
         )
       )}
@@ -58,21 +70,24 @@ export function RunReport({ runs }: { runs: Run[] }) {
       <p class="quiet">{run.notes.join(" ")}</p>
       <div class="switches">
         {overlay("time", "Time on the graph")}
-        {run.hasValues && overlay("values", "Values on the graph")}
-        {go("First NaN", run.firstNan)}
+        {run.has_values && overlay("values", "Values on the graph")}
+        {go("First NaN", run.first_nan)}
       </div>
       <div class="plots">
         {run.ceilings && <Roofline kernels={run.kernels} ceilings={run.ceilings} />}
-        {run.sweep.length > 1 && <Sweep points={run.sweep} />}
+        {run.sweep.length > 1 && <Sweep points={run.sweep} dimension={run.swept ?? ""} />}
       </div>
       {runs.length > 1 && <Earlier runs={runs} />}
-      <KernelTable kernels={run.kernels} />
+      <KernelTable
+        kernels={run.kernels}
+        link={(name) => go(<code>{name}</code>, run.sources[name], "link") ?? <code>{name}</code>}
+      />
     </section>
   );
 }
 
-function Earlier({ runs }: { runs: Run[] }) {
-  const first = runs[0] as Run;
+function Earlier({ runs }: { runs: RunReport[] }) {
+  const first = runs[0] as RunReport;
   return (
     <table class="data" aria-label="Runs">
       <tr>
@@ -97,7 +112,13 @@ function Earlier({ runs }: { runs: Run[] }) {
   );
 }
 
-function KernelTable({ kernels }: { kernels: KernelTime[] }) {
+function KernelTable({
+  kernels,
+  link,
+}: {
+  kernels: RunReport["kernels"];
+  link: (name: string) => ComponentChild;
+}) {
   const order = useSignal<{ key: (typeof COLUMNS)[number][0]; sign: number }>({ key: "total_us", sign: -1 });
   const { key, sign } = order.value;
   const total = kernels.reduce((sum, kernel) => sum + kernel.total_us, 0) || 1;
@@ -119,12 +140,11 @@ function KernelTable({ kernels }: { kernels: KernelTime[] }) {
           </th>
         ))}
         <th>share</th>
+        <th>operators</th>
       </tr>
       {sorted.map((kernel) => (
         <tr>
-          <td title={`${kernel.name}\n${kernel.operators.join(", ")}`}>
-            <code>{kernel.name}</code>
-          </td>
+          <td title={kernel.name}>{link(kernel.name)}</td>
           <td>{kernel.calls}</td>
           <td>{duration(kernel.median_us)}</td>
           <td>{duration(kernel.spread_us)}</td>
@@ -133,6 +153,7 @@ function KernelTable({ kernels }: { kernels: KernelTime[] }) {
             <i style={{ width: `${(60 * kernel.total_us) / total}px` }} />{" "}
             {((100 * kernel.total_us) / total).toFixed(1)}%
           </td>
+          <td class="operators">{kernel.operators.join(", ")}</td>
         </tr>
       ))}
     </table>

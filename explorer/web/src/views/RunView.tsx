@@ -1,59 +1,56 @@
 import { useSignal } from "@preact/signals";
 import { Prose, toBase64 } from "../format";
-import type { Run } from "../protocol";
-import { useStore } from "../store";
-import { RunReport } from "./RunReport";
+import { Unanswered } from "../panels/Unanswered";
+import { type RunForm, useStore } from "../state/store";
+import { RunResults } from "./RunReport";
 
 const DEVICES = ["auto", "cpu", "cuda", "webgpu", "metal", "remote"];
 const SWITCHES = [
-  ["values", "Values", "Summarise every binding's value", false],
-  ["compare", "Compare with the CPU", "For a run on a GPU", true],
-  ["roofline", "Roofline", "Measure the device's ceilings too", false],
-  ["cuda_graph", "CUDA graphs", "Time them against off", false],
+  ["values", "Values", "Summarise every binding's value"],
+  ["compare", "Compare with the CPU", "For a run on a GPU"],
+  ["roofline", "Roofline", "Measure the device's ceilings too"],
+  ["cuda_graph", "CUDA graphs", "Time them against off"],
 ] as const;
 /** Below the size of message that Jupyter and Panel accept. */
 const LARGEST_INPUTS = 6 * 2 ** 20;
 
 export function RunView() {
   const store = useStore();
-  const signature = store.replies.read<{ functions: string[]; dims: string[] }>(
-    "signature",
-    store.branch.value,
-    store.index.value,
-  );
-  const device = useSignal("auto");
   const refusal = useSignal("");
-  const runs = store.runs.value;
-  if (!store.overview.value?.canRun)
-    return <p class="empty">Running needs the live module, and the right to run code.</p>;
+  const overview = store.overview.value;
+  if (!overview?.can_run)
+    return (
+      <p class="empty">
+        {overview?.restriction ?? "Running needs the live module, which a saved trace does not hold."}
+      </p>
+    );
+  const [form, runs] = [store.runForm.value, overview.runs];
+  const answer = store.answers.read("GetEntryPoints", store.here.value);
+  const signature = answer.value;
+  const name = signature?.functions.find((each) => each === form.function) ?? signature?.functions[0] ?? "";
+  const set = (patch: Partial<RunForm>) => (store.runForm.value = { ...store.runForm.value, ...patch });
 
   async function submit(event: SubmitEvent) {
     event.preventDefault();
-    const form = new FormData(event.currentTarget as HTMLFormElement);
-    const lists = (signature?.dims ?? []).map(
-      (name) => [name, `${form.get(`dim ${name}`)}`.match(/\d+/g)?.map(Number) ?? []] as const,
-    );
-    const file = form.get("inputs") as File;
+    const { file, address, ...settings } = form;
     refusal.value =
-      file.size > LARGEST_INPUTS
+      (file?.size ?? 0) > LARGEST_INPUTS
         ? "Inputs over 6 MiB go through `explorer.run` or `relax-explorer run`."
         : "";
     if (refusal.value) return;
-    const settings = {
-      device: device.value === "remote" ? form.get("address") : device.value,
-      function: form.get("function"),
-      dims: Object.fromEntries(
-        lists.filter(([, sizes]) => sizes.length).map(([name, sizes]) => [name, sizes[0]]),
-      ),
-      sweep: lists.find(([, sizes]) => sizes.length > 1),
-      inputs: file.size ? await toBase64(file) : null,
-      ...Object.fromEntries(SWITCHES.map(([name]) => [name, form.has(name)])),
+    const refuse = (why: string): undefined => {
+      refusal.value = why;
     };
-    const run = await store.command<Run>(
-      ["run", store.branch.value, store.index.value, settings],
-      (why) => (refusal.value = why.message),
+    const inputs =
+      file && (await toBase64(file).catch(() => refuse(`${file.name} cannot be read. Choose it again.`)));
+    if (inputs === undefined) return;
+    const dims = Object.fromEntries(signature?.dims.map((each) => [each, form.dims[each] ?? ""]) ?? []);
+    const device = form.device === "remote" ? address : form.device;
+    store.command(
+      "RunStep",
+      { ...settings, ...store.here.value, device, function: name, dims, inputs },
+      refuse,
     );
-    if (run) store.runs.value = [...store.runs.value, run];
   }
 
   return (
@@ -62,21 +59,30 @@ export function RunView() {
         <div class="fields">
           <label>
             Device
-            <select value={device} onChange={(event) => (device.value = event.currentTarget.value)}>
+            <select value={form.device} onChange={(event) => set({ device: event.currentTarget.value })}>
               {DEVICES.map((name) => (
                 <option>{name}</option>
               ))}
             </select>
           </label>
-          {device.value === "remote" && (
+          {form.device === "remote" && (
             <label>
               Address
-              <input name="address" required placeholder="rpc://host:9090/cuda" />
+              <input
+                value={form.address}
+                onInput={(event) => set({ address: event.currentTarget.value })}
+                required
+                placeholder="rpc://host:9090/cuda"
+              />
             </label>
           )}
           <label>
             Function
-            <select name="function">
+            <select
+              name="function"
+              value={name}
+              onChange={(event) => set({ function: event.currentTarget.value })}
+            >
               {signature?.functions.map((name) => (
                 <option key={name}>{name}</option>
               ))}
@@ -85,31 +91,59 @@ export function RunView() {
           {signature?.dims.map((name) => (
             <label key={name} title="One size, or several to sweep: 16, 64, 256">
               {name}
-              <input name={`dim ${name}`} size={11} placeholder="8, or a list" pattern="[\d, ]*" />
+              <input
+                name={`dim ${name}`}
+                size={11}
+                placeholder="8, or a list"
+                value={form.dims[name] ?? ""}
+                onInput={(event) => set({ dims: { ...form.dims, [name]: event.currentTarget.value } })}
+              />
             </label>
           ))}
-          <label>
-            Inputs (.npz; the rest are generated)
-            <input name="inputs" type="file" accept=".npz" />
-          </label>
+          {form.file ? (
+            <label>
+              Inputs (the rest are generated)
+              <input
+                type="button"
+                title="Leave these inputs out"
+                value={`${form.file.name} ×`}
+                onClick={() => set({ file: null })}
+              />
+            </label>
+          ) : (
+            <label key="choose">
+              Inputs (.npz; the rest are generated)
+              <input
+                type="file"
+                accept=".npz"
+                onChange={(event) => set({ file: event.currentTarget.files?.[0] ?? null })}
+              />
+            </label>
+          )}
         </div>
         <div class="switches">
           <button type="submit" class="primary" disabled={!!store.busy.value || !signature}>
             Run from {store.step.value?.name}
           </button>
-          {SWITCHES.map(([name, label, hint, on]) => (
+          {SWITCHES.map(([name, label, hint]) => (
             <label title={hint}>
-              <input type="checkbox" name={name} defaultChecked={on} /> {label}
+              <input
+                type="checkbox"
+                checked={form[name]}
+                onChange={(event) => set({ [name]: event.currentTarget.checked })}
+              />{" "}
+              {label}
             </label>
           ))}
         </div>
+        <Unanswered answer={answer} />
       </form>
       {refusal.value && (
         <p class="refusal" role="alert">
           <Prose text={refusal.value} />
         </p>
       )}
-      {runs.length > 0 && <RunReport runs={runs} />}
+      {runs.length > 0 && <RunResults runs={runs} />}
     </div>
   );
 }

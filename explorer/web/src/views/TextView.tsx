@@ -1,53 +1,63 @@
-import { useSignal } from "@preact/signals";
+import { useComputed, useSignal } from "@preact/signals";
 import { useEffect, useMemo } from "preact/hooks";
 import { markDrawn } from "../format";
-import { useKept } from "../kept";
-import type { TextReply, Words } from "../protocol";
-import { useStore } from "../store";
+import { Unanswered } from "../panels/Unanswered";
+import type { TextDiff } from "../protocol";
+import { type Answer, given, next } from "../state/answers";
+import { useKept } from "../state/kept";
+import { useStore } from "../state/store";
 import { Highlighted } from "./highlight";
 import { type TextRow, textRows } from "./rows";
 import { Scroller } from "./Scroller";
 
-/** As in explorer/ui/replies/views.py. */
-const WORDS_PAGE = 250;
+interface Texts {
+  name: string;
+  view: number;
+  text: TextDiff;
+  lines: string[];
+  oldLines: string[];
+}
 
 export function TextView() {
   const store = useStore();
-  const view = store.entry.value?.view;
-  const text = view === undefined ? undefined : store.replies.read<TextReply>("text", view);
-  const after = text && store.replies.read<string>("script", text.after);
-  const before = text && (text.before === null ? "" : store.replies.read<string>("script", text.before));
-  const fresh = useMemo(
-    () =>
-      text && after != null && before != null
-        ? { view, text, lines: after.split("\n"), oldLines: before.split("\n") }
-        : undefined,
-    [text, after, before],
-  );
-  const shown = useKept(fresh);
+  const { answers, changes, entry } = store;
+  const answer = useComputed(() =>
+    next(changes.value, (): Answer<Texts | null> => {
+      if (!entry.value) return given(null);
+      const { name, view } = entry.value;
+      return next(answers.read("GetText", { view }), (text) => {
+        const before = text.before === null ? given("") : answers.read("GetScript", { script: text.before });
+        return next(answers.read("GetScript", { script: text.after }), (after) =>
+          next(before, (old) =>
+            given({ name, view, text, lines: after.split("\n"), oldLines: old.split("\n") }),
+          ),
+        );
+      });
+    }),
+  ).value;
+  const shown = useKept(answer);
   useEffect(() => {
-    if (fresh) markDrawn();
-    if (fresh) store.drawn.value = store.index.value;
-  }, [fresh, store.index.value]);
-  return shown ? <Diff key={store.entry.value?.name ?? ""} {...shown} /> : null;
+    if (answer.state !== "given") return;
+    markDrawn();
+    store.drawn.value = store.index.value;
+  }, [answer, store.index.value]);
+  return (
+    <>
+      {shown && <Diff key={shown.name} {...shown} />}
+      <Unanswered answer={answer} />
+    </>
+  );
 }
 
-function Diff({
-  view,
-  text,
-  lines,
-  oldLines,
-}: {
-  view?: number;
-  text: TextReply;
-  lines: string[];
-  oldLines: string[];
-}) {
+function Diff({ view, text, lines, oldLines }: Texts) {
   const store = useStore();
   const opened = useSignal<ReadonlySet<number>>(new Set());
-  const variable = store.variable.value;
+  const variable = store.selection.variable.value;
   const lineOf = (places: [number, number][]) => places.find(([id]) => id === variable)?.[1] ?? -1;
-  const [pinned, pinnedOld] = [store.line.value ?? lineOf(text.newLines), lineOf(text.oldLines)];
+  const [pinned, pinnedOld] = [
+    store.pinned.value?.view === view ? store.pinned.value.line : lineOf(text.new_lines),
+    lineOf(text.old_lines),
+  ];
   const rows = useMemo(
     () => textRows(text, lines.length, opened.value, pinned),
     [text, opened.value, pinned],
@@ -56,8 +66,8 @@ function Diff({
     const byLine = (places: [number, number][]) =>
       new Map(places.map(([id, line]) => [line, id] as const).reverse());
     return {
-      fresh: byLine(text.newLines),
-      old: byLine(text.oldLines),
+      fresh: byLine(text.new_lines),
+      old: byLine(text.old_lines),
       successor: new Map(text.pairs.map(([a, b]) => [b, a])),
     };
   }, [text]);
@@ -81,7 +91,7 @@ function Diff({
     const words =
       row.partner === undefined
         ? undefined
-        : store.replies.read<Words>("words", view, Math.floor(row.partner / WORDS_PAGE));
+        : store.answers.read("GetWords", { view, page: Math.floor(row.partner / text.page_lines) }).value;
     const own = isOld ? variables.old.get(row.line) : undefined;
     const target = own ?? variables.fresh.get(isOld ? (variables.successor.get(row.line) ?? -1) : row.line);
     return (
@@ -96,7 +106,7 @@ function Diff({
         </span>
         <Highlighted
           line={(isOld ? oldLines : lines)[row.line] ?? ""}
-          changed={words?.find(([line]) => line === row.partner)?.[isOld ? 1 : 2]}
+          changed={words?.find(({ line }) => line === row.partner)?.[isOld ? "old" : "new"]}
         />
       </div>
     );

@@ -1,37 +1,38 @@
 import { useEffect, useMemo } from "preact/hooks";
 import { markDrawn } from "../format";
 import { Canvas } from "../graph/Canvas";
-import { Sheet } from "../graph/sheet";
-import type { Piece } from "../protocol";
-import { useStore } from "../store";
-
-const RETURN = 0;
+import { GraphLayout } from "../graph/GraphLayout";
+import { given, next, PENDING } from "../state/answers";
+import { useStore } from "../state/store";
 
 export function TypesView() {
   const store = useStore();
-  const [detail, entry] = [store.detail.value, store.entry.value];
-  const piece = detail && store.replies.read<Piece>("types", detail.types);
-  const sheet = useMemo(
-    () => (piece ? Sheet.of(`types ${detail?.types}`, piece) : null),
-    [piece, store.index.value],
+  const { selection } = store;
+  const [detail, entry, term] = [selection.detail.value, store.entry.value, store.branch.value?.term];
+  const types = next(detail, (found) =>
+    found ? store.answers.read("GetTypes", { types: found.types }) : PENDING,
   );
-  const nothing = entry !== undefined && store.variable.value === null;
+  const layout = useMemo(
+    () => next(types, (piece) => given(GraphLayout.of(`types ${detail.value?.types}`, async () => piece))),
+    [types, store.index.value, store.answers.retries.value],
+  );
+  const nothing = selection.anchor.value === null && selection.wanted.value === null;
 
   // With nothing selected, it starts on the step's most telling change, or else on the result.
   useEffect(() => {
-    if (entry) store.drawn.value = store.index.value;
-    if (!nothing) return;
-    const rows = store.reply.value?.groups[0]?.rows ?? [];
-    const first = rows.find((row) => row.function === entry.name)?.variables[0];
-    if (entry.kind === "relax") store.select(first ?? RETURN);
-    else markDrawn();
+    if (!entry) return;
+    store.drawn.value = store.index.value;
+    if (nothing && entry.telling !== null) store.select(entry.telling);
   }, [entry]);
+  useEffect(() => void (detail.value === null && markDrawn()), [detail.value, store.index.value]);
 
-  if (nothing)
-    return (
-      <p class="empty">
-        Select a binding of a Relax function to see its {store.overview.value?.term} as a graph.
-      </p>
-    );
-  return <Canvas sheet={sheet} name={`${store.overview.value?.term} of ${detail?.name}`} />;
+  if (detail.value !== null || selection.wanted.value)
+    return <Canvas answer={layout} name={`${term} of ${detail.value?.name}`} />;
+  return (
+    <p class="empty">
+      {nothing
+        ? `Select a binding of a Relax function to see its ${term} as a graph.`
+        : `The selection is not in ${entry?.name ?? "the module"} at this step, so it has no ${term} here.`}
+    </p>
+  );
 }

@@ -1,6 +1,7 @@
 import { classHighlighter, highlightTree } from "@lezer/highlight";
 import { parser } from "@lezer/python";
-import type { Range } from "../protocol";
+
+type Range = [start: number, end: number];
 
 const LONGEST_SHOWN = 4000;
 

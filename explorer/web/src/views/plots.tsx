@@ -1,9 +1,9 @@
 import { type ScaleContinuousNumeric, scaleLinear, scaleLog } from "d3-scale";
 import type { ComponentChildren } from "preact";
 import { duration } from "../format";
-import type { KernelTime, Run } from "../protocol";
+import type { KernelTime, RunReport } from "../protocol";
 
-const [WIDTH, HEIGHT, LEFT, BOTTOM, EDGE] = [380, 220, 58, 34, 14];
+const [WIDTH, HEIGHT, LEFT, BOTTOM, EDGE] = [380, 220, 70, 34, 14];
 const ACROSS = [LEFT, WIDTH - EDGE];
 const UP = [HEIGHT - BOTTOM, EDGE];
 
@@ -11,6 +11,7 @@ type Scale = ScaleContinuousNumeric<number, number>;
 
 interface Axis {
   scale: Scale;
+  label: string;
   ticks: number[];
   format?: (value: number) => string;
 }
@@ -19,13 +20,11 @@ function Plot({
   caption,
   x,
   y,
-  label,
   children,
 }: {
   caption: string;
   x: Axis;
   y: Axis;
-  label: string;
   children: ComponentChildren;
 }) {
   return (
@@ -46,7 +45,10 @@ function Plot({
           </text>
         ))}
         <text x={(LEFT + WIDTH) / 2} y={HEIGHT - 4} text-anchor="middle">
-          {label}
+          {x.label}
+        </text>
+        <text transform={`translate(11,${(HEIGHT - BOTTOM + EDGE) / 2}) rotate(-90)`} text-anchor="middle">
+          {y.label}
         </text>
         {children}
       </svg>
@@ -54,9 +56,9 @@ function Plot({
   );
 }
 
-function logAxis(values: number[], range: number[]): Axis {
+function logAxis(label: string, values: number[], range: number[]): Axis {
   const scale = scaleLog([Math.min(...values) / 1.5, Math.max(...values) * 1.5], range).nice();
-  return { scale, ticks: scale.ticks().filter((tick) => /^1e/.test(tick.toExponential())) };
+  return { label, scale, ticks: scale.ticks().filter((tick) => /^1e/.test(tick.toExponential())) };
 }
 
 export function Roofline({
@@ -64,23 +66,22 @@ export function Roofline({
   ceilings,
 }: {
   kernels: KernelTime[];
-  ceilings: NonNullable<Run["ceilings"]>;
+  ceilings: NonNullable<RunReport["ceilings"]>;
 }) {
   const { gigaflops: peak, gigabytes_per_second: bandwidth } = ceilings;
   const points = kernels.flatMap(({ name, flops, bytes, median_us }) =>
     flops && bytes && median_us ? [{ name, intensity: flops / bytes, rate: flops / median_us / 1e3 }] : [],
   );
   const ridge = peak / bandwidth;
-  const x = logAxis([ridge, ...points.map((point) => point.intensity)], ACROSS);
+  const x = logAxis("operations for each byte", [ridge, ...points.map((point) => point.intensity)], ACROSS);
   const [low = 1, high = 1] = x.scale.domain();
-  const y = logAxis([peak, low * bandwidth, ...points.map((point) => point.rate)], UP);
+  const y = logAxis("GFLOP/s", [peak, low * bandwidth, ...points.map((point) => point.rate)], UP);
   const roof = [low, ridge, high].map((at) => `${x.scale(at)},${y.scale(Math.min(peak, at * bandwidth))}`);
   return (
     <Plot
-      caption={`GFLOP/s, under ceilings of ${peak.toPrecision(3)} GFLOP/s and ${bandwidth.toPrecision(3)} GB/s`}
+      caption={`Each kernel, under ceilings of ${peak.toPrecision(3)} GFLOP/s and ${bandwidth.toPrecision(3)} GB/s`}
       x={x}
       y={y}
-      label="operations a byte"
     >
       <polyline points={roof.join(" ")} />
       {points.map(({ name, intensity, rate }) => (
@@ -92,16 +93,15 @@ export function Roofline({
   );
 }
 
-export function Sweep({ points }: { points: Run["sweep"] }) {
+export function Sweep({ points, dimension }: { points: RunReport["sweep"]; dimension: string }) {
   const x = scaleLinear([0, Math.max(...points.map(([size]) => size))], ACROSS).nice(5);
   const y = scaleLinear([0, Math.max(...points.map(([, time]) => time))], UP).nice(4);
   const sorted = points.toSorted((a, b) => a[0] - b[0]);
   return (
     <Plot
-      caption="Time against the swept dimension"
-      x={{ scale: x, ticks: x.ticks(5) }}
-      y={{ scale: y, ticks: y.ticks(4), format: duration }}
-      label="size"
+      caption={`The model's time as ${dimension} grows`}
+      x={{ label: dimension, scale: x, ticks: x.ticks(5) }}
+      y={{ label: "median time", scale: y, ticks: y.ticks(4), format: duration }}
     >
       <polyline points={sorted.map(([size, time]) => `${x(size)},${y(time)}`).join(" ")} />
       {points.map(([size, time]) => (

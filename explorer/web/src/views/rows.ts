@@ -1,4 +1,4 @@
-import type { TextReply } from "../protocol";
+import type { TextDiff } from "../protocol";
 
 const CONTEXT = 3;
 const SHORTEST_FOLD = 4;
@@ -11,7 +11,7 @@ export type TextRow =
 
 /** A unified diff, with each changed line under the one that it replaces, and long calm stretches folded. */
 export function textRows(
-  text: TextReply,
+  text: TextDiff,
   length: number,
   opened: ReadonlySet<number>,
   pinned: number,

@@ -1,17 +1,17 @@
-import type { Step } from "./protocol";
+import type { StepSummary } from "../protocol";
 
 export interface TreeRow {
   index: number;
-  step: Step;
+  step: StepSummary;
   hasChildren: boolean;
   open: boolean;
 }
 
 /** Pipelines start open and other passes closed. `toggled` flips that, and `current` is always in view. */
-export function visibleRows(steps: Step[], toggled: ReadonlySet<number>, current: number): TreeRow[] {
+export function visibleRows(steps: StepSummary[], toggled: ReadonlySet<number>, current: number): TreeRow[] {
   const around = new Set<number>();
   for (let at = current, depth = steps[current]?.depth ?? 0; at > 0 && depth > 0; at--) {
-    const outer = steps[at - 1] as Step;
+    const outer = steps[at - 1] as StepSummary;
     if (outer.depth < depth) {
       around.add(at - 1);
       depth = outer.depth;

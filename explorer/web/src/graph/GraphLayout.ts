@@ -1,9 +1,11 @@
 import { computed, signal } from "@preact/signals";
-import type { Graph, Piece } from "../protocol";
+import type { GraphPlan } from "../protocol";
 import { type Laid, layOut } from "./layout";
+import type { MarkedPiece } from "./overlay";
 
 export const GAP = 20;
 export const FOLD_HEAD = 34;
+export const FRAME_HEAD = 22;
 const HEIGHT_PER_NODE = 56;
 
 export interface Row {
@@ -18,12 +20,14 @@ export interface Fold {
   count: number;
   shown: number;
   open: boolean;
+  /** The instances on show. */
+  frames: { label: string; top: number; bottom: number }[];
   top: number;
   bottom: number;
 }
 
 /** A graph as a column of pieces, centred on x = 0, of which only some have been laid out. */
-export class Sheet {
+export class GraphLayout {
   private readonly laid = new Map<number, Laid>();
   private readonly version = signal(0);
   private readonly folding = signal<Record<number, { open: boolean; shown: number }>>({});
@@ -33,12 +37,15 @@ export class Sheet {
     const rows: Row[] = [];
     const folds: Fold[] = [];
     let top = 0;
-    this.graph.sections.forEach((instances, section) => {
+    this.graph.sections.forEach(({ instances, labels }, section) => {
       const { open, shown } = this.stateOf(section);
       const start = top;
       if (instances.length > 1) top += FOLD_HEAD;
       const heights: number[] = [];
-      for (const pieces of open ? instances : [instances[shown] ?? []]) {
+      const frames: Fold["frames"] = [];
+      for (const instance of open ? instances.keys() : [shown]) {
+        const [pieces = [], frameTop] = [instances[instance], top];
+        if (open) top += FRAME_HEAD;
         pieces.forEach((piece, at) => {
           const laid = this.laid.get(piece);
           const height =
@@ -47,9 +54,18 @@ export class Sheet {
           rows.push({ piece, top, height, laid });
           top += height + GAP;
         });
+        frames.push({ label: labels[instance] ?? "", top: frameTop, bottom: top - GAP * 0.7 });
       }
       if (instances.length > 1) {
-        folds.push({ section, count: instances.length, shown, open, top: start, bottom: top - GAP / 2 });
+        folds.push({
+          section,
+          count: instances.length,
+          shown,
+          open,
+          frames,
+          top: start,
+          bottom: top - GAP / 2,
+        });
         top += GAP;
       }
     });
@@ -61,32 +77,27 @@ export class Sheet {
     };
   });
 
-  /** `subject` says what is drawn; the camera holds still between sheets with the same one. */
+  /** `subject` says what is drawn; the camera holds still between layouts with the same one. */
   constructor(
     readonly subject: string,
-    readonly graph: Graph,
-    private readonly load: (piece: number) => Promise<Piece | null>,
+    readonly graph: GraphPlan,
+    private readonly load: (piece: number) => Promise<MarkedPiece>,
     readonly homeOf: (variable: number) => Promise<number>,
   ) {}
 
-  static of(subject: string, piece: Piece): Sheet {
+  /** Of one piece. */
+  static of(subject: string, load: () => Promise<MarkedPiece>): GraphLayout {
     const graph = {
-      pieces: [{ size: piece.nodes.length, changed: 0, band: null }],
-      sections: [[[0]]],
+      pieces: [{ size: 1, changed: 0, band: null }],
+      sections: [{ instances: [[0]], labels: [] }],
       folded: 0,
     };
-    return new Sheet(
-      subject,
-      graph,
-      async () => piece,
-      async () => 0,
-    );
+    return new GraphLayout(subject, graph, load, async () => 0);
   }
 
   async ensure(piece: number, wanted: () => boolean): Promise<boolean> {
     if (this.laid.has(piece)) return true;
-    const data = await this.load(piece);
-    const laid = data && (await layOut(data, wanted));
+    const laid = await layOut(await this.load(piece), wanted);
     if (!laid) return false;
     this.laid.set(piece, laid);
     this.version.value++;
@@ -99,13 +110,13 @@ export class Sheet {
 
   /** Turns a closed fold to the instance that holds a piece. */
   turnTo(piece: number): void {
-    this.graph.sections.forEach((instances, section) => {
+    this.graph.sections.forEach(({ instances }, section) => {
       const shown = instances.findIndex((pieces) => pieces.includes(piece));
       if (shown >= 0 && instances.length > 1) this.fold(section, { shown });
     });
   }
 
-  inherit(earlier: Sheet): void {
+  inherit(earlier: GraphLayout): void {
     const theirs = earlier.stack.value.folds;
     this.stack.value.folds.forEach(({ section, count }, at) => {
       const old = theirs[at];

@@ -2,7 +2,8 @@ import { batch, signal } from "@preact/signals";
 import { select } from "d3-selection";
 import { type ZoomTransform, zoom, zoomIdentity } from "d3-zoom";
 import { markDrawn } from "../format";
-import type { Row, Sheet } from "./sheet";
+import { refusalOf } from "../state/answers";
+import type { GraphLayout, Row } from "./GraphLayout";
 
 const MARGIN = 18;
 const SMALLEST_FIT = 0.72;
@@ -14,13 +15,17 @@ interface Point {
   y: number;
 }
 
-/** The camera on a sheet. It lays out what comes into view, and swaps sheets without a jump. */
-export class Stage {
-  readonly sheet = signal<Sheet | null>(null);
+/** The camera on a layout. It lays out what comes into view, and swaps layouts without a jump. */
+export class Viewport {
+  readonly layout = signal<GraphLayout | null>(null);
   readonly camera = signal<ZoomTransform>(zoomIdentity);
   readonly size = signal({ width: 600, height: 400 });
   /** Set as soon as there is a selection, since its panel opens before `show` has found its node. */
   selected = false;
+  /** Why a layout could not be shown, or could not be filled in. */
+  readonly failure = signal<{ layout: GraphLayout; message: string } | null>(null);
+  /** The last layout of each subject, whose folding the next one takes over. */
+  private readonly earlier = new Map<string, GraphLayout>();
   private element: SVGSVGElement | null = null;
   private turn = 0;
   private filling = false;
@@ -43,7 +48,7 @@ export class Stage {
       if (!width) return;
       this.size.value = { width, height };
       // A selected node holds its place when a panel opens; with none, the graph stays centred.
-      if (this.sheet.value) this.pan(this.selected || this.held !== null ? 0 : (width - old.width) / 2, 0);
+      if (this.layout.value) this.pan(this.selected || this.held !== null ? 0 : (width - old.width) / 2, 0);
     };
     const observer = new ResizeObserver(measure);
     observer.observe(element);
@@ -55,53 +60,63 @@ export class Stage {
   }
 
   /** The variable takes the place on screen of the one before it. With none, or `reveal`, it comes into view. */
-  async show(sheet: Sheet, variable: number | null, reveal: boolean): Promise<void> {
+  show(layout: GraphLayout, variable: number | null, reveal: boolean): Promise<void> {
+    return this.swap(layout, variable, reveal).catch((error) => this.fail(layout, error));
+  }
+
+  private fail(layout: GraphLayout, error: unknown): undefined {
+    this.failure.value = { layout, message: refusalOf(error).message };
+  }
+
+  private async swap(layout: GraphLayout, variable: number | null, reveal: boolean): Promise<void> {
     const turn = ++this.turn;
     const wanted = () => turn === this.turn;
-    const earlier = this.sheet.value?.subject === sheet.subject ? this.sheet.value : null;
+    const earlier = this.layout.value?.subject === layout.subject ? this.layout.value : null;
     const was =
       earlier && this.held !== null ? this.onScreen(earlier.find(this.held), this.camera.value) : null;
-    if (earlier && earlier !== sheet) sheet.inherit(earlier);
-    const home = variable === null ? -1 : await sheet.homeOf(variable);
-    if (home >= 0) sheet.turnTo(home);
-    await sheet.ensure(Math.max(home, 0), wanted);
+    const folded = this.earlier.get(layout.subject);
+    if (folded && folded !== layout) layout.inherit(folded);
+    const home = variable === null ? -1 : await layout.homeOf(variable);
+    if (home >= 0) layout.turnTo(home);
+    await layout.ensure(Math.max(home, 0), wanted);
     // The opening zoom depends on the width, and a model's first piece is often only its inputs.
-    for (const row of earlier ? [] : sheet.stack.value.rows.slice(0, 3))
-      await sheet.ensure(row.piece, wanted);
-    const start = earlier ? this.camera.value : this.opening(sheet, home < 0 ? SMALLEST_FIT : 0.9);
+    for (const row of earlier ? [] : layout.stack.value.rows.slice(0, 3))
+      await layout.ensure(row.piece, wanted);
+    const start = earlier ? this.camera.value : this.opening(layout, home < 0 ? SMALLEST_FIT : 0.9);
     const already =
-      variable !== null && (earlier === sheet || !was) ? this.onScreen(sheet.find(variable), start) : null;
+      variable !== null && (earlier === layout || !was) ? this.onScreen(layout.find(variable), start) : null;
     const { width, height } = this.size.value;
     const target =
       already ?? (reveal || !earlier || this.held === null ? { x: width / 2, y: height * 0.4 } : was);
     const aim = () => {
-      const point = variable === null ? null : sheet.find(variable);
+      const point = variable === null ? null : layout.find(variable);
       return point && target
         ? at(start.k, target.x - point.x * start.k, target.y - point.y * start.k)
-        : this.within(sheet, start);
+        : this.within(layout, start);
     };
-    for (let next = this.missing(sheet, aim()); next && wanted(); next = this.missing(sheet, aim())) {
-      if (!(await sheet.ensure(next.piece, wanted))) break;
+    for (let next = this.missing(layout, aim()); next && wanted(); next = this.missing(layout, aim())) {
+      if (!(await layout.ensure(next.piece, wanted))) break;
     }
     if (!wanted()) return;
     this.held = variable;
+    this.earlier.set(layout.subject, layout);
     batch(() => {
-      this.sheet.value = sheet;
+      this.layout.value = layout;
       this.move(aim());
     });
     markDrawn();
   }
 
-  visible(sheet: Sheet, camera: ZoomTransform, spare = 0): Row[] {
+  visible(layout: GraphLayout, camera: ZoomTransform, spare = 0): Row[] {
     const { height } = this.size.value;
     const [top, bottom] = [camera.invertY(-spare * height), camera.invertY((1 + spare) * height)];
-    return sheet.stack.value.rows.filter((row) => row.top + row.height >= top && row.top <= bottom);
+    return layout.stack.value.rows.filter((row) => row.top + row.height >= top && row.top <= bottom);
   }
 
   pan(dx: number, dy: number): void {
     const { k, x, y } = this.camera.value;
     const moved = at(k, x + dx, y + dy);
-    this.move(this.sheet.value ? this.within(this.sheet.value, moved) : moved);
+    this.move(this.layout.value ? this.within(this.layout.value, moved) : moved);
   }
 
   scale(factor: number): void {
@@ -114,11 +129,11 @@ export class Stage {
   }
 
   fit(): void {
-    if (this.sheet.value) this.move(this.opening(this.sheet.value, 0.01));
+    if (this.layout.value) this.move(this.opening(this.layout.value, 0.01));
   }
 
-  private opening(sheet: Sheet, smallest = SMALLEST_FIT): ZoomTransform {
-    const [room, content] = [this.size.value, sheet.stack.value];
+  private opening(layout: GraphLayout, smallest = SMALLEST_FIT): ZoomTransform {
+    const [room, content] = [this.size.value, layout.stack.value];
     const whole = Math.min(
       (room.width - 2 * MARGIN) / content.width,
       (room.height - 2 * MARGIN) / content.height,
@@ -130,9 +145,9 @@ export class Stage {
     return at(k, room.width / 2, Math.max(MARGIN, (room.height - content.height * k) / 2));
   }
 
-  /** Keeps some of the sheet in view. */
-  private within(sheet: Sheet, { k, x, y }: ZoomTransform): ZoomTransform {
-    const [room, content] = [this.size.value, sheet.stack.value];
+  /** Keeps some of the layout in view. */
+  private within(layout: GraphLayout, { k, x, y }: ZoomTransform): ZoomTransform {
+    const [room, content] = [this.size.value, layout.stack.value];
     const reach = (content.width * k) / 2 - 60;
     const inView = (value: number, low: number, high: number) => Math.max(low, Math.min(value, high));
     return at(
@@ -149,10 +164,10 @@ export class Stage {
     return x > 30 && x < width - 30 && y > 15 && y < height - 15 ? { x, y } : null;
   }
 
-  private missing(sheet: Sheet, camera: ZoomTransform, spare = 0): Row | undefined {
+  private missing(layout: GraphLayout, camera: ZoomTransform, spare = 0): Row | undefined {
     return camera.k < SMALLEST_DETAILED
       ? undefined
-      : this.visible(sheet, camera, spare).find((row) => !row.laid);
+      : this.visible(layout, camera, spare).find((row) => !row.laid);
   }
 
   private move(camera: ZoomTransform): void {
@@ -164,16 +179,18 @@ export class Stage {
     if (this.filling) return;
     this.filling = true;
     for (;;) {
-      const sheet = this.sheet.value;
+      const layout = this.layout.value;
       const next =
-        sheet && (this.missing(sheet, this.camera.value) ?? this.missing(sheet, this.camera.value, 0.5));
-      if (!sheet || !next) break;
-      const rows = this.visible(sheet, this.camera.value);
+        layout && (this.missing(layout, this.camera.value) ?? this.missing(layout, this.camera.value, 0.5));
+      if (!layout || !next) break;
+      const rows = this.visible(layout, this.camera.value);
       const steady = rows.find((row) => row.laid) ?? rows[0];
-      const done = await sheet.ensure(next.piece, () => this.sheet.value === sheet);
-      const now = sheet.stack.value.rows.find((row) => row.piece === steady?.piece);
-      if (!done && this.sheet.value === sheet) break;
-      if (steady && now && now.top !== steady.top && this.sheet.value === sheet)
+      const done = await layout
+        .ensure(next.piece, () => this.layout.value === layout)
+        .catch((error) => this.fail(layout, error));
+      const now = layout.stack.value.rows.find((row) => row.piece === steady?.piece);
+      if (!done && this.layout.value === layout) break;
+      if (steady && now && now.top !== steady.top && this.layout.value === layout)
         this.pan(0, (steady.top - now.top) * this.camera.value.k);
     }
     this.filling = false;

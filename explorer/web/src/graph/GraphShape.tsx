@@ -2,25 +2,25 @@ import { render } from "preact";
 import { download } from "../format";
 import graphStyle from "../styles/graph.css";
 import themeStyle from "../styles/theme.css";
+import type { Fold, GraphLayout, Row } from "./GraphLayout";
 import { type Interest, PieceShape } from "./PieceShape";
-import type { Fold, Row, Sheet } from "./sheet";
 
 const SIDE = 16;
 
 interface Props {
-  sheet: Sheet;
+  layout: GraphLayout;
   rows: Row[];
   interest: Interest;
   detailed: boolean;
 }
 
-export function SheetShape({ sheet, rows, interest, detailed }: Props) {
-  const { rows: all, folds, width } = sheet.stack.value;
+export function GraphShape({ layout, rows, interest, detailed }: Props) {
+  const { rows: all, folds, width } = layout.stack.value;
   const bands: { label: string; top: number; bottom: number }[] = [];
   all.forEach((row, at) => {
-    const label = sheet.graph.pieces[row.piece]?.band;
+    const label = layout.graph.pieces[row.piece]?.band;
     const last = bands.at(-1);
-    if (label && last && sheet.graph.pieces[all[at - 1]?.piece ?? -1]?.band === label)
+    if (label && last && layout.graph.pieces[all[at - 1]?.piece ?? -1]?.band === label)
       last.bottom = row.top + row.height;
     else if (label)
       bands.push({
@@ -75,7 +75,7 @@ function Joints({ above, row }: { above: Row | undefined; row: Row }) {
 }
 
 function FoldShape({ fold, width }: { fold: Fold; width: number }) {
-  const { section, count, shown, open, top, bottom } = fold;
+  const { section, count, open, frames, top, bottom } = fold;
   const height = bottom - top;
   const button = (action: string, x: number, size: number, label: string) => (
     <g class="button" data-fold={section} data-action={action} transform={`translate(${width / 2 + x},6)`}>
@@ -89,22 +89,33 @@ function FoldShape({ fold, width }: { fold: Fold; width: number }) {
     <g class="fold" transform={`translate(${-width / 2},${top})`}>
       {!open && [8, 4].map((offset) => <rect x={offset} y={offset} width={width} height={height} rx={10} />)}
       <rect width={width} height={height} rx={10} />
+      {open &&
+        frames.map((frame) => (
+          <g class="frame" transform={`translate(5,${frame.top - top})`}>
+            <rect width={width - 10} height={frame.bottom - frame.top} rx={8} />
+            <text class="caption" x={8} y={15}>
+              {frame.label}
+            </text>
+          </g>
+        ))}
       {button("toggle", -140, 112, `× ${count} · ${open ? "fold" : "open"}`)}
       {!open && (
         <>
           {button("previous", -22, 22, "‹")}
           {button("next", 4, 22, "›")}
-          <text class="caption" x={width / 2 + 34} y={20}>{`showing ${shown + 1} of ${count}`}</text>
+          <text class="caption" x={width / 2 + 34} y={20}>
+            {frames[0]?.label}
+          </text>
         </>
       )}
     </g>
   );
 }
 
-/** The whole sheet, folded as it is on screen, in a file that needs nothing else. */
-export async function exportSvg(sheet: Sheet, name: string): Promise<void> {
-  for (const row of sheet.stack.value.rows) await sheet.ensure(row.piece, () => true);
-  const { rows, width, height } = sheet.stack.value;
+/** The whole layout, folded as it is on screen, in a file that needs nothing else. */
+export async function exportSvg(layout: GraphLayout, name: string): Promise<void> {
+  for (const row of layout.stack.value.rows) await layout.ensure(row.piece, () => true);
+  const { rows, width, height } = layout.stack.value;
   const [outerWidth, outerHeight] = [width + 6 * SIDE, height + 3 * SIDE];
   const holder = document.createElement("div");
   render(
@@ -117,7 +128,7 @@ export async function exportSvg(sheet: Sheet, name: string): Promise<void> {
     >
       <title>{name}</title>
       <style>{themeStyle + graphStyle}</style>
-      <SheetShape sheet={sheet} rows={rows} interest={{ variable: null, matches: new Set() }} detailed />
+      <GraphShape layout={layout} rows={rows} interest={{ variable: null, matches: new Set() }} detailed />
     </svg>,
     holder,
   );

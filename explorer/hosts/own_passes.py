@@ -1,0 +1,70 @@
+"""The passes that the user has defined in a notebook, as they stand now."""
+
+import ast
+import contextlib
+import inspect
+from typing import Any
+
+from IPython import get_ipython
+
+from explorer.views.session import OwnPass
+
+
+def in_notebook() -> dict[str, OwnPass]:
+    shell = get_ipython()
+    variables = list(shell.user_ns.items()) if shell else []
+    found = {
+        name: made for name, each in variables if name[0] != "_" and (made := _as_pass(each)) is not None
+    }
+    definitions = _definitions(shell.history_manager.input_hist_parsed) if found else {}
+    return {
+        name: OwnPass(made, definitions.get(name, f"The notebook's variable {name}."))
+        for name, made in found.items()
+    }
+
+
+def _as_pass(value: Any) -> Any:
+    """A pass object, a class that makes one from no arguments, or a function of one module."""
+    if _is_pass_class(type(value)):
+        return value
+    if not (inspect.isfunction(value) or inspect.isclass(value)) or value.__module__ != "__main__":
+        return None
+    if inspect.isclass(value):
+        return _Made(value) if _is_pass_class(value) and _accepts(value) else None
+    return value if _accepts(value, None) and not _accepts(value) else None
+
+
+class _Made:
+    """Stands for a pass class, which is not instantiated just to be listed."""
+
+    def __init__(self, cls: type) -> None:
+        self._cls, self.__name__ = cls, cls.__name__
+
+    def __call__(self, mod: Any) -> Any:
+        return self._cls()(mod)
+
+
+def _is_pass_class(cls: type) -> bool:
+    return any(each.__name__ == "Pass" and each.__module__.startswith("tvm.") for each in cls.__mro__)
+
+
+def _accepts(function: Any, *args: object) -> bool:
+    try:
+        inspect.signature(function).bind(*args)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _definitions(cells: list[str]) -> dict[str, str]:
+    """The text that last defined each name. TVM's decorators keep no trace of it."""
+    found = {}
+    for cell in cells:
+        with contextlib.suppress(SyntaxError):  # That cell defined nothing.
+            for node in ast.parse(cell).body:
+                targets = node.targets if isinstance(node, ast.Assign) else [node]
+                for name in filter(
+                    None, (getattr(each, "name", getattr(each, "id", None)) for each in targets)
+                ):
+                    found[name] = ast.get_source_segment(cell, node) or ""
+    return found

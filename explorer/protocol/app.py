@@ -1,0 +1,69 @@
+"""What a host answers itself: the app's gallery and opening a trace, and the widget's code."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from explorer.protocol.messages import Command, Done, Request
+
+
+class Example(Struct):
+    """`passes` have to run before its build."""
+
+    name: str
+    summary: str
+    source: str
+    passes: str
+
+
+class Home(Struct):
+    """`restriction` says why the visitor may not run code, and is None for one who may."""
+
+    restriction: str | None
+    examples: list[Example]
+    traces: list[str]
+    launched: str | None
+    targets: tuple[str, ...]
+    largest_text: int
+    largest_upload: int
+
+
+class GetHome(Request[Home], frozen=True):
+    needs_token = False
+    token: str
+
+
+class Browse(Request[Done], frozen=True):
+    """Opens what every visitor may see."""
+
+    needs_token = False
+    slow = True
+    what: Literal["example", "trace"]
+    name: str
+    target: str
+
+
+class Upload(Request[Done], frozen=True):
+    total: int
+    offset: int
+    data: bytes
+
+
+class Open(Command[str], frozen=True):
+    """`content` is an example's name, the text, or the upload's name. The reply is a key for `Resume`."""
+
+    what: Literal["example", "text", "upload", "launched"]
+    content: str
+    module: str
+    passes: str
+    target: str
+
+
+class Resume(Request[bool], frozen=True):
+    """Goes back to what was opened under `key`, and says whether the server still had it."""
+
+    key: str
+
+
+class GetBundle(Request[str], frozen=True):
+    pass

@@ -1,0 +1,100 @@
+"""Running and checking a branch, and showing a run on the graph."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from explorer.analysis.lenses.vocabulary import Reading
+from explorer.protocol.location import Location, Pointer
+from explorer.protocol.messages import Command, Request
+from explorer.running.results import Ceilings, KernelTime, Timing, Value
+
+
+class EntryPoints(Struct):
+    functions: list[str]
+    dims: list[str]
+
+
+class GetEntryPoints(Request[EntryPoints], frozen=True):
+    branch: int
+    step: int
+
+
+class OutputSummary(Struct):
+    type: str
+    preview: str
+    nans: int
+
+
+class RunReport(Struct):
+    """Its pointers are into `branch`, as it was with `branch_id`. `sources` leads from each kernel to one.
+
+    With `own_kernels`, the kernels that ran are that branch's, and not those of another target.
+    """
+
+    id: int
+    branch: str
+    branch_id: int
+    step: str
+    device: str
+    adapter: str
+    dims: dict[str, int]
+    notes: tuple[str, ...]
+    time: Timing
+    time_without_graph: Timing | None
+    outputs: list[OutputSummary]
+    max_error: float | None
+    mismatch: str | None
+    mismatch_at: Pointer | None
+    kernels: tuple[KernelTime, ...]
+    sources: dict[str, Pointer]
+    own_kernels: bool
+    ceilings: Ceilings | None
+    swept: str | None
+    sweep: list[tuple[int, float]]
+    has_values: bool
+    first_nan: Pointer | None
+
+
+class RunStep(Command[RunReport], frozen=True):
+    """`dims` holds each dimension's size, or sizes to sweep, as they were typed. `inputs` is an `.npz`."""
+
+    branch: int
+    step: int
+    device: str
+    function: str
+    dims: dict[str, str]
+    inputs: bytes | None
+    compare: bool
+    values: bool
+    roofline: bool
+    cuda_graph: bool
+
+
+class GetOverlay(Request[Reading], frozen=True):
+    run: int
+    branch: int
+    step: int
+    function: str
+    lens: Literal["time", "values"]
+
+
+class GetValues(Request[list[Value]], frozen=True):
+    """What the run saw of one variable: a list of one, or an empty one."""
+
+    run: int
+    branch: int
+    step: int
+    function: str
+    variable: int
+
+
+class CheckReport(Struct):
+    verdict: str
+    message: str
+    ran: bool
+    at: Location | None
+
+
+class CheckBranch(Command[CheckReport], frozen=True):
+    branch: int

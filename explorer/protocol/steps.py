@@ -1,0 +1,165 @@
+"""The pass tree, and what each step did.
+
+A request names a branch by its `id`, which changes whenever its steps do. So no answer goes stale.
+"""
+
+from msgspec import Struct
+
+from explorer.analysis.lenses.vocabulary import Offer
+from explorer.protocol.messages import Query, Request
+from explorer.protocol.runs import CheckReport, RunReport
+
+
+class StepSummary(Struct):
+    """`before` and `after` identify modules. Lenses read the same here as at `lens_step`."""
+
+    name: str
+    label: str
+    depth: int
+    seconds: float
+    error: str | None
+    log: str | None
+    changed: bool
+    folded: int
+    pipeline: bool
+    before: int
+    after: int
+    lens_step: int
+
+
+class BranchSummary(Struct):
+    """`failure` is the step that it stopped at, and `check` is the verdict on these very steps."""
+
+    id: int
+    name: str
+    title: str
+    tvm: str
+    term: str
+    target: str | None
+    steps: list[StepSummary]
+    failure: int | None
+    check: CheckReport | None
+    can_edit: bool
+    can_undo: bool
+    can_redo: bool
+
+
+class LensSummary(Struct):
+    name: str
+    summary: str
+
+
+class Overview(Struct):
+    """`connected` is false in a report. `restriction` says why this visitor may not run code."""
+
+    notices: tuple[str, ...]
+    current: str
+    connected: bool
+    can_run: bool
+    restriction: str | None
+    lenses: list[LensSummary]
+    branches: list[BranchSummary]
+    runs: list[RunReport]
+
+
+class GetOverview(Query[Overview], frozen=True):
+    pass
+
+
+class FunctionSummary(Struct):
+    """`split_from` is the PrimFunc that a device kernel came from. `telling` is the binding to start on."""
+
+    name: str
+    kind: str
+    status: str | None
+    view: int
+    split_from: str | None
+    telling: int | None
+
+
+class ChangeRow(Struct):
+    function: str
+    label: str
+    name: str | None
+    before: str | None
+    after: str | None
+    variables: list[int]
+
+
+class ChangeGroup(Struct):
+    kind: str
+    heading: str
+    rows: list[ChangeRow]
+    more: int
+
+
+class StepChanges(Struct):
+    """`usual` is the function to show when nothing leads to another."""
+
+    functions: list[FunctionSummary]
+    usual: str | None
+    groups: list[ChangeGroup]
+
+
+class GetStep(Query[StepChanges], frozen=True):
+    branch: int
+    step: int
+
+
+class CompareSteps(Request[StepChanges], frozen=True):
+    needs_token = False
+    branch: int
+    step: int
+    base_branch: int
+    base_step: int
+
+
+class PartingSteps(Struct):
+    """Both are the last steps if the branches do the `same` throughout."""
+
+    same: bool
+    step: int
+    base_step: int
+
+
+class FindParting(Request[PartingSteps], frozen=True):
+    needs_token = False
+    branch: int
+    base_branch: int
+
+
+class Counts(Struct):
+    """`changes` counts bindings by kind, the most telling first."""
+
+    changes: dict[str, int]
+    functions: int
+    findings: int
+
+
+class GetCounts(Query[Counts], frozen=True):
+    branch: int
+    step: int
+
+
+class FindingRow(Struct):
+    function: str
+    variable: int | None
+    message: str
+
+
+class FindingGroup(Struct):
+    lens: str
+    cause: str
+    count: int
+    offer: Offer | None
+    items: list[FindingRow]
+
+
+class GetFindings(Query[list[FindingGroup]], frozen=True):
+    branch: int
+    step: int
+
+
+class GetPython(Query[str], frozen=True):
+    branch: int
+    step: int

@@ -1,0 +1,45 @@
+"""Checking a branch, and where its verdict leads."""
+
+from dataclasses import replace
+
+from explorer.diagnose.check import check
+from explorer.diagnose.verdict import DEFAULT_TIMEOUT, Case, Verdict
+from explorer.protocol.location import FunctionStep, Location
+from explorer.protocol.runs import CheckBranch, CheckReport
+from explorer.views.drawing.function import labels
+from explorer.views.session import Session, handles
+from explorer.views.workspace import BranchAnalysis
+from explorer.worker import Monitor
+
+
+@handles
+def check_branch(session: Session, request: CheckBranch, monitor: Monitor) -> CheckReport:
+    """The branch's passes are run again, and the trace of that is shown beside it."""
+    workspace, branch = session.workspace, session.branch(request.branch)
+    origin = branch.history.contents.origin
+    source = replace(branch.history.export(branch.record, 0, monitor), name=origin.title)
+    case = Case(source, branch.chosen_passes(), branch.target or "llvm", branch.options)
+    verdict, checked = check(case, replace(monitor, timeout=monitor.timeout or DEFAULT_TIMEOUT))
+    report = CheckReport(verdict.kind, verdict.message, verdict.builds > 0, None)
+    if verdict.step is not None:
+        shown = workspace.adopt(checked, checked.branch)
+        report.at = location_of(verdict, shown, workspace.invite(shown, "check"))
+        session.checks[shown.id] = report
+    session.checks[branch.id] = report
+    workspace.announce(follow=False)
+    return report
+
+
+def location_of(verdict: Verdict, branch: BranchAnalysis, name: str) -> Location:
+    """The guilty step. A source operator is selected in the input, and followed from there."""
+    step = verdict.step or 0
+    home = 0 if verdict.in_input else step
+    table = branch.context(home).tables.get(verdict.function or "")
+    selection = (
+        labels(table.variables.values()).get(verdict.variable)
+        if table and verdict.variable is not None
+        else None
+    )
+    if home != step and selection and verdict.function:
+        return Location(name, step, selection=selection, origin=FunctionStep(verdict.function, home))
+    return Location(name, step, function=verdict.function, selection=selection)

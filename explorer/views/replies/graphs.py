@@ -1,0 +1,65 @@
+"""A function's graph, its annotations as graphs, and what a lens says of it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from explorer.analysis.lenses import LENSES
+from explorer.analysis.lenses.vocabulary import Reading
+from explorer.protocol import graphs as protocol
+from explorer.protocol.messages import Query
+from explorer.views.functions import FunctionView
+from explorer.views.session import Session, asked_last, asked_of_branch, asked_of_view, handles
+from explorer.views.workspace import BranchAnalysis
+from explorer.worker import Monitor
+
+MOST_FACTS = 200
+
+
+@asked_of_view
+def _of_each_graph(view: FunctionView) -> Iterator[Query[object]]:
+    for raw in (False, True) if view.arrangement(False).drawing.folded else (False,):
+        yield from (kind(view.id, raw) for kind in (protocol.GetGraph, protocol.GetHomes, protocol.GetIndex))
+        yield from (protocol.GetPiece(view.id, raw, piece) for piece in range(view.arrangement(raw).count))
+
+
+@handles
+def graph(session: Session, request: protocol.GetGraph, _: Monitor) -> protocol.GraphPlan:
+    return session.views[request.view].arrangement(request.raw).plan()
+
+
+@handles
+def piece(session: Session, request: protocol.GetPiece, _: Monitor) -> protocol.GraphPiece:
+    return session.views[request.view].arrangement(request.raw).piece(request.piece)
+
+
+@handles
+def homes(session: Session, request: protocol.GetHomes, _: Monitor) -> list[list[int]]:
+    return session.views[request.view].arrangement(request.raw).homes()
+
+
+@handles
+def index(session: Session, request: protocol.GetIndex, _: Monitor) -> list[protocol.IndexRow]:
+    return session.views[request.view].arrangement(request.raw).index()
+
+
+@asked_last
+def _of_each_annotation(session: Session) -> Iterator[protocol.GetTypes]:
+    return map(protocol.GetTypes, list(session.views.types))
+
+
+@handles
+def types(session: Session, request: protocol.GetTypes, _: Monitor) -> protocol.GraphPiece:
+    return session.views.types_piece(request.types)
+
+
+@asked_of_branch
+def _of_each_lens(branch: BranchAnalysis) -> Iterator[protocol.GetReading]:
+    for step in branch.first_steps.values():
+        for function in branch.context(step).tables:
+            yield from (protocol.GetReading(branch.id, step, function, lens) for lens in LENSES)
+
+
+@handles
+def reading(session: Session, request: protocol.GetReading, _: Monitor) -> Reading:
+    whole = session.branch(request.branch).reading(request.step, request.function, request.lens)
+    return replace(whole, facts=whole.facts[:MOST_FACTS])

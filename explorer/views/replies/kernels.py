@@ -1,0 +1,92 @@
+"""Each kernel's place in the compile, and its generated code."""
+
+import re
+
+from explorer.analysis.kernels.outline import WRAPPED_NUMBER
+from explorer.analysis.lineage import DEVICE_SUFFIX, Lineages
+from explorer.devices.records import KernelCode
+from explorer.model import known_passes
+from explorer.model.known_passes import Trait
+from explorer.model.trace import Entry, FunctionId
+from explorer.protocol.kernels import GenerateCode, GetKernels, KernelSummary, Launch
+from explorer.running import launch
+from explorer.views.replies.lineage import MOST_SOURCES, source_binding
+from explorer.views.session import Session, asked_of_branch, handles
+from explorer.views.workspace import BranchAnalysis
+from explorer.worker import Monitor
+
+LAUNCH = re.compile(r"(blockIdx|threadIdx)\.([xyz]) × (.*)")
+SHARED_TERM = re.compile(r"^ *(cse_\w+)(?:: [^=]+)? = (.*)$", re.MULTILINE)
+DEEPEST_TERM = 4
+
+asked_of_branch(lambda branch: [GetKernels(branch.id)])
+
+
+@handles
+def kernels(session: Session, request: GetKernels, _: Monitor) -> list[KernelSummary]:
+    """The PrimFuncs of the last module that has Relax in it."""
+    branch = session.branch(request.branch)
+    chain = branch.timeline.chain_at(len(branch.steps) - 1)
+    lineages, module = Lineages.of(chain), branch.steps[_last_relax_step(branch)].result
+    launched: dict[str, dict[str, tuple[Entry, Entry]]] = {}
+    for step in branch.steps:
+        for entry in step.result.entries if step.name == known_passes.SPLIT_HOST_DEVICE else ():
+            if DEVICE_SUFFIX.search(entry.name) and module.entry(entry.name) is None:
+                host = step.result.entry(DEVICE_SUFFIX.sub("", entry.name)) or entry
+                launched.setdefault(host.name, {})[entry.name] = entry, host
+    found = []
+    for entry in module.entries:
+        if entry.kind == "tir":
+            calls = lineages.calls(entry.name) if chain.states else []
+            sources = lineages.sources_of(calls)
+            found.append(
+                KernelSummary(
+                    entry.name,
+                    len(calls),
+                    [source_binding(lineages, ref) for ref in sources[:MOST_SOURCES]],
+                    len(sources[MOST_SOURCES:]),
+                    _before_scheduling(branch, entry.name),
+                    entry.function,
+                    [_launch(branch, *each) for each in launched.get(entry.name, {}).values()],
+                )
+            )
+    return found
+
+
+@handles
+def generate_code(session: Session, request: GenerateCode, monitor: Monitor) -> list[KernelCode]:
+    branch = session.branch(request.branch)
+    source = branch.history.export(branch.record, _last_relax_step(branch), monitor, only_tir=True)
+    return launch.kernel_code(source, request.kernel, branch.target or "llvm", monitor)
+
+
+def _last_relax_step(branch: BranchAnalysis) -> int:
+    chain = branch.timeline.chain_at(len(branch.steps) - 1)
+    return chain.states[-1].step if chain.states else 0
+
+
+def _before_scheduling(branch: BranchAnalysis, name: str) -> FunctionId | None:
+    for step in branch.steps:
+        old, new = step.before.entry(name), step.result.entry(name)
+        if known_passes.has(step.name, Trait.SCHEDULES) and old and new and old.function != new.function:
+            return old.function
+    return None
+
+
+def _launch(branch: BranchAnalysis, entry: Entry, host: Entry) -> Launch:
+    texts = (branch.analyses.archive.script(each.function).text for each in (host, entry))
+    shared = {name: term for text in texts for name, term in SHARED_TERM.findall(text)}
+
+    def spell_out(text: str, depth: int = 0) -> str:
+        """CommonSubexprElim gives parts of an extent names, which mean nothing outside the kernel."""
+        terms = shared if depth < DEEPEST_TERM else {}
+        return re.sub(
+            r"\bcse_\w+", lambda n: f"({spell_out(terms[n[0]], depth + 1)})" if n[0] in terms else n[0], text
+        )
+
+    extents: dict[str, dict[str, str]] = {"blockIdx": {}, "threadIdx": {}}
+    for part in branch.analyses.outline(entry.function).parts:
+        if found := LAUNCH.fullmatch(part.label):
+            extents[found[1]].setdefault(found[2], WRAPPED_NUMBER.sub(r"\1", spell_out(found[3])))
+    grid, block = ([extents[tag].get(axis, "1") for axis in "xyz"] for tag in extents)
+    return Launch(entry.name, grid, block)

@@ -1,0 +1,125 @@
+"""A value's history, and where it is to be found at each step."""
+
+from collections.abc import Iterator
+
+from explorer.analysis.lineage import DEVICE_SUFFIX, BindingRef, Lineages, Provenance
+from explorer.analysis.relax.notation import title
+from explorer.model.annotation import Id
+from explorer.model.trace import Module, ModuleId
+from explorer.protocol.graphs import GetHistory, HistoryRow, SourceBinding, ValueHistory, Whereabouts
+from explorer.views.session import Session, asked_of_branch, handles
+from explorer.views.workspace import BranchAnalysis
+from explorer.worker import Monitor
+
+MOST_SOURCES = 40
+FATES = {
+    "kernel": "",
+    "view": "It is a view or a grouping of other values, and needs no kernel.",
+    "runtime": "The VM computes it, without a kernel.",
+    "operator": "It is still a high-level operator.",
+    "input": "It is a parameter.",
+    "folded": "It was folded into a constant.",
+    "dead": "It was removed, since nothing needed it.",
+}
+UNFOLLOWED = "It exists only inside one pass, or in the step compared with, so it has no history here."
+
+
+@asked_of_branch
+def _of_each_variable(branch: BranchAnalysis) -> Iterator[GetHistory]:
+    for identity, modules in branch.modules_around.items():
+        drawn = {
+            (function, key): None
+            for module in modules
+            for function, table in branch.analyses.tables(module).items()
+            for key in table.variables
+        }
+        yield from (GetHistory(branch.id, identity, function, key) for function, key in drawn)
+
+
+@handles
+def history(session: Session, request: GetHistory, _: Monitor) -> ValueHistory:
+    branch = session.branch(request.branch)
+    found = branch.find_binding(ModuleId(request.module), request.function, Id(request.variable))
+    if found is None:
+        return ValueHistory([], None, [], [], [], (), UNFOLLOWED)
+    lineages, told = found[0], found[0].provenance(found[1])
+    # One provenance serves its value at every step. It is kept too, so that its `id` is not used again.
+    key = ("history", branch.id, id(told))
+    return branch.analyses.once(
+        key, lambda: (told, _compose(branch, lineages, told)), lambda _: len(told.thread)
+    )[1]
+
+
+def source_binding(lineages: Lineages, ref: BindingRef) -> SourceBinding:
+    value = lineages.value(ref)
+    step = lineages.chain.states[ref.position].step
+    return SourceBinding(
+        step, ref.function, ref.variable, lineages.name(ref), title(value) if value else "parameter"
+    )
+
+
+def _compose(branch: BranchAnalysis, lineages: Lineages, told: Provenance) -> ValueHistory:
+    states = lineages.chain.states
+    events = [HistoryRow(states[e.ref.position].step, e.kind, e.before, e.after) for e in told.events]
+    return ValueHistory(
+        events,
+        next((event.step for event in events if event.kind == "widened"), None),
+        _places(branch, lineages, told, {event.step for event in events if event.kind == "fused"}),
+        [],
+        [source_binding(lineages, ref) for ref in told.sources[:MOST_SOURCES]],
+        told.kernels,
+        FATES[told.fate],
+    )
+
+
+def _places(
+    branch: BranchAnalysis, lineages: Lineages, told: Provenance, fused: set[int]
+) -> list[Whereabouts]:
+    """At the step that fuses or removes a binding it is still drawn, and in TIR its kernel stands for it."""
+    held = {
+        lineages.module(ref.position).id: (ref.function, lineages.flow(ref).holder(ref.variable).id)
+        for ref in told.thread
+    }
+    kernel = next(iter(told.kernels), None)
+    places: list[Whereabouts] = []
+    for index, before, after in _turns(branch):
+        sides = (before,) if index in fused else (after, before)
+        module = next((each.id for each in sides if each.id in held), None)
+        if module is not None:
+            place = Whereabouts(index, *held[module], module)
+        else:
+            place = Whereabouts(index, _kernel_in(branch, after, kernel), None, None)
+        if not places or (place.function, place.variable) != (places[-1].function, places[-1].variable):
+            places.append(place)
+    return places
+
+
+def _turns(branch: BranchAnalysis) -> list[tuple[int, Module, Module]]:
+    """The steps at which a value may have moved, with the modules as the chains of lineage have them."""
+
+    def on_chain(module: Module) -> Module:
+        place = branch.timeline.place(module)
+        return place[0].states[place[1]].module if place else module
+
+    def compute() -> list[tuple[int, Module, Module]]:
+        turns, last = [], None
+        for index, step in enumerate(branch.steps):
+            before, after = on_chain(step.before), on_chain(step.result)
+            now = (before.id, after.id) if after.has_relax else [entry.name for entry in after.entries]
+            if now != last:
+                turns.append((index, before if after.has_relax else after, after))
+            last = now
+        return turns
+
+    return branch.analyses.once(("turns", branch.id), compute, len)
+
+
+def _kernel_in(branch: BranchAnalysis, module: Module, kernel: str | None) -> str | None:
+    if kernel is None or module.has_relax:
+        return None
+    entries = branch.analyses.entries(module)
+    if kernel in entries:
+        return kernel
+    return next(
+        (name for name in entries if name.startswith(kernel) and DEVICE_SUFFIX.sub("", name) == kernel), None
+    )

@@ -1,0 +1,199 @@
+"""A run's results, and their place on the graph at any step."""
+
+import io
+import re
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from explorer.analysis.lenses.vocabulary import Fact, LensContext, Mark, Reading
+from explorer.analysis.relax.notation import array_text
+from explorer.model.annotation import Id
+from explorer.model.errors import InputError
+from explorer.model.identity import fresh_id
+from explorer.protocol import runs as protocol
+from explorer.protocol.location import Pointer
+from explorer.running import launch
+from explorer.running.results import Place, Value
+from explorer.views.session import Run, Session, handles
+from explorer.views.terminal import duration
+from explorer.worker import Monitor
+
+PREVIEW = 8
+MOST_OUTPUTS = 32
+GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+
+
+@handles
+def entry_points(session: Session, request: protocol.GetEntryPoints, _: Monitor) -> protocol.EntryPoints:
+    branch = session.branch(request.branch)
+    module = branch.steps[launch.runnable_step(branch.record, request.step)].result
+    tables = branch.analyses.tables(module)
+    symbols = (symbol.name for table in tables.values() for symbol in table.parameter_symbols)
+    names = sorted((e.name for e in module.entries), key=lambda name: (name != "main", name not in tables))
+    return protocol.EntryPoints(names, list(dict.fromkeys(symbols)))
+
+
+@handles
+def run_step(session: Session, request: protocol.RunStep, monitor: Monitor) -> protocol.RunReport:
+    branch = session.branch(request.branch)
+    sizes = {name: found for name, text in request.dims.items() if (found := read_sizes(name, text))}
+    swept = [(name, each) for name, each in sizes.items() if len(each) > 1]
+    if len(swept) > 1:
+        raise InputError(
+            f"Only one dimension can be swept. Give {swept[0][0]} or {swept[1][0]} a single size."
+        )
+    inputs = (
+        None if request.inputs is None else launch.read_npz(io.BytesIO(request.inputs), "The inputs' file")
+    )
+    index = launch.runnable_step(branch.record, request.step)
+    wanted = replace(
+        launch.request_at(branch.history, branch.record, index, monitor),
+        inputs=inputs,
+        device=request.device,
+        dims={name: each[0] for name, each in sizes.items()},
+        function=request.function,
+        compare=request.compare,
+        values=request.values,
+        roofline=request.roofline,
+        cuda_graph=request.cuda_graph,
+        sweep=next(iter(swept), None),
+    )
+    run = Run(branch, index, launch.run(wanted, monitor))
+    report = _report(run, swept[0][0] if swept else None)
+    session.runs[report.id] = replace(run, data=replace(run.data, inputs={}, outputs=[])), report
+    return report
+
+
+def read_sizes(name: str, text: str) -> tuple[int, ...]:
+    """A comma separates sizes, or thousands. Only a leading zero or a space tells which."""
+    sizes: list[int] = []
+    for word in re.split(r",?\s+", text.strip().strip(",")) if text.strip() else ():
+        if GROUPED_DIGITS.fullmatch(word):
+            if ",0" not in word:
+                raise InputError(
+                    f"{name} = {word} could be one size or several. "
+                    f"Write {word.replace(',', '')}, or {word.replace(',', ', ')}."
+                )
+            word = word.replace(",", "")
+        if not all(part.isdecimal() for part in word.split(",")):
+            raise InputError(f"The size of {name} must be a whole number, and {word!r} is not.")
+        sizes += map(int, word.split(","))
+    return tuple(sizes)
+
+
+@handles
+def overlay(session: Session, request: protocol.GetOverlay, _: Monitor) -> Reading:
+    run, context = session.runs[request.run][0], session.branch(request.branch).context(request.step)
+    return (heat if request.lens == "time" else value_marks)(run, context, request.function)
+
+
+@handles
+def values(session: Session, request: protocol.GetValues, _: Monitor) -> list[Value]:
+    run, context = session.runs[request.run][0], session.branch(request.branch).context(request.step)
+    if request.function not in context.tables:
+        return []
+    key = ("values", request.run, context.timeline, context.module.id, request.function)
+    found = context.analyses.once(key, lambda: _values_at(run, context, request.function), len)
+    value = found.get(context.flow(request.function).unit(Id(request.variable)))
+    return [value] if value else []
+
+
+def _variable(run: Run, place: Place) -> Id | None:
+    table = run.branch.context(run.index).tables.get(place[0])
+    return table.keys[place[1]] if table and place[1] < len(table.keys) else None
+
+
+def _pointer(run: Run, place: Place | None) -> Pointer | None:
+    variable = _variable(run, place) if place else None
+    return None if place is None or variable is None else Pointer(run.index, place[0], variable)
+
+
+def _output(array: Any) -> protocol.OutputSummary:
+    shown = [
+        f"{each:.5g}" if isinstance(each, float) else str(each) for each in array.ravel()[:PREVIEW].tolist()
+    ]
+    return protocol.OutputSummary(
+        array_text(array.dtype.name, array.shape),
+        ", ".join(shown) + (", …" if array.size > PREVIEW else ""),
+        0 if array.dtype.kind in "US" else int(np.isnan(array.astype(np.float64)).sum()),
+    )
+
+
+def _report(run: Run, swept: str | None) -> protocol.RunReport:
+    data = run.data
+    firsts = {call.kernel: _pointer(run, call.sources[-1]) for call in reversed(data.calls) if call.sources}
+    return protocol.RunReport(
+        id=fresh_id(),
+        branch=run.branch.name,
+        branch_id=run.branch.id,
+        step=run.branch.steps[run.index].name,
+        device=data.device,
+        adapter=data.adapter,
+        dims=data.dims,
+        notes=data.notes,
+        time=data.time,
+        time_without_graph=data.time_without_graph,
+        outputs=[_output(array) for array in data.outputs[:MOST_OUTPUTS]],
+        max_error=data.max_error,
+        mismatch=data.mismatch.message if data.mismatch else None,
+        mismatch_at=_pointer(run, data.mismatch.place if data.mismatch else None),
+        kernels=data.kernels,
+        sources={kernel: pointer for kernel, pointer in firsts.items() if pointer},
+        own_kernels=data.target_kind == (run.branch.target_kind or "llvm"),
+        ceilings=data.ceilings,
+        swept=swept,
+        sweep=[(size, time.median_us) for size, time in data.sweep],
+        has_values=bool(data.values),
+        first_nan=_pointer(run, next((value.place for value in data.values if value.nans), None)),
+    )
+
+
+def heat(run: Run, context: LensContext, function: str) -> Reading:
+    """A kernel call's time is shared equally among the bindings that it computes at this step."""
+    times: dict[Id, float] = defaultdict(float)
+    there = run.branch.context(run.index)
+    for call in run.data.calls:
+        keys = (_variable(run, place) for place in call.sources if place[0] == function)
+        targets = {
+            each for key in keys if key is not None for each in context.counterparts(there, function, key)
+        }
+        for target in targets:
+            times[target] += call.microseconds / len(targets)
+    total, most = sum(call.microseconds for call in run.data.calls), max(times.values(), default=0.0)
+    marks = [
+        Mark(key, f"{duration(time)} · {time / (total or 1):.1%}", heat=time / (most or 1))
+        for key, time in times.items()
+    ]
+    flow = context.flow(function)
+    hottest = sorted(times, key=lambda key: -times[key])[:10]
+    facts = [Fact(flow.holder(key).name or "_", (duration(times[key]),), key) for key in hottest]
+    return Reading(f"Kernel time on {run.data.device}: {duration(total)} in all.", marks, facts=facts)
+
+
+def _values_at(run: Run, context: LensContext, function: str) -> dict[Id, Value]:
+    """Where several values went into one binding, it holds the last of them."""
+    found: dict[Id, Value] = {}
+    there = run.branch.context(run.index)
+    for value in run.data.values:
+        key = _variable(run, value.place) if value.place[0] == function else None
+        for target in context.counterparts(there, function, key)[:1] if key is not None else ():
+            found[context.flow(function).unit(target)] = value
+    return found
+
+
+def value_marks(run: Run, context: LensContext, function: str) -> Reading:
+    marks = []
+    for key, value in _values_at(run, context, function).items():
+        if value.nans or value.infinities:
+            marks.append(Mark(key, f"{value.nans} NaN, {value.infinities} Inf", "bad"))
+        elif value.minimum is not None:
+            marks.append(Mark(key, f"{value.minimum:.3g} … {value.maximum:.3g}"))
+    return Reading(
+        "The range of each value in the last run. Select a binding for more."
+        if marks
+        else "Run with “values” on.",
+        marks,
+    )

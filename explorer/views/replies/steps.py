@@ -1,0 +1,229 @@
+"""The pass tree, and what one step did."""
+
+from collections.abc import Iterator
+
+from explorer.analysis import grouping
+from explorer.analysis.cache import ModuleDiff
+from explorer.analysis.compare import find_parting
+from explorer.analysis.lenses import LENSES
+from explorer.analysis.lineage import DEVICE_SUFFIX
+from explorer.analysis.relax.table import RETURN
+from explorer.analysis.timeline import is_pipeline
+from explorer.compiler import export
+from explorer.compiler.invocations import action_start, invocations_to
+from explorer.model import known_passes
+from explorer.model.trace import Entry, Module, ancestors, subtree_end
+from explorer.protocol import steps as protocol
+from explorer.protocol.messages import Query
+from explorer.views.session import Session, asked_of_branch, handles
+from explorer.views.workspace import BranchAnalysis, same_release
+from explorer.worker import Monitor
+
+MOST_ROWS = 400
+
+
+@handles
+def overview(session: Session, request: protocol.GetOverview, _: Monitor) -> protocol.Overview:
+    workspace = session.workspace
+    history = workspace.history
+    can_run = session.connected and not session.restriction and history.engine is not None
+    return protocol.Overview(
+        history.contents.notices,
+        history.contents.current,
+        session.connected,
+        can_run,
+        session.restriction,
+        [protocol.LensSummary(lens.name, lens.summary) for lens in LENSES.values()],
+        [_branch(session, name, can_run) for name in workspace.names],
+        [report for _, report in session.runs.values()],
+    )
+
+
+def _branch(session: Session, name: str, can_run: bool) -> protocol.BranchSummary:
+    branch, history = session.workspace.branch(name), session.workspace.history
+    origin, own = branch.history.contents.origin, can_run and name not in session.workspace.guests
+    outer = [step for step in branch.steps if step.depth == 0]
+    failed = [at for at in branch.timeline.atoms() if branch.steps[at].error and outer[-1].error]
+    return protocol.BranchSummary(
+        branch.id,
+        name,
+        origin.title,
+        origin.tvm,
+        origin.term,
+        branch.target_kind,
+        [
+            protocol.StepSummary(
+                step.name,
+                _label(branch, index),
+                step.depth,
+                step.seconds,
+                step.error,
+                step.log,
+                step.changed,
+                step.folded,
+                is_pipeline(branch.steps, index),
+                step.before.id,
+                step.result.id,
+                branch.first_steps[step.result.id],
+            )
+            for index, step in enumerate(branch.steps)
+        ],
+        failed[-1] if failed else None,
+        session.checks.get(branch.id),
+        own,
+        own and history.can_undo(name),
+        own and history.can_redo(name),
+    )
+
+
+def _label(branch: BranchAnalysis, index: int) -> str:
+    """TVM leaves its groups of passes unnamed, so they go by what they work on."""
+    steps, unnamed = branch.steps, (known_passes.PIPELINE, known_passes.SEQUENTIAL)
+    step = steps[index]
+    if step.name not in unnamed:
+        return step.name.removeprefix("tirx.").removeprefix("s_tir.")
+    if any(steps[at].name in unnamed for at in ancestors(steps, index)[-1:]):
+        return "Relax passes" if step.before.has_relax else "Kernel passes"
+    if step.before.has_relax:
+        return "Relax"
+    if not any(each.name == known_passes.FILTER for each in steps[action_start(steps, index) : index]):
+        return "Kernels"
+    inner = (each.name for each in steps[index + 1 : subtree_end(steps, index)])
+    return "Host code" if known_passes.LOWER_HOST_CALLS in inner else "Device code"
+
+
+@asked_of_branch
+def _of_each_step(branch: BranchAnalysis) -> Iterator[Query[object]]:
+    for kind in (protocol.GetStep, protocol.GetCounts, protocol.GetFindings, protocol.GetPython):
+        yield from (kind(branch.id, index) for index in range(len(branch.steps)))
+
+
+@handles
+def step(session: Session, request: protocol.GetStep, _: Monitor) -> protocol.StepChanges:
+    branch = session.branch(request.branch)
+    before = branch.steps[request.step].before
+    return _changes(session, branch, request.step, before, branch.step_diff(request.step))
+
+
+@handles
+def compare(session: Session, request: protocol.CompareSteps, _: Monitor) -> protocol.StepChanges:
+    branch, base = session.branch(request.branch), session.branch(request.base_branch)
+    diff = base.diff_to(request.base_step, branch, request.step)
+    return _changes(session, branch, request.step, base.steps[request.base_step].result, diff)
+
+
+@handles
+def parting(session: Session, request: protocol.FindParting, _: Monitor) -> protocol.PartingSteps:
+    branch, base = session.branch(request.branch), session.branch(request.base_branch)
+    found = find_parting(base.timeline, branch.timeline, same_release(base, branch))
+    return protocol.PartingSteps(
+        found is None,
+        len(branch.steps) - 1 if found is None or found.second is None else found.second,
+        len(base.steps) - 1 if found is None or found.first is None else found.first,
+    )
+
+
+@handles
+def counts(session: Session, request: protocol.GetCounts, _: Monitor) -> protocol.Counts:
+    branch = session.branch(request.branch)
+    changes = grouping.tally(branch.step_diff(request.step))
+    functions = changes.pop("functions")
+    return protocol.Counts(changes, functions, len(branch.findings(request.step)))
+
+
+@handles
+def findings(session: Session, request: protocol.GetFindings, _: Monitor) -> list[protocol.FindingGroup]:
+    return [
+        protocol.FindingGroup(
+            lens,
+            cause,
+            len(found),
+            found[0].offer,
+            [protocol.FindingRow(each.function, each.variable, each.message) for each in found[:MOST_ROWS]],
+        )
+        for (lens, cause), found in session.branch(request.branch).finding_groups(request.step).items()
+    ]
+
+
+@handles
+def python(session: Session, request: protocol.GetPython, _: Monitor) -> str:
+    """The code for a failed step runs into the failure."""
+    steps = session.branch(request.branch).steps
+    return export.to_python(invocations_to(steps, request.step, whole=steps[request.step].after is None))
+
+
+def _changes(
+    session: Session, branch: BranchAnalysis, index: int, before: Module, diff: ModuleDiff
+) -> protocol.StepChanges:
+    after, groups = branch.steps[index].result, grouping.group(diff)
+    changes = {change.name: change for change in diff.functions}
+    removed = [change.before for change in diff.functions if change.before and not change.after]
+    telling = {
+        row.function: change.variable.id
+        for group in reversed(groups)
+        for row in reversed(group.rows)
+        if (change := row.targets[0][1])
+    }
+    term = branch.history.contents.origin.term
+    functions = [
+        protocol.FunctionSummary(
+            entry.name,
+            entry.kind,
+            changes[entry.name].status if entry.name in changes else None,
+            session.views.view(before, after, entry.name, changes.get(entry.name), term).id,
+            _split_from(entry),
+            telling.get(entry.name, RETURN) if entry.kind == "relax" else None,
+        )
+        for entry in sorted([*after.entries, *removed], key=_reading_order)
+    ]
+    return protocol.StepChanges(functions, _usual_function(branch, index), [_group(each) for each in groups])
+
+
+def _reading_order(entry: Entry) -> tuple[bool, bool, str]:
+    return entry.kind != "relax", entry.name != "main", entry.name
+
+
+def _split_from(entry: Entry) -> str | None:
+    host = DEVICE_SUFFIX.sub("", entry.name)
+    return host if entry.kind == "tir" and host != entry.name else None
+
+
+def _usual_function(branch: BranchAnalysis, index: int) -> str | None:
+    """`main`. Without one, that of the step before for as long as it lasts, so that stepping is steady."""
+
+    def follow() -> list[str | None]:
+        found: list[str | None] = []
+        last = None
+        for step in branch.steps:
+            entries, before = (
+                sorted(step.result.entries, key=_reading_order),
+                branch.analyses.entries(step.before),
+            )
+            changed = [e for e in entries if e.name not in before or before[e.name].function != e.function]
+            choices = [
+                *(e for e in entries if e.name == "main"),
+                *(e for e in entries if last and e.name == DEVICE_SUFFIX.sub("", last)),
+                *(e for e in entries if last and last in (e.name, _split_from(e))),
+                *changed,
+                *entries,
+            ]
+            last = choices[0].name if choices else last
+            found.append(last if choices else None)
+        return found
+
+    return branch.analyses.once(("usual functions", branch.id), follow, len)[index]
+
+
+def _group(group: grouping.Group) -> protocol.ChangeGroup:
+    rows = [
+        protocol.ChangeRow(
+            row.function,
+            row.label,
+            next((change.variable.name for _, change in row.targets if change), None),
+            row.before,
+            row.after,
+            [change.variable.id for _, change in row.targets if change],
+        )
+        for row in group.rows[:MOST_ROWS]
+    ]
+    return protocol.ChangeGroup(group.kind, group.heading, rows, len(group.rows) - len(rows))

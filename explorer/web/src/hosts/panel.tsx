@@ -1,0 +1,33 @@
+/** The Panel host: one viewer in somebody's layout, or the whole app. */
+import { App } from "../app/App";
+import { attach, mount } from "../mount";
+import { connect } from "./host";
+import { traitHost } from "./traits";
+
+interface Model extends Record<string, unknown> {
+  send_msg(message: string): void;
+  on(event: string, listener: (message: string) => void): void;
+}
+
+interface BokehView {
+  model: { document: { on_event(name: string, listener: () => void): void } };
+}
+
+export function renderInPanel({ model, view }: { model: Model; view: BokehView }): HTMLElement {
+  const element = document.createElement("div");
+  element.style.height = model.whole_app ? "100dvh" : "100%";
+  const next = model.whole_app ? "This page reconnects when it is back." : "Reload the page when it is back.";
+  const connection = connect((text) => model.send_msg(text), `The server does not answer. ${next}`);
+  model.on("msg:custom", connection.receive);
+  view.model.document.on_event("connection_lost", connection.lose);
+  const host = traitHost(connection, {
+    get: (name) => model[name],
+    set: (values) => Object.assign(model, values),
+    watch: (name, listener) => model.on(name, listener),
+  });
+  model.on(
+    "remove",
+    model.whole_app ? attach(element, <App connection={connection} />) : mount(element, host),
+  );
+  return element;
+}

@@ -1,0 +1,252 @@
+import { batch, computed, effect, signal } from "@preact/signals";
+import { createContext } from "preact";
+import { useContext } from "preact/hooks";
+import type { Host } from "../hosts/host";
+import type * as P from "../protocol";
+import { START } from "./address";
+import { type Answer, Answers, ask, given, type Kind, PENDING, type Reply, refusalOf } from "./answers";
+import { functionToShow } from "./following";
+import { Selection } from "./selection";
+
+type Place = Omit<P.Location, "selection" | "origin">;
+export type RunForm = Omit<P.RunStep, "kind" | "branch" | "step" | "inputs"> & {
+  address: string;
+  file: File | null;
+};
+
+/** Their replies say which step to go to. */
+const EDITS: Kind[] = ["ApplyPasses", "Rebuild", "Undo", "Redo"];
+const NOTHING = given(null);
+const UNREACHABLE = "That step is not in this trace. A link does not hold passes that were applied later.";
+
+/** One open trace: where the user is in it, and what Python has said of it. */
+export class Store {
+  readonly answers = new Answers((kind, fields) => ask(this.host, kind, fields));
+  /** Answers that take long enough to show progress. */
+  readonly slowAnswers = new Answers((kind, fields) => this.run(kind, fields));
+  readonly selection: Selection = new Selection(this);
+  readonly overview = signal<P.Overview | null>(null);
+  /** As it was asked for, which may be ahead of an overview that is still on its way. */
+  readonly place = signal<Place>(START);
+  readonly problem = signal<string | null>(null);
+  readonly notice = signal<string | null>(null);
+  readonly lost = signal<string | null>(null);
+  readonly busy = signal<string | null>(null);
+  /** The step that was last painted. */
+  readonly drawn = signal(-1);
+  readonly raw = signal(false);
+  readonly callers = signal<string[]>([]);
+  readonly dialog = signal<"passes" | "python" | "compare" | "keys" | null>(null);
+  readonly query = signal("");
+  readonly focused = signal(false);
+  readonly toggled = signal<ReadonlySet<number>>(new Set());
+  /** A line of one view's text, chosen where there is no binding to select. */
+  readonly pinned = signal<{ view: number; line: number } | null>(null);
+  readonly runForm = signal<RunForm>({
+    device: "auto",
+    address: "",
+    function: "",
+    dims: {},
+    file: null,
+    compare: true,
+    values: false,
+    roofline: false,
+    cuda_graph: false,
+  });
+  private moved = false;
+  private commands = 0;
+
+  readonly branch = computed(
+    () => this.named(this.place.value.branch) ?? this.named(this.overview.value?.current),
+  );
+  readonly steps = computed(() => this.branch.value?.steps ?? []);
+  readonly index = computed(() => Math.max(0, Math.min(this.place.value.step, this.steps.value.length - 1)));
+  readonly step = computed(() => this.steps.value[this.index.value]);
+  readonly mode = computed(() => this.place.value.mode);
+  readonly lens = computed(() => this.place.value.lens);
+  readonly lastRun = computed(() => this.overview.value?.runs.at(-1));
+  /** What a request says to name the step on show. */
+  readonly here = computed(() => ({ branch: this.branch.value?.id ?? -1, step: this.index.value }));
+
+  readonly base = computed(() => {
+    const base = this.place.value.base;
+    const branch = this.named(base?.branch);
+    return base && branch?.steps[base.step] ? { branch, step: base.step } : null;
+  });
+
+  readonly changes = computed((): Answer<P.StepChanges> => {
+    const [here, base] = [this.here.value, this.base.value];
+    if (!this.step.value) return PENDING;
+    if (!base) return this.answers.read("GetStep", here);
+    return this.answers.read("CompareSteps", { ...here, base_branch: base.branch.id, base_step: base.step });
+  });
+
+  readonly entry = computed((): P.FunctionSummary | undefined => {
+    const changes = this.changes.value.value;
+    const selected = this.selection.found.value?.function ?? null;
+    return changes && functionToShow(changes, this.place.value.function, selected);
+  });
+
+  readonly isRaw = computed(() => {
+    const view = this.entry.value?.view;
+    return (
+      this.raw.value &&
+      view !== undefined &&
+      !!this.answers.read("GetGraph", { view, raw: false }).value?.folded
+    );
+  });
+
+  /** What the lens says, or null where it has nothing to read. */
+  readonly reading = computed((): Answer<P.Reading | null> => {
+    const [lens, step, entry, run] = [this.lens.value, this.step.value, this.entry.value, this.lastRun.value];
+    if (lens && this.changes.value.state !== "given") return this.changes.value;
+    if (!lens || !step || entry?.kind !== "relax" || entry.status === "removed") return NOTHING;
+    const where = { branch: this.here.value.branch, step: step.lens_step, function: entry.name };
+    if (lens !== "time" && lens !== "values") return this.answers.read("GetReading", { ...where, lens });
+    return run ? this.answers.read("GetOverlay", { ...where, lens, run: run.id }) : NOTHING;
+  });
+
+  readonly location = computed((): P.Location => ({ ...this.place.value, ...this.selection.link.value }));
+
+  constructor(readonly host: Host) {}
+
+  /** Returns a function that stops it. */
+  start(): () => void {
+    this.host.subscribe({
+      moved: (patch) => this.adopt(patch),
+      stale: () => this.reload(),
+      lost: (why) => (this.lost.value = why),
+    });
+    this.adopt({ ...START, ...this.host.opening });
+    this.reload().then((reached) => {
+      if (!reached) this.problem.value ??= UNREACHABLE;
+    });
+    const publish = () => {
+      const location = this.location.value;
+      if (!this.overview.value || this.lost.value) return;
+      this.host.publish(location, this.moved);
+      this.moved = false;
+    };
+    const stops = [...this.selection.follow(), effect(publish)];
+    return () => stops.map((stop) => stop());
+  }
+
+  /** The user goes somewhere. */
+  navigate(patch: Partial<Place>): void {
+    const place = { ...this.place.value, ...patch };
+    if (JSON.stringify(place) === JSON.stringify(this.place.value)) return;
+    this.moved = true;
+    this.place.value = place;
+  }
+
+  go(step: number): void {
+    this.navigate({ step: Math.max(0, Math.min(step, this.steps.value.length - 1)) });
+  }
+
+  /** The host says where to be. */
+  adopt({ selection, origin, ...patch }: Partial<P.Location>): void {
+    batch(() => {
+      this.place.value = { ...this.place.value, ...patch };
+      if ("function" in patch) this.callers.value = [];
+      if (selection !== undefined) this.selection.want(selection, origin ?? null, this.place.value.step);
+    });
+  }
+
+  visit(location: P.Location): void {
+    this.moved = true;
+    this.adopt(location);
+  }
+
+  select(variable: number | null, name = this.entry.value?.name, reveal = false): void {
+    const [step, module] = [this.index.value, this.step.value?.after];
+    batch(() => {
+      this.pinned.value = null;
+      if (name !== undefined && name !== this.place.value.function) {
+        const [callers, wasMoved, same] = [this.callers.value, this.moved, name === this.entry.value?.name];
+        this.navigate({ function: name === this.changes.value.value?.usual ? null : name });
+        [this.callers.value, this.moved] = same ? [callers, wasMoved] : [[], true];
+      }
+      const valid = variable !== null && name !== undefined && module !== undefined;
+      this.selection.set(valid ? { step, module, function: name, variable } : null, reveal);
+      if (!valid) this.focused.value = false;
+    });
+  }
+
+  open(name: string, callers: string[] = []): void {
+    const changes = this.changes.value.value;
+    const unasked = changes && functionToShow(changes, null, this.selection.found.value?.function ?? null);
+    batch(() => {
+      this.navigate({ function: name === unasked?.name && name === changes?.usual ? null : name });
+      this.callers.value = callers;
+    });
+  }
+
+  /** Shows a binding, of this branch or of the one that is named. */
+  point({ step, function: name, variable }: P.Pointer, branch = this.place.value.branch): void {
+    const mode = this.mode.value === "run" || this.mode.value === "kernels" ? "graph" : this.mode.value;
+    batch(() => {
+      this.navigate({ branch, step, mode, base: null, function: null });
+      this.callers.value = [];
+      this.selection.set({ step, module: this.step.value?.after ?? -1, function: name, variable }, true);
+    });
+  }
+
+  /** Runs a long request with progress shown, and then looks at the trace again. Null if it was refused. */
+  async command<K extends Kind>(
+    kind: K,
+    fields: P.Requests[K],
+    onRefusal: (message: string) => unknown = (message) => (this.problem.value = message),
+  ): Promise<Reply<K> | null> {
+    this.problem.value = null;
+    try {
+      const reply = await this.run(kind, fields);
+      await this.reload(EDITS.includes(kind) ? (reply as P.BranchStep) : undefined);
+      return reply;
+    } catch (error) {
+      onRefusal(refusalOf(error).message);
+      return null;
+    }
+  }
+
+  retry(): void {
+    this.answers.retry();
+    this.slowAnswers.retry();
+  }
+
+  private async run<K extends Kind>(kind: K, fields: P.Requests[K]): Promise<Reply<K>> {
+    this.commands++;
+    this.busy.value ??= "Starting";
+    try {
+      return await ask(this.host, kind, fields, (text) => (this.busy.value = text));
+    } finally {
+      if (!--this.commands) this.busy.value = null;
+    }
+  }
+
+  /** Says whether the place that was asked for is in the trace. */
+  private async reload(to?: P.BranchStep): Promise<boolean> {
+    const overview = await ask(this.host, "GetOverview", {}).catch((error) => {
+      if (!this.lost.value) this.problem.value = refusalOf(error).message;
+    });
+    if (!overview) return true;
+    return batch(() => {
+      this.overview.value = overview;
+      if (to) this.navigate({ ...to, base: null });
+      const [asked, branch, step] = [this.place.value, this.branch.value?.name ?? "", this.index.value];
+      const reached = step === asked.step && [branch, ""].includes(asked.branch);
+      this.place.value = { ...asked, branch, step, base: this.base.value && asked.base };
+      if (!reached && this.selection.wanted.value) this.selection.set(null);
+      return reached;
+    });
+  }
+
+  private named(name: string | undefined): P.BranchSummary | undefined {
+    return this.overview.value?.branches.find((each) => each.name === name);
+  }
+}
+
+export const StoreContext = createContext<Store>(null as never);
+
+export function useStore(): Store {
+  return useContext(StoreContext);
+}
