@@ -42,6 +42,13 @@ class Group:
     rows: list[Row]
 
 
+def attribute_label(kind: str, before: str | None, after: str | None) -> str:
+    """For a change with no binding. A function that gains or loses an attribute is itself rewritten."""
+    if kind != "rewritten" or (before is None) == (after is None):
+        return ""
+    return "attribute added" if before is None else "attribute removed"
+
+
 def whole_function_records(function: FunctionChange) -> Iterator[ChangeRecord]:
     name, diff = function.name, function.diff
     entry = function.after or function.before
@@ -87,7 +94,8 @@ def group(diff: ModuleDiff) -> list[Group]:
         *whole,
         *(ChangeRecord(MODULE, note.kind, note.before, note.after) for note in diff.notes),
     ]:
-        row = Row(record.function, "", record.before, record.after, [(record.function, None)])
+        label = attribute_label(record.kind, record.before, record.after)
+        row = Row(record.function, label, record.before, record.after, [(record.function, None)])
         functions[record.kind][len(functions[record.kind])] = row
     groups = []
     for kind, rows in bindings.items():

@@ -22,7 +22,9 @@ class Change:
 
     def __repr__(self) -> str:
         where = self.function if self.binding is None else f"{self.function}.{self.binding}"
-        return f"<{self.kind} {where}: {' → '.join(filter(None, (self.before, self.after)))}>"
+        label = "" if self.binding else grouping.attribute_label(self.kind, self.before, self.after)
+        sides = " → ".join(filter(None, (self.before, self.after)))
+        return f"<{self.kind} {where}: {': '.join(filter(None, (label, sides)))}>"
 
     def _repr_html_(self) -> str:
         return markup.display([repr(self)[1:-1]])
