@@ -86,6 +86,21 @@ class Timeline:
         )
         return self._chains[next(within, max(self._chains))]
 
+    def leads_to(self, earlier: Module, later: Module) -> bool:
+        """Whether `later` is `earlier`, or was made from it."""
+        start, end = self.place(earlier), self.place(later)
+        if start is None or end is None or start[1] > end[1]:
+            return False
+        return end[0].states[start[1]] is start[0].states[start[1]]
+
+    def anchor(self, module: Module) -> Module:
+        """A module from inside a pass lies on no chain, so the one that the pass received stands for it."""
+        if self.place(module):
+            return module
+        index = next((at for at, step in enumerate(self.steps) if step.result.id == module.id), None)
+        around = [] if index is None else ancestors(self.steps, index)
+        return next((self.steps[at].before for at in around if self.is_atom(at)), module)
+
     def atoms(self) -> list[int]:
         """The steps that together do all the work, none of them inside another."""
         return list(self._chains)

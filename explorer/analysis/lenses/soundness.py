@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 from functools import partial
 
-from explorer.analysis.lenses.vocabulary import Fact, Lens, LensContext, LensFinding, Mark, Reading, finding
+from explorer.analysis.lenses.vocabulary import (
+    Fact,
+    Lens,
+    LensContext,
+    LensFinding,
+    Mark,
+    Reading,
+    finding,
+    listed,
+)
 from explorer.analysis.relax.notation import KERNEL_CALLS, annotation_text, operator_name
 from explorer.analysis.relax.subtyping import contains
 from explorer.analysis.relax.table import RETURN, BindingTable, leaves
@@ -157,13 +166,26 @@ def _stranded(context: LensContext) -> Iterator[LensFinding]:
             yield LensFinding(entry.name, None, None, "a GPU build yields no GPU kernel", message)
 
 
+def _standing(context: LensContext) -> Iterator[LensFinding]:
+    """What a pass left undone stands until a later one does it."""
+    yield from of_module(context)
+    if legalized := context.latest_run(known_passes.LEGALIZE):
+        causes = {each.cause for each in _survivors(legalized)}
+        yield from (each for each in (_survivors(context) if causes else ()) if each.cause in causes)
+    if context.latest_run(known_passes.BIND_TARGET):
+        yield from _stranded(context)
+
+
 def read(context: LensContext, function: str) -> Reading:
-    found = [each for each in (*of_module(context), *of_step(context)) if each.function == function]
-    reading = Reading(
-        "" if found else "TVM finds this module well-formed, and every annotation agrees with its value."
-    )
-    if not found and context.analyses.archive.problem(context.module.id):
+    standing = list(_standing(context))
+    found = [each for each in standing if each.function == function]
+    reading = Reading()
+    if not standing:
+        reading.summary = "TVM finds this module well-formed, and every annotation agrees with its value."
+    elif not found and context.analyses.archive.problem(context.module.id):
         reading.summary = "The module is ill-formed, in another function."
+    elif not found:
+        reading.summary = f"The findings are elsewhere: in {listed(each.function for each in standing)}."
     for each in found:
         reading.marks.append(Mark(RETURN if each.variable is None else each.variable, each.cause, "bad"))
         reading.facts.append(Fact(each.binding or function, (each.message,), each.variable))

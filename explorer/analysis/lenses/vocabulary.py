@@ -102,7 +102,11 @@ class Reading:
 
 @dataclass(frozen=True)
 class LensContext:
-    """A module, and the step at which it is being looked at."""
+    """A module, and the step at which it is being looked at.
+
+    Several steps may leave the same module, and a reading must be the same at all of them. So only
+    `of_step` may go by `index` and `step`.
+    """
 
     timeline: Timeline
     index: int
@@ -131,12 +135,21 @@ class LensContext:
 
     def after_pass(self, name: str) -> "LensContext | None":
         """The same compile just after the pass `name`, whether that lies ahead or behind."""
-        chain = self.timeline.chain_at(self.index)
-        for index in self.timeline.atoms():
-            step = self.timeline.steps[index]
-            if step.name == name and step.after and self.timeline.chain_at(index) is chain:
-                return LensContext(self.timeline, index, step.after)
-        return None
+        timeline, runs = self.timeline, self._runs(name)
+        here = timeline.anchor(self.module)
+        related = (
+            run for run in runs if timeline.leads_to(run.module, here) or timeline.leads_to(here, run.module)
+        )
+        return next(related, None)
+
+    def latest_run(self, name: str) -> "LensContext | None":
+        """Just after the last run of the pass `name` that led to this module, even if it changed nothing."""
+        here = self.timeline.anchor(self.module)
+        return next((run for run in self._runs(name)[::-1] if self.timeline.leads_to(run.module, here)), None)
+
+    def _runs(self, name: str) -> list["LensContext"]:
+        steps = ((index, self.timeline.steps[index]) for index in self.timeline.atoms())
+        return [LensContext(self.timeline, at, s.after) for at, s in steps if s.name == name and s.after]
 
     def counterparts(self, other: "LensContext", function: str, variable: Id) -> list[Id]:
         """What a variable of another scene's module is in this one."""
