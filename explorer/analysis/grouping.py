@@ -87,7 +87,7 @@ def group(diff: ModuleDiff) -> list[Group]:
             row = bindings[change.kind].get(key)
             if row is None:
                 row = bindings[change.kind][key] = _row(function, change)
-                symbols[change.kind] |= dict.fromkeys(_symbols_moved(change))
+                symbols[change.kind] |= dict.fromkeys(_symbols_moved(change, function.diff))
             row.targets.append((function.name, change))
     whole = [record for function in diff.functions for record in whole_function_records(function)]
     for record in [
@@ -131,10 +131,10 @@ def _row(function: FunctionChange, change: BindingChange) -> Row:
     return Row(function.name, label, before, after)
 
 
-def _symbols_moved(change: BindingChange) -> list[str]:
+def _symbols_moved(change: BindingChange, diff: FunctionDiff) -> list[str]:
     if change.before is None or change.after is None:
         return []
     sides: tuple[Annotation, Annotation] = change.before.annotation, change.after.annotation
     richer, poorer = sides[::-1] if change.kind == "refined" else sides
-    kept = {symbol.name for symbol in symbols_in(poorer)}
-    return [symbol.name for symbol in symbols_in(richer) if symbol.name not in kept]
+    had, kept = ([diff.names.get(s.id, s.name) for s in symbols_in(each)] for each in (richer, poorer))
+    return [name for name in had if name not in kept]

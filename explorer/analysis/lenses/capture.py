@@ -46,6 +46,7 @@ class _Planner:
     def __init__(self, table: BindingTable, kernels: Collection[str]) -> None:
         self.prediction = Prediction()
         self._kernels = kernels
+        self._name = table.symbol_name
         self._obstacles: dict[Id, list[Obstacle]] = {}
         self._keyable: set[Id] = set()
         self._returned = _returned(table)
@@ -80,7 +81,9 @@ class _Planner:
         operands = list(leaves(value))
         symbols = [symbol for operand in operands for symbol in _symbols(operand)]
         obstacles = [each for operand in operands for each in self._of(operand)]
-        obstacles += [Obstacle("symbol", symbol.name) for symbol in symbols if symbol.id not in self._keyable]
+        obstacles += [
+            Obstacle("symbol", self._name(symbol)) for symbol in symbols if symbol.id not in self._keyable
+        ]
         launch = isinstance(value, ir.Call) and not (name or "").startswith(NOT_LAUNCHES)
         if isinstance(value, ir.Call) and not isinstance(value.callee, ir.Operator):
             callee = getattr(value.callee, "name", "")
@@ -98,7 +101,7 @@ class _Planner:
             self.prediction.regions.append(region)
         if region is not None:
             region.kernels += [variable.id] * launch
-            region.keys |= dict.fromkeys(symbol.name for symbol in symbols)
+            region.keys |= dict.fromkeys(map(self._name, symbols))
         return region
 
     def _of(self, operand: ir.Expr) -> list[Obstacle]:
@@ -120,7 +123,7 @@ class _Planner:
             return [Obstacle("unplanned", variable.name)]
         if isinstance(shape, ir.Shape) and all(isinstance(dim, Number) for dim in shape.dims):
             return []
-        return [Obstacle("dynamic", symbol.name) for symbol in _symbols(shape)] or [
+        return [Obstacle("dynamic", self._name(symbol)) for symbol in _symbols(shape)] or [
             Obstacle("unplanned", variable.name)
         ]
 

@@ -16,6 +16,7 @@ from explorer.analysis.lenses.vocabulary import (
     listed,
 )
 from explorer.analysis.lineage import BindingRef, Lineages
+from explorer.analysis.relax.notation import plain_name
 from explorer.model import ir, known_passes
 from explorer.model.annotation import Id
 
@@ -60,7 +61,7 @@ def _offer(function: str, definition: ir.Function, obstacle: Obstacle) -> Offer 
         position = [param.name for param in definition.params].index(name)
         return setting(f"Set num_input = {position}", "num_input", str(position)) if position else None
     if obstacle.kind == "symbol":
-        names = [*(ir.literal_attribute(definition, CAPTURED_SYMBOLS) or ()), name]
+        names = [*(ir.literal_attribute(definition, CAPTURED_SYMBOLS) or ()), plain_name(name)]
         return setting(f"Capture {name}", CAPTURED_SYMBOLS, repr(names))
     if obstacle.kind == "dynamic":
         return bound_offer(function, definition, name, SWITCHED_ON)
@@ -69,7 +70,7 @@ def _offer(function: str, definition: ir.Function, obstacle: Obstacle) -> Offer 
 
 def bound_offer(function: str, definition: ir.Function, symbol: str, options: str = "{}") -> Offer:
     bounds = ir.literal_attribute(definition, "tir_var_upper_bound") or {}
-    items = "".join(f"{name!r}: {size}, " for name, size in bounds.items()) + f"{symbol!r}: {{}}"
+    items = "".join(f"{name!r}: {size}, " for name, size in bounds.items()) + f"{plain_name(symbol)!r}: {{}}"
     passes = f"{known_passes.SET_ATTRIBUTE}({function!r}, 'tir_var_upper_bound', {{{items}}})"
     return Offer(f"Bound {symbol} at", passes, "128", True, options)
 

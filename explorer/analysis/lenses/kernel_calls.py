@@ -24,9 +24,11 @@ from explorer.analysis.relax.dims import (
 )
 from explorer.analysis.relax.notation import (
     KERNEL_CALLS,
+    Names,
     annotation_text,
     callee_of,
     dim_text,
+    distinct_names,
     operator_name,
     value_text,
 )
@@ -67,10 +69,10 @@ class KernelCall:
 def understand(value: ir.Expr, table: BindingTable) -> KernelCall | None:
     if not isinstance(value, ir.Call) or not isinstance(callee := callee_of(value), ir.Global | ir.Extern):
         return None
-    wrapper, held = operator_name(value), None
+    wrapper, held, names = operator_name(value), None, table.names
     if wrapper is None:
         return (
-            KernelCall(callee.name, tuple(map(_argument, value.args)), None)
+            KernelCall(callee.name, tuple(_argument(each, names) for each in value.args), None)
             if isinstance(callee, ir.Global)
             else None
         )
@@ -80,14 +82,16 @@ def understand(value: ir.Expr, table: BindingTable) -> KernelCall | None:
     if isinstance(packed, ir.Variable):
         held, packed = packed, table.values.get(packed.id, packed)
     if isinstance(packed, ir.Tuple):
-        arguments = [_argument(each) for each in packed.fields]
+        arguments = [_argument(each, names) for each in packed.fields]
     else:
         fields = getattr(getattr(held, "annotation", None), "fields", ())
         arguments = [Argument(f"{value_text(packed)}[{n}]", each, "in") for n, each in enumerate(fields)]
     last = packed.fields[-1] if isinstance(packed, ir.Tuple) and packed.fields else None
     if wrapper == "vm.call_tir_dyn" and last:  # The VM spreads a final shape out as scalars.
         count = len(last.dims) if isinstance(last, ir.Shape) else getattr(arguments[-1].annotation, "ndim", 0)
-        arguments[-1:] = [Argument(f"{value_text(last)}[{n}]", None, "scalar") for n in range(count or 0)]
+        arguments[-1:] = [
+            Argument(f"{value_text(last, names)}[{n}]", None, "scalar") for n in range(count or 0)
+        ]
     results = [
         each for out in value.annotations for each in (out.fields if isinstance(out, TupleType) else (out,))
     ]
@@ -98,18 +102,21 @@ def understand(value: ir.Expr, table: BindingTable) -> KernelCall | None:
         else:
             arguments.append(Argument("allocated by the caller", result, "out"))
     for extra in value.args[2:]:  # TVM 0.25 passes scalars last, as a shape.
-        arguments += [Argument(dim_text(dim), None, "scalar") for dim in getattr(extra, "dims", ())]
+        arguments += [Argument(dim_text(dim, names), None, "scalar") for dim in getattr(extra, "dims", ())]
     return KernelCall(callee.name, tuple(arguments), held)
 
 
-def _argument(value: ir.Expr) -> Argument:
+def _argument(value: ir.Expr, names: Names) -> Argument:
     annotation = getattr(value, "annotation", None)
     scalar = isinstance(value, ir.Scalar) or isinstance(annotation, ScalarType)
-    return Argument(value_text(value), annotation, "scalar" if scalar else "in")
+    return Argument(value_text(value, names), annotation, "scalar" if scalar else "in")
 
 
-def misfit(call: KernelCall, kernel: ir.Kernel) -> str | None:
-    """Only what is certain: a symbol against a number may well be right at run time."""
+def misfit(call: KernelCall, kernel: ir.Kernel, names: Names | None = None) -> str | None:
+    """Only what is certain: a symbol against a number may well be right at run time.
+
+    `names` are those of the caller's symbols.
+    """
     if len(call.arguments) != len(kernel.params):
         return f"it passes {len(call.arguments)} values to {len(kernel.params)} parameters"
     bound: dict[Id, Dim] = {}
@@ -123,7 +130,7 @@ def misfit(call: KernelCall, kernel: ir.Kernel) -> str | None:
             None,
             wanted.ndim,
         ):
-            return _complaint(argument, param)
+            return _complaint(argument, names, param, kernel)
         for ours, theirs in zip(given.dims or (), wanted.dims or (), strict=False):
             facing.append((ours, theirs, argument, param))
             if isinstance(theirs, Symbol):
@@ -132,16 +139,27 @@ def misfit(call: KernelCall, kernel: ir.Kernel) -> str | None:
         if ours is not theirs and all(symbol.id in bound for symbol in symbols_in_dim(theirs)):
             gap = canonical(Formula("-", (ours, substitute_dim(theirs, bound))))
             if isinstance(gap, int) and gap:
-                return _complaint(argument, param) + "".join(
-                    f" with {s.name} = {dim_text(bound[s.id])}" for s in symbols_in_dim(theirs)
+                own = _own_names(implied(kernel))
+                return _complaint(argument, names, param, kernel) + "".join(
+                    f" with {dim_text(s, own)} = {dim_text(bound[s.id], names)}"
+                    for s in symbols_in_dim(theirs)
                 )
     return None
 
 
-def _complaint(argument: Argument, param: ir.Variable) -> str:
+def _complaint(argument: Argument, names: Names | None, param: ir.Variable, kernel: ir.Kernel) -> str:
     what = "its output" if argument.role == "out" else f"`{argument.text}`"
-    given = annotation_text(argument.annotation) if argument.annotation else "a scalar"
-    return f"{what} is {given}, and the buffer {param.name} is {annotation_text(param.annotation)}"
+    given = annotation_text(argument.annotation, names) if argument.annotation else "a scalar"
+    wanted = annotation_text(param.annotation, _own_names(implied(kernel)))
+    return f"{what} is {given}, and the buffer {param.name} is {wanted}"
+
+
+def _own_names(signature: Annotation) -> Names:
+    return distinct_names(symbols_in(signature))
+
+
+def _signature_text(signature: Annotation) -> str:
+    return annotation_text(signature, _own_names(signature))
 
 
 def implied(kernel: ir.Kernel) -> FunctionType:
@@ -186,8 +204,8 @@ def _stale(entry: Entry, kernel: ir.Kernel) -> Iterator[LensFinding]:
         if is_stale(annotation, kernel):
             message = (
                 f"The {owner} of {entry.name} is stale: it says "
-                f"{annotation_text(annotation)}, but the buffers "
-                f"imply {annotation_text(implied(kernel))}. {fix}"
+                f"{_signature_text(annotation)}, but the buffers "
+                f"imply {_signature_text(implied(kernel))}. {fix}"
             )
             yield LensFinding(entry.name, None, None, f"a PrimFunc's {owner} is stale", message)
 
@@ -232,7 +250,7 @@ def findings(context: LensContext) -> Iterator[LensFinding]:
             )
             if verdicts.get(shape, "unknown") is not None:
                 call = understand(value, table)
-                verdicts[shape] = reason = misfit(call, kernel) if call else None
+                verdicts[shape] = reason = misfit(call, kernel, table.names) if call else None
                 if reason:
                     message = (
                         f"The call `{table.name(variable)}` does not fit {callee.name}: {reason}. "
@@ -284,7 +302,9 @@ def read(context: LensContext, function: str) -> Reading:
         likeness = (call.callee, *(id(argument.annotation) for argument in call.arguments))
         if likeness not in verdicts:
             verdicts[likeness] = (
-                (misfit(call, kernel), _specialization(call, kernel)) if kernel else (None, None)
+                (misfit(call, kernel, flow.table.names), _specialization(call, kernel))
+                if kernel
+                else (None, None)
             )
         reason, offer = verdicts[likeness]
         if reason:
@@ -300,10 +320,10 @@ def read(context: LensContext, function: str) -> Reading:
             ]
             if kernel and entry:
                 lines += [
-                    f"Buffers imply {annotation_text(implied(kernel))}",
-                    f"Its annotation is {annotation_text(kernel.annotation)}",
+                    f"Buffers imply {_signature_text(implied(kernel))}",
+                    f"Its annotation is {_signature_text(kernel.annotation)}",
                 ]
-                lines += [f"Its GlobalVar is stale: {annotation_text(entry.declared)}"] * is_stale(
+                lines += [f"Its GlobalVar is stale: {_signature_text(entry.declared)}"] * is_stale(
                     entry.declared, kernel
                 )
             reading.facts.append(Fact(f"{flow.holder(key).name} = {call.callee}", tuple(lines), key, offer))

@@ -36,10 +36,10 @@ def _unbounded(context: LensContext, function: str, storage: Storage) -> list[st
     """The symbols that keep a storage dynamic. A bound cannot help one that planning left alone."""
     if storage.size is None or context.flow(function).roles[storage.variable] != "storage":
         return []
-    bounds = ir.literal_attribute(context.tables[function].function, "tir_var_upper_bound") or {}
-    return [
-        *dict.fromkeys(symbol.name for symbol in symbols_in_dim(storage.size) if symbol.name not in bounds)
-    ]
+    table = context.tables[function]
+    bounds = ir.literal_attribute(table.function, "tir_var_upper_bound") or {}
+    symbols = dict.fromkeys(symbols_in_dim(storage.size))
+    return [table.symbol_name(symbol) for symbol in symbols if symbol.name not in bounds]
 
 
 def findings(context: LensContext) -> Iterator[LensFinding]:
@@ -50,7 +50,7 @@ def findings(context: LensContext) -> Iterator[LensFinding]:
             if (names := _unbounded(context, function, storage)) and storage.size:
                 name = table.name(storage.variable)
                 message = (
-                    f"`{name}` ({dim_text(storage.size)} bytes) is allocated on "
+                    f"`{name}` ({dim_text(storage.size, table.names)} bytes) is allocated on "
                     "every call, for want of an upper bound "
                     f"on {listed(names)}. Set tir_var_upper_bound on {function} to plan it once."
                 )
@@ -79,7 +79,7 @@ def read(context: LensContext, function: str) -> Reading:
     bounds = ir.literal_attribute(table.function, "tir_var_upper_bound") or {}
     sizes = {key: bounds.get(symbol.name, ASSUMED_SIZE) for key, symbol in table.symbols.items()}
     plan = plan_memory(planned.flow(function), sizes)
-    at = listed(f"{table.symbols[key].name} = {size}" for key, size in sizes.items())
+    at = listed(f"{table.symbol_name(table.symbols[key])} = {size}" for key, size in sizes.items())
     tensors = sum(len(storage.tenants) for storage in plan.storages)
     reading = Reading(
         f"{tensors} tensors share {len(plan.storages)} storages. The peak is "
@@ -108,7 +108,9 @@ def read(context: LensContext, function: str) -> Reading:
             dynamic.setdefault(symbol, []).append(storage)
     for symbol, storages in dynamic.items():
         lines = tuple(
-            f"{table.name(each.variable)}: {dim_text(each.size)} bytes" for each in storages if each.size
+            f"{table.name(each.variable)}: {dim_text(each.size, table.names)} bytes"
+            for each in storages
+            if each.size
         )
         offer = bound_offer(function, table.function, symbol)
         reading.facts.append(Fact(f"Dynamic, since {symbol} has no upper bound", lines[:12], None, offer))

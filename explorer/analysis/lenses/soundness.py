@@ -13,7 +13,7 @@ from explorer.analysis.lenses.vocabulary import (
     finding,
     listed,
 )
-from explorer.analysis.relax.notation import KERNEL_CALLS, annotation_text, operator_name
+from explorer.analysis.relax.notation import KERNEL_CALLS, operator_name
 from explorer.analysis.relax.subtyping import contains
 from explorer.analysis.relax.table import RETURN, BindingTable, leaves
 from explorer.model import ir, known_passes
@@ -78,8 +78,8 @@ def _disagreements(name: str, table: BindingTable) -> Iterator[LensFinding]:
         declared, inferred = table.variables[key].annotation, _inferred(value)
         if inferred is not None and inferred is not declared and _contradict(declared, inferred):
             message = (
-                f"`{table.name(key)}` is annotated {annotation_text(declared)}, but its value is "
-                f"{annotation_text(inferred)}. The pass should bind a new "
+                f"`{table.name(key)}` is annotated {table.text(declared)}, but its value is "
+                f"{table.text(inferred)}. The pass should bind a new "
                 "variable when it changes a value's type."
             )
             yield finding(table, name, key, "an annotation disagrees with its value", message)
@@ -139,7 +139,7 @@ def _survivors(context: LensContext) -> Iterator[LensFinding]:
             elif vague:
                 why = (
                     f"the shape of `{vague.name}` is unknown "
-                    f"({annotation_text(vague.annotation)}). Name it with a match_cast"
+                    f"({table.text(vague.annotation)}). Name it with a match_cast"
                 )
             else:
                 why = "its rule declined these arguments. Make its attributes and shapes constant"

@@ -15,12 +15,14 @@ from explorer.analysis.lenses.vocabulary import (
     listed,
 )
 from explorer.analysis.relax.dims import dims_by_path, symbols_in, symbols_in_dim
-from explorer.analysis.relax.notation import annotation_text, callee_name, dim_text, distinct_names
+from explorer.analysis.relax.notation import Names, callee_name, dim_text, plain_name, value_text
 from explorer.analysis.relax.table import RETURN, BindingTable, leaves
 from explorer.model import ir, known_passes
 from explorer.model.annotation import Annotation, Id, ScalarType, ShapeType, Symbol, TensorType, TupleType
 
 HEAP = "vm.builtin.alloc_shape_heap"
+
+Operand = ir.Variable | ir.Constant
 
 
 @dataclass
@@ -35,7 +37,7 @@ class Account:
     uses: list[Id] = field(default_factory=list)
 
 
-def accounts(table: BindingTable) -> dict[Id, Account]:
+def accounts(table: BindingTable, names: Names) -> dict[Id, Account]:
     found: dict[Id, Account] = {}
     cache: dict[int, list[Symbol]] = {}
 
@@ -74,7 +76,7 @@ def accounts(table: BindingTable) -> dict[Id, Account]:
             for symbol in dict.fromkeys(symbols_in_dim(dim)):
                 own = account(symbol)
                 if own.definition != where:
-                    own.checks.append((key, f"{where} is {dim_text(dim)}"))
+                    own.checks.append((key, f"{where} is {dim_text(dim, names)}"))
                 if own.definer is None:
                     own.ahead.append(variable.name)
     return found
@@ -101,14 +103,20 @@ def _known(annotation: Annotation) -> bool | None:
     return None
 
 
-def decays(table: BindingTable) -> Iterator[tuple[Id, list[ir.Variable]]]:
+def _shaping(value: ir.Expr) -> list[Operand]:
+    """The operands that a value's shape comes from. An `if`'s condition only chooses between two."""
+    if isinstance(value, ir.If):
+        return [each for each in (value.then.result, value.otherwise.result) if isinstance(each, Operand)]
+    return [each for each in leaves(value) if isinstance(each, ir.Variable)]
+
+
+def decays(table: BindingTable) -> Iterator[tuple[Id, list[Operand]]]:
     """The bindings whose shape is unknown although those of all their operands are known."""
     if not any(_known(each) is False for each in table.annotations) or _is_lowered(table):
         return
     for key, value in table.values.items():
         if _known(table.variables[key].annotation) is False:
-            operands = [each for each in leaves(value) if isinstance(each, ir.Variable)]
-            shaped = [each for each in operands if _known(each.annotation) is not None]
+            shaped = [each for each in _shaping(value) if _known(each.annotation) is not None]
             if shaped and all(_known(each.annotation) for each in shaped):
                 yield key, shaped
 
@@ -117,8 +125,27 @@ def _is_lowered(table: BindingTable) -> bool:
     return any(callee_name(value) == HEAP for value, _ in zip(table.values.values(), range(4), strict=False))
 
 
-def _lost(operands: list[ir.Variable]) -> str:
-    return listed(symbol.name for each in operands for symbol in symbols_in(each.annotation))
+def _lost(table: BindingTable, operands: list[Operand]) -> str:
+    return listed(table.symbol_name(symbol) for each in operands for symbol in symbols_in(each.annotation))
+
+
+def _decay_message(function: str, table: BindingTable, key: Id, operands: list[Operand]) -> str:
+    def described(operand: Operand) -> str:
+        return f"`{value_text(operand)}` is {table.text(operand.annotation)}"
+
+    was = described(next((each for each in operands if symbols_in(each.annotation)), operands[0]))
+    now = table.text(table.variables[key].annotation)
+    lost = f", which loses {names}" if (names := _lost(table, operands)) else ""
+    if key == RETURN:
+        return (
+            f"Precision is lost at the return: {was}, but {function} is declared to "
+            f"return {now}{lost}. A return annotation can name only symbols that a parameter's shape "
+            "defines; bind the symbol, or let callers match_cast the result."
+        )
+    why = f"although {was}{lost}"
+    if isinstance(table.values[key], ir.If) and len({each.annotation for each in operands}) > 1:
+        why = f"because its branches differ: {' and '.join(map(described, operands))}"
+    return f"`{table.name(key)}` is only {now}, {why}. Follow it with a match_cast to name its dimensions."
 
 
 def findings(context: LensContext) -> Iterator[LensFinding]:
@@ -133,23 +160,7 @@ def findings(context: LensContext) -> Iterator[LensFinding]:
         for key, operands in found:
             if key in recovered:
                 continue
-            was, now = (
-                annotation_text(operands[0].annotation),
-                annotation_text(table.variables[key].annotation),
-            )
-            lost = f", which loses {_lost(operands)}" if _lost(operands) else ""
-            if key == RETURN:
-                message = (
-                    f"Precision is lost at the return: `{operands[0].name}` "
-                    f"is {was}, but {name} is declared to "
-                    f"return {now}{lost}. A return annotation can name only symbols that a parameter's shape "
-                    "defines; bind the symbol, or let callers match_cast the result."
-                )
-            else:
-                message = (
-                    f"`{table.name(key)}` is only {now}, although `{operands[0].name}` is {was}{lost}. "
-                    "Follow it with a match_cast to name its dimensions."
-                )
+            message = _decay_message(name, table, key, operands)
             yield finding(
                 table,
                 name,
@@ -158,20 +169,21 @@ def findings(context: LensContext) -> Iterator[LensFinding]:
                 message,
             )
         header = BindingTable(table.function, {param.id: param for param in table.function.params}, {})
-        for each in accounts(header).values():
+        for each in accounts(header, table.names).values():
             if each.definer is None and each.checks:
-                key, where = each.checks[0]
+                (key, where), symbol = each.checks[0], table.symbol_name(each.symbol)
                 message = (
-                    f"{each.symbol.name} is never defined: {where}, and TVM solves no equations. "
-                    f"Add a parameter with {each.symbol.name} alone as a dimension."
+                    f"{symbol} is never defined: {where}, and TVM solves no equations. "
+                    f"Add a parameter with {symbol} alone as a dimension."
                 )
                 yield finding(table, name, key, "a symbol is never defined", message)
 
 
 def read(context: LensContext, function: str) -> Reading:
     table = context.tables[function]
-    found = accounts(table)
-    names = distinct_names(each.symbol for each in found.values())
+    found = accounts(table, table.names)
+    # BindSymbolicVars goes by name, and refuses one that two symbols share.
+    shared = {plain_name(name) for name in table.names.values()}
     reading = Reading(
         f"{len(found)} symbol{'s' * (len(found) != 1)}." if found else "Every known dimension is a number."
     )
@@ -184,7 +196,7 @@ def read(context: LensContext, function: str) -> Reading:
     )
     used: dict[Id, list[str]] = {}
     for each in found.values():
-        name = names.get(each.symbol.id, each.symbol.name)
+        name = table.symbol_name(each.symbol)
         lines = [f"Defined by {each.definition}." if each.definition else "Never defined."]
         if each.checks:
             lines.append(f"Checked at run time: {listed((where for _, where in each.checks), 4)}.")
@@ -198,7 +210,9 @@ def read(context: LensContext, function: str) -> Reading:
             if each.symbol.name in table
         ]
         lines.append(f"Bounds: {' and '.join(bounds) or 'none given'}.")
-        bindable = each.definer is not None and each.definer not in table.values
+        bindable = (
+            each.definer is not None and each.definer not in table.values and each.symbol.name not in shared
+        )
         offer = Offer(
             f"{name} =", f"{known_passes.BIND_SYMBOLS}({{{each.symbol.name!r}: {{}}}}, {function!r})", "16"
         )
@@ -210,7 +224,7 @@ def read(context: LensContext, function: str) -> Reading:
             used.setdefault(key, []).append(name)
     reading.marks += [Mark(key, f"uses {listed(symbols)}") for key, symbols in used.items()]
     for key, operands in decays(table):
-        reading.marks.append(Mark(key, f"loses {_lost(operands) or 'its shape'}", "bad"))
+        reading.marks.append(Mark(key, f"loses {_lost(table, operands) or 'its shape'}", "bad"))
     return reading
 
 

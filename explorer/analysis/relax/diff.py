@@ -56,7 +56,7 @@ class FunctionDiff:
     def sides(self, change: BindingChange) -> tuple[str | None, str | None]:
         """Values for a rewritten binding, and annotations for any other."""
         if change.kind == "rewritten" and change.old_value and change.new_value:
-            return value_text(change.old_value), value_text(change.new_value)
+            return value_text(change.old_value, self.names), value_text(change.new_value, self.names)
         before, after = change.before, change.after
         return self.text(before.annotation) if before else None, self.text(
             after.annotation

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from explorer.model import ir
@@ -46,6 +47,11 @@ def distinct_names(symbols: Iterable[Symbol]) -> dict[Id, str]:
         same = seen.setdefault(symbol.name, {})
         same.setdefault(symbol.id, len(same))
     return {key: name + "′" * count for name, same in seen.items() for key, count in same.items() if count}
+
+
+def plain_name(name: str) -> str:
+    """A symbol's name as TVM has it, which is what attributes and passes go by."""
+    return name.rstrip("′")
 
 
 def short_dtype(dtype: str) -> str:
@@ -174,30 +180,31 @@ def full_title(value: ir.Expr) -> str:
     return f"{wrapper} {title(value)}" if wrapper in WRAPPED_CALLS else title(value)
 
 
-def value_text(value: ir.Expr) -> str:
+def value_text(value: ir.Expr, names: Names | None = None) -> str:
+    text_of = partial(value_text, names=names) if names else value_text
     match value:
         case ir.Variable(name=name) | ir.Operator(name) | ir.Global(name):
             return name or "_"
         case ir.Extern(name):
             return f'"{name}"'
         case ir.Call(callee, args, attributes):
-            parts = [*map(value_text, args), *(f"{each.name}={each.text}" for each in attributes)]
-            return f"{value_text(callee)}({', '.join(parts)})"
+            parts = [*map(text_of, args), *(f"{each.name}={each.text}" for each in attributes)]
+            return f"{text_of(callee)}({', '.join(parts)})"
         case ir.Constant(annotation, _, text):
-            return f"const {annotation_text(annotation)}" if text is None else text
+            return f"const {annotation_text(annotation, names)}" if text is None else text
         case ir.Literal(text):
             return text
         case ir.Scalar(dim):
-            return dim_text(dim)
+            return dim_text(dim, names)
         case ir.Shape(dims):
-            return f"shape({', '.join(map(dim_text, dims))})"
+            return f"shape({', '.join(dim_text(dim, names) for dim in dims)})"
         case ir.Tuple(fields):
-            return f"({', '.join(map(value_text, fields))}{',' * (len(fields) == 1)})"
+            return f"({', '.join(map(text_of, fields))}{',' * (len(fields) == 1)})"
         case ir.Item(source, index):
-            return f"{value_text(source)}[{index}]"
+            return f"{text_of(source)}[{index}]"
         case ir.MatchCast(source, annotation):
-            return f"match_cast({value_text(source)}, {annotation_text(annotation)})"
+            return f"match_cast({text_of(source)}, {annotation_text(annotation, names)})"
         case ir.If(condition, then, otherwise):
-            return f"{value_text(then.result)} if {value_text(condition)} else {value_text(otherwise.result)}"
+            return f"{text_of(then.result)} if {text_of(condition)} else {text_of(otherwise.result)}"
         case ir.Function(params, body):
-            return f"function({', '.join(param.name for param in params)}) → {value_text(body.result)}"
+            return f"function({', '.join(param.name for param in params)}) → {text_of(body.result)}"

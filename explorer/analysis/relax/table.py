@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from explorer.analysis.relax.dims import by_name, canonical, symbols_in
+from explorer.analysis.relax.notation import annotation_text, distinct_names
 from explorer.model import ir
 from explorer.model.annotation import Annotation, Id, ScalarType, Symbol
 
@@ -92,6 +93,17 @@ class BindingTable:
             if isinstance(param.annotation, ScalarType):
                 found.setdefault(param.id, Symbol(param.id, param.name))
         return found
+
+    @cached_property
+    def names(self) -> dict[Id, str]:
+        """The primed names of the symbols that have a namesake, as a diff that ends here writes them."""
+        return distinct_names(self.symbols.values())
+
+    def symbol_name(self, symbol: Symbol) -> str:
+        return self.names.get(symbol.id, symbol.name)
+
+    def text(self, annotation: Annotation) -> str:
+        return annotation_text(annotation, self.names)
 
     @property
     def parameter_symbols(self) -> list[Symbol]:
