@@ -11,11 +11,12 @@ from typing import TypeGuard
 from explorer.analysis.relax.notation import callee_name, callee_of, operator_name
 from explorer.analysis.relax.table import RETURN, BindingTable, leaves
 from explorer.model import ir
-from explorer.model.annotation import Id
+from explorer.model.annotation import Id, OtherType, TopType, TupleType
 
 ROLES = {
     **dict.fromkeys(("builtin.alloc_tensor", "memory.alloc_tensor", "vm.alloc_tensor"), "buffer"),
     **dict.fromkeys(("memory.alloc_storage", "vm.alloc_storage"), "storage"),
+    "vm.builtin.cuda_graph.get_cached_alloc": "storage",
     **dict.fromkeys(("memory.kill_tensor", "memory.kill_storage", "vm.kill_object"), "kill"),
     "vm.builtin.alloc_shape_heap": "heap",
     **dict.fromkeys(("vm.builtin.make_shape", "vm.builtin.make_prim_value"), "shape"),
@@ -36,7 +37,8 @@ class Flow:
     """`roles` has the bookkeeping bindings, and `hosts` the real binding that each one serves.
 
     `inputs` gives a real binding's operands, each with the binding that produced it if it is a
-    variable. `outputs` gives the buffers that a call writes.
+    variable. `outputs` gives the buffers that a call writes in place of returning a result.
+    `borrowers` are the calls that fill buffers on the way to a result of their own.
     """
 
     table: BindingTable
@@ -44,10 +46,15 @@ class Flow:
     hosts: dict[Id, Id] = field(default_factory=dict)
     inputs: dict[Id, list[tuple[ir.Expr, Id | None]]] = field(default_factory=dict)
     outputs: dict[Id, list[Id]] = field(default_factory=dict)
+    borrowers: set[Id] = field(default_factory=set)
 
     def unit(self, variable: Id) -> Id:
         """The binding that computes the value which `variable` holds."""
         return self.hosts.get(variable, variable) if self.roles.get(variable) in VALUE_ROLES else variable
+
+    def is_lent(self, variable: Id) -> bool:
+        """Whether it is a buffer that a call fills, and yet not that call's result."""
+        return variable in self.roles and self.unit(variable) in self.borrowers
 
     def holder(self, unit: Id) -> ir.Variable:
         """The variable that names a binding's result: for a kernel call, its first buffer."""
@@ -85,7 +92,9 @@ def trace_flow(table: BindingTable, written: Written) -> Flow:
                 if buffer in unwritten:
                     unwritten.remove(buffer)
                     flow.hosts[buffer] = key
-            if targets:
+            if targets and _has_result(value, table.variables[key]):
+                flow.borrowers.add(key)
+            elif targets:
                 flow.outputs[key] = targets
     for key in unwritten:  # Nothing fills it, so it is a value in its own right.
         del flow.roles[key]
@@ -105,6 +114,12 @@ def _passes_outputs(value: ir.Expr) -> TypeGuard[ir.Call]:
     return isinstance(value, ir.Call) and operator_name(value) in wrappers
 
 
+def _has_result(call: ir.Expr, variable: ir.Variable) -> bool:
+    """A kernel returns nothing, and nothing is known of what a lowered `call_dps_packed` returns."""
+    nothing = variable.annotation == TupleType(()) or isinstance(variable.annotation, TopType | OtherType)
+    return operator_name(call) == "call_builtin_with_ctx" or not nothing
+
+
 def _producer(operand: ir.Expr, buffers: dict[Id, Id], producers: dict[Id, Id]) -> Id | None:
     if not isinstance(operand, ir.Variable):
         return None
@@ -116,6 +131,8 @@ def _role(value: ir.Expr, operands: list[ir.Expr], roles: dict[Id, str]) -> str 
     name = callee_name(value)
     if name in ROLES:
         return ROLES[name]
+    if isinstance(value, ir.Item) and isinstance(value.source, ir.Variable):
+        return "storage" if roles.get(value.source.id) == "storage" else None
     first = operands[0] if name and len(operands) == 1 else None
     return "check" if isinstance(first, ir.Variable) and roles.get(first.id) == "heap" else None
 

@@ -36,6 +36,8 @@ def link(before: Flow, after: Flow, diff: FunctionDiff, signatures: Signatures) 
     links, matching = Links(), diff.matching
     # A kernel call's own pair says more than those of its buffers, so it goes first.
     for old, new in sorted(matching.pairs.items(), key=lambda pair: pair[0] in before.roles):
+        if before.is_lent(old) or after.is_lent(new):
+            continue
         old, new = before.unit(old), after.unit(new)
         if old not in links.paired:
             links.paired[old] = new
