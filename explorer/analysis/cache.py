@@ -15,6 +15,7 @@ from explorer.analysis.kernels.outline import Outline, outline
 from explorer.analysis.relax.dataflow import Flow, direct_callees, trace_flow
 from explorer.analysis.relax.diff import FunctionDiff, Note, attribute_notes, diff_functions, diff_kernels
 from explorer.analysis.relax.inlining import Lookup
+from explorer.analysis.relax.lifting import find_lifted
 from explorer.analysis.relax.matching import match
 from explorer.analysis.relax.table import BindingTable, Signatures, tabulate
 from explorer.model import ir
@@ -183,8 +184,11 @@ class AnalysisCache:
             anchors = {key: key for key in first.variables if key in second.variables}
             known = follow(old.name) if follow else {}
             anchors |= {b: a for b, a in known.items() if b not in anchors and a not in anchors}
-            lookups = self._only_in(before, after), self._only_in(after, before)
-            matching = match(first, second, self.signatures, anchors, *lookups)
+            vanished, appeared = self.only_in(before, after), self.only_in(after, before)
+            functions = ((name, found) for name, e in appeared.items() if (found := self.function(e)))
+            lifted = find_lifted(first, second, functions) if appeared else {}
+            lookups = self._lookup(vanished), self._lookup(appeared)
+            matching = match(first, second, self.signatures, anchors, *lookups, lifted)
             return diff_functions(first, second, matching, self.signatures)
         old_kernel, new_kernel = self.kernel(old), self.kernel(new)
         if old_kernel and new_kernel:
@@ -194,11 +198,10 @@ class AnalysisCache:
             notes=(Note("rewritten", KIND_NAMES[old.kind], KIND_NAMES[new.kind]),) * changed_kind
         )
 
-    def _only_in(self, module: Module, other: Module) -> Lookup | None:
+    def only_in(self, module: Module, other: Module) -> dict[str, Entry]:
+        """The Relax functions of `module` whose names `other` does not have."""
         others = self.entries(other)
-        own = {
-            entry.name: entry
-            for entry in module.entries
-            if entry.kind == "relax" and entry.name not in others
-        }
-        return (lambda name: self.function(own.get(name))) if own else None
+        return {e.name: e for e in module.entries if e.kind == "relax" and e.name not in others}
+
+    def _lookup(self, entries: dict[str, Entry]) -> Lookup | None:
+        return (lambda name: self.function(entries.get(name))) if entries else None

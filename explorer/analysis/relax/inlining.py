@@ -1,7 +1,7 @@
 """Puts callees' bodies back at their call sites, so that fused bindings can be found again."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from explorer.analysis.relax.table import BindingTable
@@ -23,10 +23,11 @@ class Inlined:
     hosts: dict[Id, Id] = field(default_factory=dict)
 
 
-def inline(table: BindingTable, lookup: Lookup | None) -> Inlined:
+def inline(table: BindingTable, lookup: Lookup | None, kept: Collection[str] = ()) -> Inlined:
+    """Calls of the functions in `kept` stay calls."""
     if lookup is None:
         return Inlined(table.variables, table.values)
-    return _Inliner(table, lookup).result
+    return _Inliner(table, lambda name: None if name in kept else lookup(name)).result
 
 
 class _Inliner:
@@ -69,7 +70,7 @@ class _Inliner:
             if isinstance(part, ir.Variable) and (output.id, index) in self._items:
                 outputs.setdefault(part.id, self._items[output.id, index])
         for binding in bindings:
-            inner, value = binding.variable, _substitute(binding.value, scope)
+            inner, value = binding.variable, substitute_variables(binding.value, scope)
             if isinstance(value, ir.Function | ir.Variable):
                 scope[inner.id] = value
             if not isinstance(value, ir.Function | ir.Variable) or inner.id in outputs:
@@ -77,7 +78,7 @@ class _Inliner:
                 scope[inner.id] = variable = outputs.get(inner.id, fresh)
                 self._bind(variable, value, host, depth + 1)
         if output.id not in self.result.values:
-            self._bind(output, _substitute(result, scope), host, DEEPEST)
+            self._bind(output, substitute_variables(result, scope), host, DEEPEST)
 
 
 def _is_straight(function: ir.Function) -> bool:
@@ -92,17 +93,19 @@ def _through_aliases(value: ir.Expr, values: dict[Id, ir.Expr]) -> ir.Expr:
     return value
 
 
-def _substitute(value: ir.Expr, scope: Scope) -> ir.Expr:
+def substitute_variables(value: ir.Expr, scope: Scope) -> ir.Expr:
     match value:
         case ir.Variable():
             return scope.get(value.id, value)
         case ir.Call():
-            args = tuple([_substitute(arg, scope) for arg in value.args])
-            return ir.Call(_substitute(value.callee, scope), args, value.attributes, value.annotations)
+            args = tuple([substitute_variables(arg, scope) for arg in value.args])
+            return ir.Call(
+                substitute_variables(value.callee, scope), args, value.attributes, value.annotations
+            )
         case ir.Tuple():
-            return ir.Tuple(tuple([_substitute(part, scope) for part in value.fields]))
+            return ir.Tuple(tuple([substitute_variables(part, scope) for part in value.fields]))
         case ir.Item():
-            return ir.Item(_substitute(value.source, scope), value.index)
+            return ir.Item(substitute_variables(value.source, scope), value.index)
         case ir.MatchCast():
-            return ir.MatchCast(_substitute(value.source, scope), value.annotation)
+            return ir.MatchCast(substitute_variables(value.source, scope), value.annotation)
     return value

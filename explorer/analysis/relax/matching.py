@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from explorer.analysis.relax.inlining import Inlined, Lookup, inline
+from explorer.analysis.relax.lifting import closures, respell
 from explorer.analysis.relax.notation import annotation_text, callee_name
 from explorer.analysis.relax.table import RETURN, BindingTable, Signatures
 from explorer.model import ir
@@ -20,11 +21,15 @@ Bucket = tuple[list[Id], list[Id]]
 
 @dataclass(frozen=True)
 class Matching:
-    """`fused` maps a binding to the call that took it in; `inlined` maps one to the call it came out of."""
+    """`fused` maps a binding to the call that took it in; `inlined` maps one to the call it came out of.
+
+    `lifted` names the global function that a local one became.
+    """
 
     pairs: dict[Id, Id]
     fused: dict[Id, Id] = field(default_factory=dict)
     inlined: dict[Id, Id] = field(default_factory=dict)
+    lifted: Mapping[Id, str] = field(default_factory=dict)
 
 
 def match(
@@ -34,18 +39,28 @@ def match(
     anchors: Mapping[Id, Id],
     vanished: Lookup | None = None,
     appeared: Lookup | None = None,
+    lifted: Mapping[Id, str] | None = None,
 ) -> Matching:
-    """`vanished` and `appeared` find the Relax functions that only one of the two modules has."""
+    """`vanished` and `appeared` find the Relax functions that only one of the two modules has.
+
+    Those in `lifted` were functions already, so their calls took in no bindings.
+    """
+    lifted = lifted or {}
     pairs = {RETURN: RETURN, **anchors}
     _pair_params(before.function.params, after.function.params, pairs)
     if len(pairs) in (len(before.variables), len(after.variables)) and not (vanished or appeared):
         return Matching(pairs)
-    old, new = inline(before, vanished), inline(after, appeared)
+    old, new = inline(before, vanished), inline(after, appeared, set(lifted.values()))
+    if lifted:
+        bound, taken = closures(after, lifted), set(pairs.values())
+        pairs |= {b: a for b, a in bound.items() if b not in pairs and a not in taken}
+        old, new = respell(old, new, {key: name for key, name in lifted.items() if key not in bound})
     _Matcher(old, new, signatures, pairs).solve()
     return Matching(
         {b: a for b, a in pairs.items() if b in before.variables and a in after.variables},
         {b: new.hosts[a] for b, a in pairs.items() if a in new.hosts and b in before.variables},
         {a: old.hosts[b] for b, a in pairs.items() if b in old.hosts and a in after.variables},
+        lifted,
     )
 
 
