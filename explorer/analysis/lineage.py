@@ -6,13 +6,13 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from explorer.analysis.relax.dataflow import Flow
 from explorer.analysis.relax.diff import ANNOTATION_KINDS, KINDS
-from explorer.analysis.relax.notation import VIEWS, callee_name, callee_of, full_title, title
-from explorer.analysis.relax.table import RETURN
+from explorer.analysis.relax.inlining import Home
+from explorer.analysis.relax.notation import callee_of, full_title, is_view, title
 from explorer.analysis.timeline import Chain
 from explorer.model import ir
 from explorer.model.annotation import Id
@@ -60,6 +60,8 @@ class Lineages:
         self._flows = functools.cache(self._flow)
         self._neighbours = functools.cache(self._adjacent)
         self._walk = functools.cache(self._walk_on)
+        self._stays = functools.cache(self._stay)
+        self._links = functools.cache(chain.links)
         self._told = functools.cache(self._tell)
         self._reached: dict[tuple[BindingRef, int], tuple[BindingRef, ...]] = {}
 
@@ -79,8 +81,22 @@ class Lineages:
 
     def provenance(self, ref: BindingRef) -> Provenance:
         ref = BindingRef(ref.position, ref.function, self.flow(ref).unit(ref.variable))
-        thread = (*self._walk(ref, False)[::-1], ref, *self._walk(ref, True))
-        return self._told(thread, self.reach(ref, 0), self.reach(ref, self.last))
+        onward = (ref, *self._walk(ref, True))
+        thread = (*self._walk(ref, False)[::-1], *onward)
+        # While the callee that took a value in lasts, its own binding says more than the call does.
+        inner = (self._stays(homes[0])[-1] for homes in self._entries(onward))
+        last = next((each for each in inner if each.position == self.last), None)
+        return self._told(thread, self.reach(ref, 0), self.reach(last or ref, self.last), last or thread[-1])
+
+    def inside(self, provenance: Provenance) -> list[tuple[str, Id]]:
+        """The variables that stand for a fused value in its Relax callee, at every step that has one.
+
+        Calls that share a callee share these too.
+        """
+        refs = (
+            ref for homes in self._entries(provenance.thread) for home in homes for ref in self._stays(home)
+        )
+        return list(dict.fromkeys((ref.function, self.flow(ref).holder(ref.variable).id) for ref in refs))
 
     def reach(self, ref: BindingRef, position: int) -> tuple[BindingRef, ...]:
         """Everything at `position` that the value came from, or went into."""
@@ -109,7 +125,9 @@ class Lineages:
 
     def _operators(self, refs: Iterable[BindingRef]) -> tuple[BindingRef, ...]:
         operators = (ref for ref in refs if isinstance(self.value(ref), ir.Call))
-        return tuple(sorted(operators, key=lambda ref: self.flow(ref).table.order[ref.variable]))
+        return tuple(
+            sorted(operators, key=lambda ref: (ref.function, self.flow(ref).table.order[ref.variable]))
+        )
 
     def value(self, ref: BindingRef) -> ir.Expr | None:
         return self.flow(ref).table.values.get(ref.variable)
@@ -137,36 +155,62 @@ class Lineages:
         if ref.position == (self.last if forward else 0):
             return []
         position = ref.position + (1 if forward else -1)
-        links = self.chain.links(max(position, ref.position), ref.function)
+        links = self._links(max(position, ref.position), ref.function)
         if links is None:
             return [BindingRef(position, ref.function, ref.variable)]
+        crossings = self.chain.crossings(max(position, ref.position))
+        homes = (crossings.onward if forward else crossings.back).get(Home(ref.function, ref.variable), ())
         keys = (links.successors if forward else links.predecessors).get(ref.variable, ())
-        moved = (
-            self._elsewhere(ref, position)
-            if not keys or (forward and ref.variable not in links.paired)
-            else []
-        )
-        return moved or [BindingRef(position, ref.function, key) for key in keys]
+        found = [BindingRef(position, *home) for home in homes]
+        found += [BindingRef(position, ref.function, key) for key in keys]
+        if not found and forward and self._dissolves(ref) and self.value(ref) is not None:
+            return self._through_calls(ref.position, ref.function)
+        return found
 
-    def _elsewhere(self, ref: BindingRef, position: int) -> list[BindingRef]:
-        """A pass may move a binding, as the same variable, into another function."""
-        tables = self.chain.analyses.tables(self.module(position))
-        if ref.variable == RETURN or (
-            ref.function in tables and ref.variable in tables[ref.function].variables
-        ):
-            return []
-        return [
-            BindingRef(position, name, ref.variable) for name, t in tables.items() if ref.variable in t.values
-        ][:1]
+    def _dissolves(self, ref: BindingRef) -> bool:
+        """Whether the next pass does away with the Relax function, as FuseTIR does by making it a kernel."""
+        return ref.function not in self.chain.analyses.tables(self.module(ref.position + 1))
+
+    def _through_calls(self, position: int, function: str) -> list[BindingRef]:
+        """What becomes of the calls of a function that dissolves, and so of all that it computes."""
+        found: list[BindingRef] = []
+        pending, seen = [function], {function}
+        while pending:
+            for call in self._callers(position).get(pending.pop(), ()):
+                if not self._dissolves(call):
+                    found += self._neighbours(call, True)
+                elif call.function not in seen:
+                    seen.add(call.function)
+                    pending.append(call.function)
+        return found
+
+    def _entries(self, thread: tuple[BindingRef, ...]) -> Iterator[list[BindingRef]]:
+        """Each time that a value is fused into a callee, its variables there."""
+        for ref in thread[:-1]:
+            links = self._links(ref.position + 1, ref.function)
+            if links and ref.variable in links.entered:
+                yield [BindingRef(ref.position + 1, *home) for home in links.entered[ref.variable]]
+                if ref.variable not in links.paired:
+                    return  # From here on the thread is that of the call's result, which is another value.
+
+    def _stay(self, ref: BindingRef) -> list[BindingRef]:
+        """A binding for as long as it remains in its function."""
+        onward = takewhile(lambda each: each.function == ref.function, self._walk(ref, True))
+        return [ref, *onward]
 
     def _tell(
-        self, thread: tuple[BindingRef, ...], origins: tuple[BindingRef, ...], ends: tuple[BindingRef, ...]
+        self,
+        thread: tuple[BindingRef, ...],
+        origins: tuple[BindingRef, ...],
+        ends: tuple[BindingRef, ...],
+        last: BindingRef,
     ) -> Provenance:
         kernels = tuple(
             dict.fromkeys(name for end in ends for name in self._kernels(end.position, self.value(end)))
         )
         events = tuple(self._events(thread))
-        return Provenance(thread, events, self._operators(origins), kernels, self._fate(thread[-1], kernels))
+        fate = self._fate(thread[0], last, kernels)
+        return Provenance(thread, events, self._operators(origins), kernels, fate)
 
     def _walk_on(self, ref: BindingRef, forward: bool) -> list[BindingRef]:
         path: list[BindingRef] = []
@@ -188,18 +232,25 @@ class Lineages:
             for inner in table.values.values():
                 yield from self._kernels(position, inner, depth + 1)
 
-    def _fate(self, end: BindingRef, kernels: tuple[str, ...]) -> str:
+    def _fate(self, start: BindingRef, end: BindingRef, kernels: tuple[str, ...]) -> str:
         if kernels:
             return "kernel"
+        first, value = self.value(start), self.value(end)
         if end.position < self.last:
-            links = self.chain.links(end.position + 1, end.function)
-            return links.fates.get(end.variable, "dead") if links else "dead"
-        value = self.value(end)
-        if value is None:
+            if value is None and self._dissolves(end):
+                return "input"
+            links = self._links(end.position + 1, end.function)
+            fate = links.fates.get(end.variable, "dead") if links else "dead"
+            # One pass may have its users read past it, and leave it for another to remove.
+            bypassed = (
+                fate == "dead" and first and is_view(first) and start.variable in self.flow(start).needed
+            )
+            return "view" if bypassed else fate
+        if value is None or (first is None and is_view(value)):
             return "input"
         if isinstance(value, ir.Constant):
             return "folded"
-        if not isinstance(value, ir.Call) or callee_name(value) in VIEWS:
+        if not isinstance(value, ir.Call) or is_view(value):
             return "view"
         callee = callee_of(value)
         return "operator" if isinstance(callee, ir.Operator) and callee.legalizable else "runtime"
@@ -213,14 +264,16 @@ class Lineages:
                 yield event
         if last.position < self.last:
             gone = BindingRef(last.position + 1, last.function, last.variable)
-            yield ValueEvent(gone, "removed", self._title(last), self._fate(last, ()))
+            yield ValueEvent(gone, "removed", self._title(last), self._fate(first, last, ()))
 
     def _event(self, old: BindingRef, new: BindingRef) -> ValueEvent | None:
-        links = self.chain.links(new.position, old.function)
+        links = self._links(new.position, old.function)
         if links is None:
             return None
         if old.function != new.function:
-            return ValueEvent(new, "moved", old.function, new.function)
+            if Home(old.function, old.variable) in self.chain.crossings(new.position).onward:
+                return ValueEvent(new, "moved", old.function, new.function)
+            return ValueEvent(new, "fused", self._title(old), self._title(new))
         if links.paired.get(old.variable) != new.variable:
             return ValueEvent(new, links.fates.get(old.variable, "added"), self._title(old), self._title(new))
         changes = sorted(links.changes.get(new.variable, ()), key=lambda change: KINDS.index(change.kind))

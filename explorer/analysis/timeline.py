@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from explorer.analysis.cache import AnalysisCache, Follow, FunctionChange, ModuleDiff
+from explorer.analysis.crossings import Crossings, find_crossings
 from explorer.analysis.relax.links import Links, link
 from explorer.model import known_passes
 from explorer.model.annotation import Id
@@ -44,7 +45,17 @@ class Chain:
             change.before and change.after and analyses.table(change.before) and analyses.table(change.after)
         ):
             return Links()
-        return link(analyses.flow(before, name), analyses.flow(after, name), change.diff, analyses.signatures)
+        flows = analyses.flow(before, name), analyses.flow(after, name)
+        return link(*flows, change.diff, self.crossings(position).of(name), analyses.signatures)
+
+    def crossings(self, position: int) -> Crossings:
+        """The values that went from one function to another on the way to `position`."""
+        before, after = self.states[position - 1].module, self.states[position].module
+        return self.analyses.once(
+            ("crossings", before.id, after.id),
+            lambda: find_crossings(self.analyses, before, after),
+            lambda found: len(found.onward),
+        )
 
     def followed_pairs(self, start: int, end: int, name: str) -> dict[Id, Id]:
         if any(name not in self.analyses.tables(self.states[at].module) for at in (start, end)):

@@ -6,6 +6,7 @@ allocations. Here each use leads to the call that last wrote the buffer.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeGuard
 
 from explorer.analysis.relax.notation import callee_name, callee_of, operator_name
@@ -47,6 +48,15 @@ class Flow:
     inputs: dict[Id, list[tuple[ir.Expr, Id | None]]] = field(default_factory=dict)
     outputs: dict[Id, list[Id]] = field(default_factory=dict)
     borrowers: set[Id] = field(default_factory=set)
+
+    @cached_property
+    def needed(self) -> set[Id]:
+        """The bindings and parameters that the result depends on."""
+        found = {RETURN}
+        for key in reversed(self.table.values):
+            if key in found:
+                found.update(source for _, source in self.inputs.get(key, ()) if source is not None)
+        return found
 
     def unit(self, variable: Id) -> Id:
         """The binding that computes the value which `variable` holds."""

@@ -55,8 +55,10 @@ class FunctionDiff:
 
     def sides(self, change: BindingChange) -> tuple[str | None, str | None]:
         """Values for a rewritten binding, and annotations for any other."""
-        if change.kind == "rewritten" and change.old_value and change.new_value:
-            return value_text(change.old_value, self.names), value_text(change.new_value, self.names)
+        if change.kind == "rewritten":
+            values = change.old_value, change.new_value
+            old, new = (value_text(each, self.names) if each else "parameter" for each in values)
+            return old, new
         before, after = change.before, change.after
         return self.text(before.annotation) if before else None, self.text(
             after.annotation

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from explorer.analysis.relax.table import BindingTable
 from explorer.model import ir
@@ -14,13 +15,24 @@ Lookup = Callable[[str], ir.Function | None]
 Scope = dict[Id, ir.Expr]
 
 
+class Home(NamedTuple):
+    """A variable, and the global function that binds it."""
+
+    function: str
+    variable: Id
+
+
 @dataclass
 class Inlined:
-    """Bindings from inside a callee have negative identities; `hosts` gives the call of each."""
+    """Bindings from inside a callee have negative identities; `hosts` gives the call of each.
+
+    `homes` gives the callee's own variables for each, starting with the one that computes it.
+    """
 
     variables: dict[Id, ir.Variable]
     values: dict[Id, ir.Expr]
     hosts: dict[Id, Id] = field(default_factory=dict)
+    homes: dict[Id, list[Home]] = field(default_factory=dict)
 
 
 def inline(table: BindingTable, lookup: Lookup | None, kept: Collection[str] = ()) -> Inlined:
@@ -41,14 +53,16 @@ class _Inliner:
                 self._items.setdefault((value.source.id, value.index), table.variables[key])
         for key, value in table.values.items():
             if key not in self.result.values:
-                self._bind(table.variables[key], value, key, 0)
+                self._bind(table.variables[key], value, key, 0, None)
 
-    def _bind(self, variable: ir.Variable, value: ir.Expr, host: Id, depth: int) -> None:
+    def _bind(self, variable: ir.Variable, value: ir.Expr, host: Id, depth: int, owner: str | None) -> None:
+        """`owner` is the global function that is being inlined."""
         callee = None
         if isinstance(value, ir.Call) and depth < DEEPEST:
             callee = self._lookup(value.callee.name) if isinstance(value.callee, ir.Global) else value.callee
         if isinstance(value, ir.Call) and isinstance(callee, ir.Function) and _is_straight(callee):
-            self._expand(variable, callee, value.args, host, depth)
+            owner = value.callee.name if isinstance(value.callee, ir.Global) else owner
+            self._expand(variable, callee, value.args, host, depth, owner)
             return
         self.result.variables[variable.id] = variable
         self.result.values[variable.id] = value
@@ -56,7 +70,13 @@ class _Inliner:
             self.result.hosts[variable.id] = host
 
     def _expand(
-        self, output: ir.Variable, callee: ir.Function, args: tuple[ir.Expr, ...], host: Id, depth: int
+        self,
+        output: ir.Variable,
+        callee: ir.Function,
+        args: tuple[ir.Expr, ...],
+        host: Id,
+        depth: int,
+        owner: str | None,
     ) -> None:
         scope: Scope = {param.id: arg for param, arg in zip(callee.params, args, strict=False)}
         bindings = [binding for block in callee.body.blocks for binding in block.bindings]
@@ -69,6 +89,7 @@ class _Inliner:
             part = _through_aliases(part, values)
             if isinstance(part, ir.Variable) and (output.id, index) in self._items:
                 outputs.setdefault(part.id, self._items[output.id, index])
+        own: set[Id] = set()
         for binding in bindings:
             inner, value = binding.variable, substitute_variables(binding.value, scope)
             if isinstance(value, ir.Function | ir.Variable):
@@ -76,9 +97,12 @@ class _Inliner:
             if not isinstance(value, ir.Function | ir.Variable) or inner.id in outputs:
                 fresh = ir.Variable(Id(next(self._fresh)), inner.name, inner.annotation)
                 scope[inner.id] = variable = outputs.get(inner.id, fresh)
-                self._bind(variable, value, host, depth + 1)
+                self._bind(variable, value, host, depth + 1, owner)
+                own.add(variable.id)
+            if owner and isinstance(stand_in := scope[inner.id], ir.Variable) and stand_in.id in own:
+                self.result.homes.setdefault(stand_in.id, []).append(Home(owner, inner.id))
         if output.id not in self.result.values:
-            self._bind(output, substitute_variables(result, scope), host, DEEPEST)
+            self._bind(output, substitute_variables(result, scope), host, DEEPEST, owner)
 
 
 def _is_straight(function: ir.Function) -> bool:

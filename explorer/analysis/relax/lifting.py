@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 
 from explorer.analysis.relax.inlining import Inlined, substitute_variables
 from explorer.analysis.relax.notation import annotation_text, callee_of, operator_name, title
@@ -59,8 +60,8 @@ def respell(before: Inlined, after: Inlined, unbound: Mapping[Id, str]) -> tuple
     scope: dict[Id, ir.Expr] = {key: ir.Global(name) for key, name in unbound.items()}
     old = {key: substitute_variables(value, scope) for key, value in before.values.items()}
     return (
-        Inlined(before.variables, {key: _plain(value) for key, value in old.items()}, before.hosts),
-        Inlined(after.variables, {key: _plain(value) for key, value in after.values.items()}, after.hosts),
+        replace(before, values={key: _plain(value) for key, value in old.items()}),
+        replace(after, values={key: _plain(value) for key, value in after.values.items()}),
     )
 
 

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from explorer.analysis.relax.inlining import Inlined, Lookup, inline
+from explorer.analysis.relax.inlining import Home, Inlined, Lookup, inline
 from explorer.analysis.relax.lifting import closures, respell
 from explorer.analysis.relax.notation import annotation_text, callee_name
 from explorer.analysis.relax.table import RETURN, BindingTable, Signatures
@@ -23,13 +23,16 @@ Bucket = tuple[list[Id], list[Id]]
 class Matching:
     """`fused` maps a binding to the call that took it in; `inlined` maps one to the call it came out of.
 
-    `lifted` names the global function that a local one became.
+    `entered` and `left` give the callee's variables for each of those. `lifted` names the global
+    function that a local one became.
     """
 
     pairs: dict[Id, Id]
     fused: dict[Id, Id] = field(default_factory=dict)
     inlined: dict[Id, Id] = field(default_factory=dict)
     lifted: Mapping[Id, str] = field(default_factory=dict)
+    entered: dict[Id, list[Home]] = field(default_factory=dict)
+    left: dict[Id, list[Home]] = field(default_factory=dict)
 
 
 def match(
@@ -47,7 +50,7 @@ def match(
     """
     lifted = lifted or {}
     pairs = {RETURN: RETURN, **anchors}
-    _pair_params(before.function.params, after.function.params, pairs)
+    _pair_params(before, after, pairs)
     if len(pairs) in (len(before.variables), len(after.variables)) and not (vanished or appeared):
         return Matching(pairs)
     old, new = inline(before, vanished), inline(after, appeared, set(lifted.values()))
@@ -61,16 +64,16 @@ def match(
         {b: new.hosts[a] for b, a in pairs.items() if a in new.hosts and b in before.variables},
         {a: old.hosts[b] for b, a in pairs.items() if b in old.hosts and a in after.variables},
         lifted,
+        {b: new.homes[a] for b, a in pairs.items() if a in new.homes and b in before.variables},
+        {a: old.homes[b] for b, a in pairs.items() if b in old.homes and a in after.variables},
     )
 
 
-def _pair_params(
-    before: tuple[ir.Variable, ...], after: tuple[ir.Variable, ...], pairs: dict[Id, Id]
-) -> None:
-    taken = set(pairs.values())
+def _pair_params(first: BindingTable, second: BindingTable, pairs: dict[Id, Id]) -> None:
+    before, after, taken = first.function.params, second.function.params, set(pairs.values())
     old, new = [p for p in before if p.id not in pairs], [p for p in after if p.id not in taken]
     reordered = sorted(p.name for p in old) == sorted(p.name for p in new)
-    if len(before) == len(after) and not reordered:
+    if len(before) == len(after) and not reordered and not _displaced(first, after, taken):
         pairs.update(
             (b.id, a.id)
             for b, a in zip(before, after, strict=True)
@@ -80,6 +83,31 @@ def _pair_params(
         pairs.update((b.id, a.id) for b, a in zip(old, new, strict=True))
     else:
         pairs.update(_by_unique_name(old, new))
+        _pair_handed_in(first, second, pairs)
+
+
+def _pair_handed_in(before: BindingTable, after: BindingTable, pairs: dict[Id, Id]) -> None:
+    """A value that is now computed elsewhere comes in as a parameter, with its name and annotation."""
+    fresh = {param.id for param in after.function.params} - set(pairs.values())
+    for b, a in _by_unique_name([*before.variables.values()], [*after.variables.values()]) if fresh else ():
+        if a in fresh and b not in pairs:
+            old, new = before.variables[b].annotation, after.variables[a].annotation
+            if annotation_text(old) == annotation_text(new):
+                pairs[b] = a
+
+
+def _displaced(table: BindingTable, after: tuple[ir.Variable, ...], taken: set[Id]) -> bool:
+    """Whether a parameter has the name and annotation of a variable that stood elsewhere.
+
+    Positions then prove nothing: LiftTransformParams puts a computed weight where another one was.
+    """
+    facing = zip(table.function.params, after, strict=True)
+    renamed = {a.name: a for b, a in facing if a.name != b.name and a.id not in taken}
+    return bool(renamed) and any(
+        each.name in renamed
+        and annotation_text(each.annotation) == annotation_text(renamed[each.name].annotation)
+        for each in table.variables.values()
+    )
 
 
 def _by_unique_name(before: list[ir.Variable], after: list[ir.Variable]) -> list[Pair]:

@@ -153,6 +153,11 @@ def callee_name(value: ir.Expr) -> str | None:
     return getattr(callee_of(value), "name", None) if isinstance(value, ir.Call) else None
 
 
+def is_view(value: ir.Expr) -> bool:
+    """Whether it only names, groups or reshapes other values."""
+    return not isinstance(value, ir.Call) or callee_name(value) in VIEWS
+
+
 def operator_name(value: ir.Expr) -> str | None:
     if isinstance(value, ir.Call) and isinstance(value.callee, ir.Operator):
         return value.callee.name
