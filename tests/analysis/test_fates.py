@@ -100,6 +100,14 @@ def test_a_value_of_a_function_that_is_inlined_goes_on_in_the_caller():
     assert explorer.trace("example:branches", passes)[0].lineage("squared").kernels == ("multiply",)
 
 
+def test_a_packed_call_is_not_credited_to_the_kernel_that_works_out_its_scalar():
+    result = 'R.Tensor((n,), "float32")'
+    body = f'n = T.int64(); y = R.call_dps_packed("outside", (x, R.prim_value(n * 2)), {result})'
+    trace = explorer.trace(script(f"x: {tensor('n')}", body), target="llvm")
+    assert "compute_symbolic_expr" in repr(trace["ComputePrimValue"].changes)
+    assert (trace[0].lineage("y").fate, trace[0].lineage("y").kernels) == ("runtime", ())
+
+
 def sources(step, kernel):
     return [each.binding for each in step.lineage(kernel).sources]
 

@@ -13,7 +13,7 @@ from explorer.analysis.relax.moves import Moves
 from explorer.analysis.relax.notation import is_view
 from explorer.analysis.relax.table import RETURN, Signatures
 from explorer.model import ir
-from explorer.model.annotation import Id
+from explorer.model.annotation import Id, ScalarType, ShapeType
 
 
 @dataclass
@@ -153,9 +153,15 @@ def _link_added(after: Flow, links: Links) -> None:
     added = {key for key in after.inputs if not links.predecessors.get(key)}
     for user in reversed(after.inputs) if added else ():
         for _, key in after.inputs[user]:
-            if key in added and user != RETURN:
+            if key in added and user != RETURN and not _is_size(after, key, user):
                 for origin in list(links.predecessors.get(user, ())):
                     links.join(origin, key)
+
+
+def _is_size(flow: Flow, key: Id, user: Id) -> bool:
+    """Working out a scalar or a shape that a call is handed is no part of computing the call."""
+    sized = isinstance(flow.table.variables[key].annotation, ScalarType | ShapeType)
+    return sized and not isinstance(flow.table.values[user], ir.Variable | ir.MatchCast)
 
 
 def _is_constant(flow: Flow, key: Id | None) -> bool:
