@@ -54,8 +54,6 @@ class Lineages:
     def __init__(self, chain: Chain) -> None:
         self.chain = chain
         self.last = len(chain.states) - 1
-        first = chain.analyses.tables(self.module(0)) if chain.states else {}
-        self._size = len(chain.states) * sum(len(table.variables) for table in first.values())
         # Every spot of a thread asks the same questions of the others.
         self._flows = functools.cache(self._flow)
         self._neighbours = functools.cache(self._adjacent)
@@ -70,8 +68,9 @@ class Lineages:
         return chain.analyses.once(("lineages", chain), lambda: cls(chain), cls.size)
 
     def size(self) -> int:
-        """How many bindings it may come to remember. The cache asks this with its lock held."""
-        return self._size
+        """How many bindings it may come to remember."""
+        first = self.chain.analyses.tables(self.module(0)) if self.chain.states else {}
+        return len(self.chain.states) * sum(len(table.variables) for table in first.values())
 
     def module(self, position: int) -> Module:
         return self.chain.states[position].module

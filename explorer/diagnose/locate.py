@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from explorer.analysis.lineage import BindingRef, Lineages
+from explorer.analysis.lineage import Lineages
 from explorer.analysis.relax.notation import title
 from explorer.analysis.timeline import Timeline
 from explorer.compiler.history import History
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from explorer.diagnose import jobs
 else:
     jobs = Jobs("explorer.diagnose.jobs")
+
+MOST_NAMED = 8
 
 
 def locate(verdict: Verdict, history: History, timeline: Timeline, monitor: Monitor) -> Verdict:
@@ -55,18 +57,19 @@ def locate(verdict: Verdict, history: History, timeline: Timeline, monitor: Moni
 
 
 def at_kernel(verdict: Verdict, timeline: Timeline, index: int, kernel: str) -> Verdict:
-    """Names the kernel and its source operators. The viewer opens with the last of those selected."""
+    """Names the kernel and its source operators. The viewer opens on the last one of its first call."""
     place = timeline.place(timeline.steps[index].result)
     lineages = Lineages.of(place[0]) if place else None
-    sources: tuple[BindingRef, ...] = (
-        lineages.sources_of(lineages.calls(kernel, place[1])[:1]) if lineages and place else ()
-    )
+    calls = lineages.calls(kernel, place[1]) if lineages and place else []
+    sources = lineages.sources_of(calls) if lineages else ()
     if not lineages or not sources:
         return replace(verdict, message=f"{verdict.message}\nThe kernel is {kernel}.", function=kernel)
     named = ", ".join(
-        f"`{lineages.name(ref)}` ({title(value)})" for ref in sources if (value := lineages.value(ref))
-    )
-    last = sources[-1]
+        f"`{lineages.name(ref)}` ({title(value)})"
+        for ref in sources[:MOST_NAMED]
+        if (value := lineages.value(ref))
+    ) + (f" and {len(sources) - MOST_NAMED} more" if len(sources) > MOST_NAMED else "")
+    last = (lineages.sources_of(calls[:1]) or sources)[-1]
     return replace(
         verdict,
         message=f"{verdict.message}\nThe kernel is {kernel}, which computes {named}.",

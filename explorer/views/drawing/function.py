@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from explorer.analysis.relax.dataflow import Flow, plain_flow
@@ -36,6 +37,8 @@ def draw_function(
     folded = len(after.roles)
     if raw:
         before, after = before and plain_flow(before.table), plain_flow(after.table)
+    if before is None or before.table is after.table:
+        diff = replace(diff, names=after.table.names)
     painter = _FunctionPainter(before, after, diff, types)
     return Drawing(painter.paint(), painter.spans, painter.describe, painter.label_of, folded)
 
@@ -83,7 +86,9 @@ class _FunctionPainter:
         self.chips = self._chip_parameters()
         # CallTIRRewrite's new call is the old `call_tir`, which lives on as an alias of its buffer.
         self.replacements = {
-            after.hosts.get(key) for key, change in self.changes.items() if change.kind == "rewritten"
+            after.hosts.get(key)
+            for key, change in self.changes.items()
+            if change.kind == "rewritten" and after.roles.get(key) == "alias"
         }
         self.nodes: dict[int, Node] = {}
         self.hosts: dict[int, int] = dict(after.hosts.items())
@@ -121,10 +126,8 @@ class _FunctionPainter:
         was = (
             change.before.annotation if change and change.before and change.kind in ANNOTATION_KINDS else None
         )
-        name, text = variable.name or "_", "parameter" if value is None else value_text(value)[:LONGEST_VALUE]
-        old = (
-            value_text(change.old_value)[:LONGEST_VALUE] if change and change.old_value and not gone else text
-        )
+        name, text = variable.name or "_", "parameter" if value is None else self._text(value)
+        old = self._text(change.old_value) if change and change.old_value and not gone else text
         return Detail(
             key,
             name,
@@ -136,6 +139,9 @@ class _FunctionPainter:
             self.spans(was, variable.annotation, True) if was else None,
             None if old == text else old,
         )
+
+    def _text(self, value: ir.Expr) -> str:
+        return value_text(value, self.diff.names)[:LONGEST_VALUE]
 
     def _chip_parameters(self) -> set[Id]:
         """Weights, by num_input or, without that, by being one of many that are each read once."""

@@ -65,7 +65,7 @@ def _compose(branch: BranchAnalysis, lineages: Lineages, told: Provenance) -> Va
         events,
         next((event.step for event in events if event.kind == "widened"), None),
         _places(branch, lineages, told, {event.step for event in events if event.kind == "fused"}),
-        [],
+        list(lineages.inside(told)),
         [source_binding(lineages, ref) for ref in told.sources[:MOST_SOURCES]],
         told.kernels,
         FATES[told.fate],
