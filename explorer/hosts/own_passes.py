@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 from IPython import get_ipython
@@ -13,35 +14,27 @@ from explorer.views.session import OwnPass
 def in_notebook() -> dict[str, OwnPass]:
     shell = get_ipython()
     variables = list(shell.user_ns.items()) if shell else []
-    found = {
-        name: made for name, each in variables if name[0] != "_" and (made := _as_pass(each)) is not None
-    }
+    found = {name: make for name, each in variables if name[0] != "_" and (make := _maker(each))}
     definitions = _definitions(shell.history_manager.input_hist_parsed) if found else {}
     return {
-        name: OwnPass(made, definitions.get(name, f"The notebook's variable {name}."))
-        for name, made in found.items()
+        name: OwnPass(make, definitions.get(name, f"The notebook's variable {name}."))
+        for name, make in found.items()
     }
 
 
-def _as_pass(value: Any) -> Any:
-    """A pass object, a class that makes one from no arguments, or a function of one module."""
+def ready_made(value: Any) -> Callable[[], Any]:
+    return lambda: value
+
+
+def _maker(value: Any) -> Callable[[], Any] | None:
+    """For a pass object, a class that makes one from no arguments, or a function of one module."""
     if _is_pass_class(type(value)):
-        return value
+        return ready_made(value)
     if not (inspect.isfunction(value) or inspect.isclass(value)) or value.__module__ != "__main__":
         return None
     if inspect.isclass(value):
-        return _Made(value) if _is_pass_class(value) and _accepts(value) else None
-    return value if _accepts(value, None) and not _accepts(value) else None
-
-
-class _Made:
-    """Stands for a pass class, which is not instantiated just to be listed."""
-
-    def __init__(self, cls: type) -> None:
-        self._cls, self.__name__ = cls, cls.__name__
-
-    def __call__(self, mod: Any) -> Any:
-        return self._cls()(mod)
+        return value if _is_pass_class(value) and _accepts(value) else None
+    return ready_made(value) if _accepts(value, None) and not _accepts(value) else None
 
 
 def _is_pass_class(cls: type) -> bool:

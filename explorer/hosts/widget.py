@@ -155,7 +155,8 @@ class Viewer(anywidget.AnyWidget):
         """Those given to this trace, unless the notebook now has another by that name."""
         given = self._session.workspace.history.objects
         return {
-            action.text: OwnPass(each, "It was given to this trace.") for action, each in given
+            action.text: OwnPass(own_passes.ready_made(each), "It was given to this trace.")
+            for action, each in given
         } | own_passes.in_notebook()
 
     def _ipython_display_(self) -> None:

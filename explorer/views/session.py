@@ -27,7 +27,9 @@ class Run:
 
 @dataclass(frozen=True)
 class OwnPass:
-    value: Any
+    """A pass class is not instantiated just to be listed."""
+
+    make: Callable[[], Any]
     doc: str
 
 

@@ -229,6 +229,7 @@ def test_at_800_pixels_the_menu_fits_and_the_keyboard_reaches_everything(new_pag
     expect(page.locator(".node").first).to_be_visible()
     page.keyboard.press("ArrowDown")
     expect(page.locator(".inspector h2 code")).to_have_text("x")
+    page.keyboard.press("0")
     node(page, "hidden").dblclick()
     expect(page.get_by_role("button", name="main ›")).to_be_visible()
     page.keyboard.press("Backspace")

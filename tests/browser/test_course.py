@@ -52,7 +52,7 @@ def tab(chromium, lab):
     """One browser tab for all the lessons, so that every viewer but the first finds its code loaded."""
     shutil.copy(COURSE / "exercises.py", lab[1])
     page = chromium.new_page(viewport={"width": 1100, "height": 900})
-    page.goto(lab[0].format(""))
+    page.goto(lab[0].replace("/tree/{}", ""))
     page.wait_for_function("window.jupyterapp")
     page.evaluate("() => jupyterapp.restored.then(() => null)")
     yield page

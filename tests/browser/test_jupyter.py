@@ -117,7 +117,7 @@ def test_a_viewer_lives_through_new_passes_a_new_module_a_restart_and_a_reopenin
     expect(viewer.get_by_role("log")).to_contain_text("second")
     apply_pass(viewer, "Raising")
     expect(viewer.locator(".failure")).to_contain_text(
-        re.compile(r"ZeroDivisionError.*in transform_module\s+return 1 / 0", re.DOTALL)
+        re.compile(r"division by zero.*in transform_module\s+return 1 / 0", re.DOTALL)
     )
 
     type_and_run(page, 3, "explorer.explore(view.trace[4], height=300)")

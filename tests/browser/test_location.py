@@ -152,7 +152,7 @@ def test_cancelled_code_generation_says_so_and_can_be_tried_again(page, url):
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator(".kernels .unanswered")).to_contain_text("Cancelled")
     page.get_by_role("button", name="Try again").click()
-    expect(page.locator(".kernels .code")).to_contain_text(".entry")
+    expect(page.locator(".kernels .code")).to_contain_text(".target sm_")
 
 
 def test_ctrl_c_stops_serve_in_mid_job_and_the_page_says_so_and_reconnects(page, new_page, tmp_path):

@@ -209,3 +209,13 @@ def test_cancelling_stops_at_the_next_pass_and_an_interrupt_stays_an_interrupt()
 
     with pytest.raises(KeyboardInterrupt):
         trace.apply(interrupt, at=0)
+
+
+def test_a_step_keeps_what_a_pass_of_ones_own_printed_and_where_it_raised():
+    def careless(mod):
+        print("so far so good")
+        return {}["missing"]
+
+    failed = explorer.trace("example:mlp", [careless])._branch.steps[1]
+    assert "KeyError" in failed.error and failed.log.startswith("so far so good\nTraceback")
+    assert 'in careless\n    return {}["missing"]' in failed.log and "actions.py" not in failed.log

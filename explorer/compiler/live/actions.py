@@ -92,7 +92,7 @@ def _as_pass(given: Any, name: str) -> Any:
         try:
             result = given(mod)
         except Exception as error:  # On its way through C++, most kinds of exception lose their name.
-            raise RuntimeError(describe(error)) from error
+            raise RuntimeError(describe(error)).with_traceback(error.__traceback__) from None
         if not isinstance(result, tvm.IRModule):
             raise TypeError(f"{name} must return an IRModule, but it returned {type(result).__name__}")
         return result

@@ -23,7 +23,7 @@ def list_passes(session: Session, request: ListPasses, _: Monitor) -> PassList:
 @handles
 def apply_passes(session: Session, request: ApplyPasses, monitor: Monitor) -> BranchStep:
     history, own = _switch(session, request.branch), session.own_passes().get(request.passes)
-    passes = own.value if own else request.passes
+    passes = own.make() if own else request.passes
     requests = requests_for(passes, history.contents.origin.target, _options(request.options))
     return _moved(session, history.apply(requests, request.step, monitor))
 

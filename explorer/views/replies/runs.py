@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from explorer.analysis.lenses.vocabulary import Fact, LensContext, Mark, Reading
-from explorer.analysis.relax.notation import array_text
+from explorer.analysis.relax.notation import array_text, title
 from explorer.model.annotation import Id
 from explorer.model.errors import InputError
 from explorer.model.identity import fresh_id
 from explorer.protocol import runs as protocol
 from explorer.protocol.location import Pointer
 from explorer.running import launch
-from explorer.running.results import Place, Value
+from explorer.running.results import KernelTime, Place, Value
 from explorer.views.session import Run, Session, handles
 from explorer.views.terminal import duration
 from explorer.worker import Monitor
@@ -122,6 +122,27 @@ def _output(array: Any) -> protocol.OutputSummary:
     )
 
 
+def _with_source_operators(run: Run) -> tuple[KernelTime, ...]:
+    """The run knows only the module that it was given. The trace knows what that was made from."""
+    module = run.branch.steps[run.index].result.id
+    places = {call.kernel: call.sources for call in reversed(run.data.calls)}
+
+    def operators(kernel: KernelTime) -> tuple[str, ...]:
+        found = [
+            binding
+            for place in places.get(kernel.name, ())
+            if (variable := _variable(run, place)) is not None
+            and (binding := run.branch.find_binding(module, place[0], variable))
+        ]
+        if not found:
+            return kernel.operators
+        lineages = found[0][0]
+        sources = lineages.sources_of([ref for each, ref in found if each is lineages])
+        return tuple(title(value) for ref in sources if (value := lineages.value(ref))) or kernel.operators
+
+    return tuple(replace(kernel, operators=operators(kernel)) for kernel in run.data.kernels)
+
+
 def _report(run: Run, swept: str | None) -> protocol.RunReport:
     data = run.data
     firsts = {call.kernel: _pointer(run, call.sources[-1]) for call in reversed(data.calls) if call.sources}
@@ -140,7 +161,7 @@ def _report(run: Run, swept: str | None) -> protocol.RunReport:
         max_error=data.max_error,
         mismatch=data.mismatch.message if data.mismatch else None,
         mismatch_at=_pointer(run, data.mismatch.place if data.mismatch else None),
-        kernels=data.kernels,
+        kernels=_with_source_operators(run),
         sources={kernel: pointer for kernel, pointer in firsts.items() if pointer},
         own_kernels=data.target_kind == (run.branch.target_kind or "llvm"),
         ceilings=data.ceilings,

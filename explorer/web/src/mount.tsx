@@ -4,6 +4,7 @@ import type { Host } from "./hosts/host";
 import { followTheme } from "./hosts/theme";
 import { Store } from "./state/store";
 import app from "./styles/app.css";
+import forms from "./styles/forms.css";
 import graph from "./styles/graph.css";
 import panels from "./styles/panels.css";
 import shell from "./styles/shell.css";

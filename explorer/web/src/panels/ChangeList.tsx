@@ -1,7 +1,7 @@
 import { Kind, Prose } from "../format";
 import type { ChangeRow, FindingGroup } from "../protocol";
 import { useKept } from "../state/kept";
-import { useStore } from "../state/store";
+import { type Store, useStore } from "../state/store";
 import { OfferButton } from "./OfferButton";
 import { Unanswered } from "./Unanswered";
 
@@ -13,10 +13,6 @@ export function ChangeList() {
   const asked =
     store.drawn.value === store.index.value ? store.answers.read("GetFindings", store.here.value) : null;
   const findings = asked?.value ?? [];
-  const idle =
-    store.index.value === 0
-      ? "This is the input. Press → or ▶ for the first pass that changes it."
-      : "This pass changed nothing.";
   return (
     <section class="changes" aria-label="Changes and findings" key={store.index.value}>
       {findings.map((group) => (
@@ -38,12 +34,18 @@ export function ChangeList() {
         </details>
       ))}
       {asked?.state === "failed" && <p class="quiet">Its findings are not known. {asked.message}</p>}
-      {changes.value && !groups.length && !store.step.value?.error && (
-        <p class="quiet">{store.base.value ? "The two are the same." : idle}</p>
-      )}
+      {changes.value && !groups.length && <p class="quiet">{withoutChanges(store)}</p>}
       <Unanswered answer={changes} />
     </section>
   );
+}
+
+function withoutChanges(store: Store): string {
+  if (store.step.value?.error) return "This pass failed, so it left no module to compare.";
+  if (store.base.value) return "The two are the same.";
+  return store.index.value === 0
+    ? "This is the input. Press → or ▶ for the first pass that changes it."
+    : "This pass changed nothing.";
 }
 
 function Change({ row }: { row: ChangeRow }) {
