@@ -98,6 +98,9 @@ def jupyterlab(folder: Path) -> Iterator[str]:
     command += ["--LabApp.news_url=None", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     command += ["--LabApp.extension_manager=readonly", "--LabApp.expose_app_in_browser=True"]
     command += ["--ServerApp.tornado_settings={'page_config_data': {'buildCheck': False}}"]
+    notifications = folder / ".state/@jupyterlab/apputils-extension/notification.jupyterlab-settings"
+    notifications.parent.mkdir(parents=True, exist_ok=True)
+    notifications.write_text('{"fetchNews": "false", "checkForUpdates": false}')
     env = {
         f"JUPYTER{name}_DIR": str(folder / ".state")
         for name in ("LAB_SETTINGS", "LAB_WORKSPACES", "_RUNTIME")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from explorer.analysis.cache import AnalysisCache
 from explorer.analysis.relax.dataflow import Flow
-from explorer.analysis.relax.inlining import Home
+from explorer.analysis.relax.inlining import GlobalRef
 from explorer.analysis.relax.matching import Matching
 from explorer.analysis.relax.moves import Moves, find_moves
 from explorer.analysis.relax.table import RETURN
@@ -21,8 +21,8 @@ class Crossings:
     """
 
     moves: dict[str, Moves] = field(default_factory=dict)
-    onward: dict[Home, list[Home]] = field(default_factory=lambda: defaultdict(list))
-    back: dict[Home, list[Home]] = field(default_factory=lambda: defaultdict(list))
+    onward: dict[GlobalRef, list[GlobalRef]] = field(default_factory=lambda: defaultdict(list))
+    back: dict[GlobalRef, list[GlobalRef]] = field(default_factory=lambda: defaultdict(list))
 
     def of(self, function: str) -> Moves:
         return self.moves.get(function) or Moves()
@@ -49,12 +49,12 @@ def find_crossings(analyses: AnalysisCache, before: Module, after: Module) -> Cr
         moves = find_moves(name, first, second, matching, made, owners, analyses.signatures)
         crossings.moves[name] = moves
         for key, home in moves.homes.items():
-            crossings.onward[Home(name, key)].append(home)
-            crossings.back[home].append(Home(name, key))
+            crossings.onward[GlobalRef(name, key)].append(home)
+            crossings.back[home].append(GlobalRef(name, key))
         for key, homes in matching.entered.items():
             for home in homes:
-                crossings.back[home].append(Home(name, first.unit(key)))
+                crossings.back[home].append(GlobalRef(name, first.unit(key)))
         for key, homes in matching.left.items():
             for home in homes:
-                crossings.onward[home].append(Home(name, second.unit(key) if second else key))
+                crossings.onward[home].append(GlobalRef(name, second.unit(key) if second else key))
     return crossings

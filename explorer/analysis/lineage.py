@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from explorer.analysis.relax.dataflow import Flow
 from explorer.analysis.relax.diff import ANNOTATION_KINDS, KINDS
-from explorer.analysis.relax.inlining import Home
+from explorer.analysis.relax.inlining import GlobalRef
 from explorer.analysis.relax.notation import callee_of, full_title, is_view, title
 from explorer.analysis.timeline import Chain
 from explorer.model import ir
@@ -158,7 +158,9 @@ class Lineages:
         if links is None:
             return [BindingRef(position, ref.function, ref.variable)]
         crossings = self.chain.crossings(max(position, ref.position))
-        homes = (crossings.onward if forward else crossings.back).get(Home(ref.function, ref.variable), ())
+        homes = (crossings.onward if forward else crossings.back).get(
+            GlobalRef(ref.function, ref.variable), ()
+        )
         keys = (links.successors if forward else links.predecessors).get(ref.variable, ())
         found = [BindingRef(position, *home) for home in homes]
         found += [BindingRef(position, ref.function, key) for key in keys]
@@ -270,7 +272,7 @@ class Lineages:
         if links is None:
             return None
         if old.function != new.function:
-            if Home(old.function, old.variable) in self.chain.crossings(new.position).onward:
+            if GlobalRef(old.function, old.variable) in self.chain.crossings(new.position).onward:
                 return ValueEvent(new, "moved", old.function, new.function)
             return ValueEvent(new, "fused", self._title(old), self._title(new))
         if links.paired.get(old.variable) != new.variable:

@@ -126,7 +126,7 @@ def test_a_viewer_lives_through_new_passes_a_new_module_a_restart_and_a_reopenin
     viewer.get_by_role("button", name="Undo").click()
     expect(twin.locator(".current")).to_contain_text("3/3")
     expect(twin.locator(".node").first).to_be_attached()
-    expect(page.get_by_role("alert")).to_have_count(0)
+    expect(page.locator(".viewer").get_by_role("alert")).to_have_count(0)
 
     viewer.get_by_role("tab", name="Run", exact=True).click()
     run(viewer)

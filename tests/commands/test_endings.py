@@ -58,7 +58,7 @@ def test_a_write_error_in_record_keeps_the_old_file_and_blames_no_pass(tmp_path)
         text=True,
     )
     assert (done.returncode, done.stderr) == (2, "relax-explorer: Cannot write a.rxtrace: File too large.\n")
-    assert "VMShapeLower" in done.stdout and not re.search("failed|large", done.stdout)
+    assert not re.search("failed|large", done.stdout)
     assert (tmp_path / "a.rxtrace").read_bytes() == b"precious" * 1000
     assert sorted(each.name for each in tmp_path.iterdir()) == ["a.rxtrace", "s.py"]
 

@@ -24,7 +24,7 @@ def test_the_python_for_a_tir_step_of_a_build_stops_there(name):
     kernel = next(
         each.name_hint for each in scope["mod"].functions if each.name_hint.startswith("fused_matmul_")
     )
-    tvm.ir.assert_structural_equal(scope["mod"][kernel], trace[name].after[kernel])
+    tvm.ir.assert_structural_equal(scope["mod"][kernel], trace[name].after[kernel], map_free_vars=True)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ Lookup = Callable[[str], ir.Function | None]
 Scope = dict[Id, ir.Expr]
 
 
-class Home(NamedTuple):
+class GlobalRef(NamedTuple):
     """A variable, and the global function that binds it."""
 
     function: str
@@ -32,7 +32,7 @@ class Inlined:
     variables: dict[Id, ir.Variable]
     values: dict[Id, ir.Expr]
     hosts: dict[Id, Id] = field(default_factory=dict)
-    homes: dict[Id, list[Home]] = field(default_factory=dict)
+    homes: dict[Id, list[GlobalRef]] = field(default_factory=dict)
 
 
 def inline(table: BindingTable, lookup: Lookup | None, kept: Collection[str] = ()) -> Inlined:
@@ -100,7 +100,7 @@ class _Inliner:
                 self._bind(variable, value, host, depth + 1, owner)
                 own.add(variable.id)
             if owner and isinstance(stand_in := scope[inner.id], ir.Variable) and stand_in.id in own:
-                self.result.homes.setdefault(stand_in.id, []).append(Home(owner, inner.id))
+                self.result.homes.setdefault(stand_in.id, []).append(GlobalRef(owner, inner.id))
         if output.id not in self.result.values:
             self._bind(output, substitute_variables(result, scope), host, DEEPEST, owner)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from explorer.analysis.relax.dataflow import VALUE_ROLES, Flow
 from explorer.analysis.relax.diff import BindingChange, FunctionDiff
-from explorer.analysis.relax.inlining import Home
+from explorer.analysis.relax.inlining import GlobalRef
 from explorer.analysis.relax.moves import Moves
 from explorer.analysis.relax.notation import is_view
 from explorer.analysis.relax.table import RETURN, Signatures
@@ -29,7 +29,7 @@ class Links:
     predecessors: dict[Id, list[Id]] = field(default_factory=lambda: defaultdict(list))
     fates: dict[Id, str] = field(default_factory=dict)
     changes: dict[Id, list[BindingChange]] = field(default_factory=lambda: defaultdict(list))
-    entered: dict[Id, list[Home]] = field(default_factory=dict)
+    entered: dict[Id, list[GlobalRef]] = field(default_factory=dict)
 
     def join(self, old: Id, new: Id) -> None:
         if new not in self.successors[old]:

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from explorer.analysis.relax.inlining import Home, Inlined, Lookup, inline
+from explorer.analysis.relax.inlining import GlobalRef, Inlined, Lookup, inline
 from explorer.analysis.relax.lifting import closures, respell
 from explorer.analysis.relax.notation import annotation_text, callee_name
 from explorer.analysis.relax.table import RETURN, BindingTable, Signatures
@@ -31,8 +31,8 @@ class Matching:
     fused: dict[Id, Id] = field(default_factory=dict)
     inlined: dict[Id, Id] = field(default_factory=dict)
     lifted: Mapping[Id, str] = field(default_factory=dict)
-    entered: dict[Id, list[Home]] = field(default_factory=dict)
-    left: dict[Id, list[Home]] = field(default_factory=dict)
+    entered: dict[Id, list[GlobalRef]] = field(default_factory=dict)
+    left: dict[Id, list[GlobalRef]] = field(default_factory=dict)
 
 
 def match(

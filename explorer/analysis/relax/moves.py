@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from explorer.analysis.relax.dataflow import Flow
-from explorer.analysis.relax.inlining import Home
+from explorer.analysis.relax.inlining import GlobalRef
 from explorer.analysis.relax.lifting import own_bindings
 from explorer.analysis.relax.matching import Matching
 from explorer.analysis.relax.notation import annotation_text, callee_name
@@ -22,7 +22,7 @@ TRANSFORM_PARAMS = "transform_params"
 class Moves:
     """`homes` says where each value went. `receivers` are the bindings that stay behind in its stead."""
 
-    homes: dict[Id, Home] = field(default_factory=dict)
+    homes: dict[Id, GlobalRef] = field(default_factory=dict)
     receivers: dict[Id, list[Id]] = field(default_factory=lambda: defaultdict(list))
 
 
@@ -43,12 +43,12 @@ def find_moves(
     moves = Moves()
     for key in before.inputs:
         if key in owners and key not in kept and key not in matching.fused:
-            moves.homes[key] = Home(owners[key], key)
+            moves.homes[key] = GlobalRef(owners[key], key)
     for key, function in matching.lifted.items():
         if flow := made(function):
             _lift(before, key, function, flow, moves)
             if key not in matching.pairs:
-                moves.homes[key] = Home(function, RETURN)
+                moves.homes[key] = GlobalRef(function, RETURN)
     if after:
         search = _Search(before, after, matching, signatures, moves)
         for key, value in after.table.values.items():
@@ -68,7 +68,7 @@ def _lift(before: Flow, key: Id, function: str, flow: Flow, moves: Moves) -> Non
     old, new = ([binding.variable for binding in own_bindings(each.body)] for each in (local, lifted))
     for first, second in [*zip(local.params, lifted.params, strict=False), *zip(old, new, strict=True)]:
         if first.id not in before.roles:
-            moves.homes[first.id] = Home(function, flow.unit(second.id))
+            moves.homes[first.id] = GlobalRef(function, flow.unit(second.id))
 
 
 class _Search:
@@ -147,7 +147,7 @@ class _Search:
             if source == params[0].id and 0 <= index < len(old):
                 known |= dict.fromkeys(items, old[index].id)
                 if old[index].id not in self.matching.pairs:
-                    self.moves.homes[old[index].id] = Home(function, items[0])
+                    self.moves.homes[old[index].id] = GlobalRef(function, items[0])
         self._follow(function, flow, known)
         for index, key in _results(flow, known).items():
             if index < len(new) and key in self.moves.homes:
@@ -168,7 +168,7 @@ class _Search:
             alike = self._unclaimed.get((self.signatures.of(value)[0], sources))
             old = alike.popleft() if alike else key
             if old in self.before.inputs and old not in self._claimed:
-                known[key], self.moves.homes[old] = old, Home(function, key)
+                known[key], self.moves.homes[old] = old, GlobalRef(function, key)
                 self._claimed.add(old)
                 moved.append(old)
         return moved

@@ -18,7 +18,7 @@ Counts = NDArray[np.int64]
 
 
 @dataclass(frozen=True, slots=True)
-class Repeat:
+class Repetition:
     start: int
     period: int
     count: int
@@ -40,7 +40,7 @@ def crossings(edges: Edges) -> Counts:
     return np.cumsum(steps)[:-1]
 
 
-def find_repeats(tokens: Sequence[int], edges: Edges, width: Counts) -> list[Repeat]:
+def find_repeats(tokens: Sequence[int], edges: Edges, width: Counts) -> list[Repetition]:
     """`tokens` are equal for nodes that look alike. `edges` lists the earlier nodes that each one reads."""
     last: dict[int, int] = {}
     gaps: Counter[int] = Counter()
@@ -65,7 +65,7 @@ def find_repeats(tokens: Sequence[int], edges: Edges, width: Counts) -> list[Rep
         end = start + int(np.argmax(np.append(taken[start:end], True)))
         count, slack = divmod(end - start, period)
         start += int(np.argmin(width[start : start + slack + 1]))
-        for repeat in _same_wiring(Repeat(start, period, count), edges):
+        for repeat in _same_wiring(Repetition(start, period, count), edges):
             if (repeat.count - 1) * period >= LEAST_SAVING:
                 taken[repeat.start : repeat.end] = True
                 found.append(repeat)
@@ -82,9 +82,9 @@ def cut(start: int, end: int, width: Counts) -> list[int]:
     return starts
 
 
-def _same_wiring(repeat: Repeat, edges: Edges) -> list[Repeat]:
+def _same_wiring(repeat: Repetition, edges: Edges) -> list[Repetition]:
     """Splits a run of like nodes wherever the edges between them differ."""
-    runs: list[Repeat] = []
+    runs: list[Repetition] = []
     previous = None
     for start in range(repeat.start, repeat.end, repeat.period):
         outside: dict[int, int] = {}
@@ -93,8 +93,8 @@ def _same_wiring(repeat: Repeat, edges: Edges) -> list[Repeat]:
             for sources in edges[start : start + repeat.period]
         ]
         if wiring == previous:
-            runs[-1] = Repeat(runs[-1].start, repeat.period, runs[-1].count + 1)
+            runs[-1] = Repetition(runs[-1].start, repeat.period, runs[-1].count + 1)
         else:
-            runs.append(Repeat(start, repeat.period, 1))
+            runs.append(Repetition(start, repeat.period, 1))
         previous = wiring
     return runs

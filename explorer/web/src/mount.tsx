@@ -26,7 +26,7 @@ export function attach(outside: HTMLElement, content: ComponentChild): () => voi
   addEventListener("keydown", guard, true);
   const root = boundary.attachShadow({ mode: "open" });
   root.appendChild(document.createElement("style")).textContent =
-    theme + shell + panels + graph + views + app;
+    theme + shell + forms + panels + graph + views + app;
   const themed = root.appendChild(document.createElement("div"));
   themed.className = "themed";
   const stop = followTheme(outside, themed);
