@@ -102,7 +102,10 @@ def make_parser() -> argparse.ArgumentParser:
     compare.add_argument("second", metavar="B.rxtrace")
     run = command("run", "Compile, run and time a module.", "source", "inputs", "timeout", "json")
     run.add_argument(
-        "--device", metavar="D", default="auto", help="auto, cuda, metal, webgpu, cpu, rpc://… or tracker://…"
+        "--device",
+        metavar="D",
+        default="auto",
+        help="auto, cuda, metal, webgpu, cpu, simulator, rpc://… or tracker://…",
     )
     run.add_argument("--target", metavar="T", help="instead of the device's own, as for a remote board")
     run.add_argument("--outputs", metavar="OUT.npz", help="write the results as arr_0, arr_1 and so on")
@@ -111,7 +114,6 @@ def make_parser() -> argparse.ArgumentParser:
     check = command(
         "check", "Find the pass at fault.", "source", "passes", "options", "inputs", "html", "timeout", "json"
     )
-    check.add_argument("--expected", metavar="OUT.npz", help="the right results, as arr_0, arr_1 and so on")
     reduce = command(
         "reduce",
         "Shrink a fault to a standalone script.",
@@ -122,6 +124,10 @@ def make_parser() -> argparse.ArgumentParser:
         "timeout",
         "json",
     )
+    for each in (check, reduce):
+        each.add_argument(
+            "--expected", metavar="OUT.npz", help="the right results, as arr_0, arr_1 and so on"
+        )
     reduce.add_argument("-o", "--output", metavar="REPRO.py", required=True)
     command("devices", "List the devices, and why any does not work.", "json")
     lessons = command("lessons", "Copy the course to a folder and open it in JupyterLab.")

@@ -11,14 +11,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from explorer.analysis.kernels.outline import Outline, outline
+from explorer.analysis.kernels.effects import Effects, effects_of
+from explorer.analysis.kernels.reading import read_kernel
 from explorer.analysis.relax.dataflow import Flow, direct_callees, trace_flow
 from explorer.analysis.relax.diff import FunctionDiff, Note, attribute_notes, diff_functions, diff_kernels
 from explorer.analysis.relax.inlining import Lookup
 from explorer.analysis.relax.lifting import find_lifted
 from explorer.analysis.relax.matching import match
 from explorer.analysis.relax.table import BindingTable, Signatures, tabulate
-from explorer.model import ir
+from explorer.model import ir, tir
 from explorer.model.annotation import Id
 from explorer.model.collector import paused_collector
 from explorer.model.trace import Archive, Entry, FunctionId, Module
@@ -115,12 +116,15 @@ class AnalysisCache:
     def lines(self, function: FunctionId) -> list[str]:
         return self.once(("lines", function), lambda: self.archive.script(function).text.split("\n"), len)
 
-    def outline(self, function: FunctionId) -> Outline:
+    def prim_func(self, function: FunctionId) -> tir.PrimFunc:
         return self.once(
-            ("outline", function),
-            lambda: outline(self.archive.script(function).text),
-            lambda found: len(found.parts),
+            ("kernel", function),
+            lambda: read_kernel(self.archive.script(function).text),
+            lambda found: len(found.lines),
         )
+
+    def effects(self, function: FunctionId) -> Effects:
+        return self.once(("effects", function), lambda: effects_of(self.prim_func(function)))
 
     def flow_key(self, module: Module, name: str) -> tuple[Any, ...]:
         """A function's dataflow depends on what the kernels that it calls directly write."""
@@ -130,7 +134,7 @@ class AnalysisCache:
             called = (entries.get(callee) for callee in direct_callees(self.tables(module)[name]))
             kernels = (entry for entry in called if entry and entry.kind == "tir")
             return entries[name].function, frozenset(
-                (e.name, self.outline(e.function).written) for e in kernels
+                (e.name, self.effects(e.function).written) for e in kernels
             )
 
         return self.once(("flow key", module.id, name), compute)

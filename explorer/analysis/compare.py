@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from explorer.analysis.cache import AnalysisCache, FunctionChange, ModuleDiff
+from explorer.analysis.kernels.structure import parts_of
 from explorer.analysis.relax.notation import annotation_text
 from explorer.analysis.textdiff import diff_plain
 from explorer.analysis.timeline import Timeline
@@ -82,4 +83,6 @@ def _skeleton(analyses: AnalysisCache, entry: Entry) -> object:
     """Releases print the same PrimFunc differently, so only its buffers and loop nest are compared."""
     kernel = analyses.kernel(entry)
     buffers = sorted(annotation_text(param.annotation) for param in kernel.params) if kernel else []
-    return buffers, [(part.kind, part.depth, part.label) for part in analyses.outline(entry.function).parts]
+    return buffers, [
+        (part.kind, part.depth, part.label) for part in parts_of(analyses.prim_func(entry.function))
+    ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from explorer.api import opening
 from explorer.api.progress import monitoring
@@ -14,12 +14,9 @@ from explorer.diagnose.verdict import DEFAULT_TIMEOUT, Case, Verdict
 from explorer.frontends.source import as_source
 from explorer.views import markup
 
-if TYPE_CHECKING:
-    pass
-
 
 class CheckResult:
-    """`verdict` is ok, error, crash, timeout, ill-formed or wrong-result.
+    """`verdict` is ok, error, crash, timeout, ill-formed, wrong-result or hazard.
 
     `pass_name` and `binding` are None where no pass, or no one binding, is at fault.
     `explorer.explore(result)` opens the viewer on them.
@@ -29,7 +26,7 @@ class CheckResult:
         self._verdict = verdict
         self.verdict, self.message = verdict.kind, verdict.message
         self.pass_name, self.function, self.binding = verdict.guilty, verdict.function, verdict.binding
-        self.builds = verdict.builds
+        self.builds, self.compared_with = verdict.builds, list(verdict.compared_with)
         self.trace = Trace(history)
 
     def __repr__(self) -> str:
@@ -53,6 +50,7 @@ def check(
 ) -> CheckResult:
     """Apply `passes`, build for `target`, run, and report the earliest fault.
 
+    Each kernel is held against its own first form on the simulator.
     The result is compared with that of the least-transformed build, or with the `expected` outputs.
     `timeout` is in seconds, for each pass that you give, each build and each run.
     """

@@ -21,18 +21,22 @@ if TYPE_CHECKING:
 
 
 class RunResult:
-    """`outputs` are NumPy arrays, with tuples flattened. Times are in microseconds."""
+    """`outputs` are NumPy arrays, with tuples flattened. Times are microseconds; the simulator has None."""
 
     def __init__(self, data: RunData) -> None:
         self._data = data
         self.device, self.adapter = data.device, data.adapter
         self.outputs, self.inputs, self.dims = data.outputs, data.inputs, data.dims
-        self.median_us, self.spread_us = data.time.median_us, data.time.spread_us
+        self.median_us: Any = data.time and data.time.median_us
+        self.spread_us: Any = data.time and data.time.spread_us
         self.median_us_without_graph = data.time_without_graph and data.time_without_graph.median_us
         self.max_error = data.max_error
         self.mismatch = data.mismatch and data.mismatch.message
         self.notes = list(data.notes)
-        self.kernels = [asdict(kernel) for kernel in data.kernels]
+        self.kernels: list[dict[str, Any]] = [
+            asdict(each) | {"accesses": list(map(asdict, each.accesses))} for each in data.kernels
+        ]
+        self.hazards = [asdict(hazard) for hazard in data.hazards]
         self.values = [
             {"function": each.place[0], **{k: v for k, v in asdict(each).items() if k != "place"}}
             for each in data.values

@@ -29,6 +29,7 @@ RESULT_FIELDS = (
     "dims",
     "notes",
     "kernels",
+    "hazards",
 )
 
 
@@ -55,14 +56,14 @@ def run(args: Namespace) -> int:
         lambda: {name: getattr(result, name) for name in RESULT_FIELDS} | {"outputs": outputs},
         result.__repr__,
     )
-    return result.mismatch is not None
+    return result.mismatch is not None or bool(result.hazards)
 
 
 def check(args: Namespace) -> int:
     from explorer.diagnose import check as diagnosis
 
     case = _case(args)
-    arguments.check_outputs([args.source, args.inputs], [args.html])
+    arguments.check_outputs([args.source, args.inputs, args.expected], [args.html])
     with monitoring(args.timeout or DEFAULT_TIMEOUT) as monitor:
         verdict, history = diagnosis.check(case, monitor)
     print(*history.contents.notices, sep="\n", end="\n" * bool(history.contents.notices), file=sys.stderr)
@@ -82,7 +83,7 @@ def reduce(args: Namespace) -> int:
     from explorer.diagnose.reduce import Reducer
 
     case = _case(args)
-    arguments.check_outputs([args.source, args.inputs], [args.output])
+    arguments.check_outputs([args.source, args.inputs, args.expected], [args.output])
     with monitoring(args.timeout or DEFAULT_TIMEOUT) as monitor:
         verdict, _ = diagnosis.check(case, monitor)
         if verdict.kind == "ok":
@@ -94,12 +95,14 @@ def reduce(args: Namespace) -> int:
                 with replacing(args.output) as stream:
                     stream.write(script.encode())
 
-            start = reducer.size
+            start, lines = reducer.size, reducer.kernel_lines
             try:
                 reducer.run(write)
             finally:
                 write()
-    summary = f"{verdict.kind}: {verdict.message}\n\nFrom {start}\nto   {reducer.size}\nWrote {args.output}"
+    before, after = (f", lines of kernels: {count}" * bool(lines) for count in (lines, reducer.kernel_lines))
+    sizes = f"From {start}{before}\nto   {reducer.size}{after}"
+    summary = f"{verdict.kind}: {verdict.message}\n\n{sizes}\nWrote {args.output}"
     arguments.show(
         args, lambda: _as_json(verdict) | {"from": asdict(start), "to": asdict(reducer.size)}, lambda: summary
     )
@@ -132,7 +135,7 @@ def _case(args: Namespace) -> Case:
         args.target or opening.DEFAULT_TARGET,
         arguments.options(args),
         launch.plain_inputs(args.inputs),
-        launch.plain_outputs(getattr(args, "expected", None)),
+        launch.plain_outputs(args.expected),
         arguments.dims(args),
         args.function,
     )
@@ -146,4 +149,5 @@ def _as_json(verdict: Verdict) -> dict[str, Any]:
         "function": verdict.function,
         "binding": verdict.binding,
         "builds": verdict.builds,
+        "compared_with": verdict.compared_with,
     }

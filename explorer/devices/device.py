@@ -30,12 +30,17 @@ class Device:
     handle: Any
     real_gpu = False
     can_hook = True
+    simulates = False
 
     def accept(self, program: "Program") -> None:
         """Refuse, before any code is generated, what the device cannot do."""
 
     def accept_size(self, size: int, binding: str) -> None:
         """Refuse one tensor of `size` bytes."""
+
+    def build(self, lowered: Any, program: "Program") -> Any:
+        """What `load` takes, from a module that has been through its Relax pipeline."""
+        return tvm.compile(lowered, self.target, relax_pipeline=None)
 
     def load(self, executable: Any, program: "Program") -> tuple[Any, Any]:
         """The VM, and the module in which its kernels can be found by name."""

@@ -8,11 +8,18 @@ from explorer.devices.device import Device, Unavailable
 from explorer.devices.metal import Metal
 from explorer.devices.records import DeviceStatus
 from explorer.devices.remote import FORMS, Remote
+from explorer.devices.simulated import Simulator
 from explorer.devices.webgpu import WebGpu
 from explorer.model.errors import InputError
 
 # The order in which `auto` tries them.
-LOCAL: dict[str, Callable[[], Device]] = {"cuda": Cuda, "metal": Metal, "webgpu": WebGpu, "cpu": Cpu}
+LOCAL: dict[str, Callable[[], Device]] = {
+    "cuda": Cuda,
+    "metal": Metal,
+    "webgpu": WebGpu,
+    "cpu": Cpu,
+    "simulator": Simulator,
+}
 
 
 def open_device(name: str) -> Device:

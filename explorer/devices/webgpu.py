@@ -6,9 +6,7 @@ labelled as WebGPU's, and each kernel is a Python function that launches its sha
 
 import ctypes
 import functools
-import math
 import os
-import re
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -23,6 +21,7 @@ from numpy.typing import NDArray
 from explorer.compiler.live.release import data_address
 from explorer.devices.device import Device, Hook, Unavailable
 from explorer.devices.generated import split_shaders
+from explorer.devices.hosted import BLIND, size_of, tensors_in
 from explorer.model.annotation import TensorType
 from explorer.model.errors import InputError
 
@@ -32,11 +31,6 @@ if TYPE_CHECKING:
 DTYPES = {"float32", "int32", "uint32"}
 FEATURES = ("shader-f16", "timestamp-query")
 MOST_LAUNCHES_TIMED = 256
-# These look at shapes and lifetimes, and never at a tensor's contents.
-BLIND = re.compile(
-    r"vm\.builtin\.(alloc_|check_|match_|make_|null_value|reshape|shape_of|tuple_|copy|call_tir_dyn)"
-    r"|explorer\."
-)
 ALLOCATE = ctypes.CFUNCTYPE(
     ctypes.c_void_p, ctypes.c_int, ctypes.c_int, ctypes.c_uint64, ctypes.c_int, ctypes.c_int
 )
@@ -137,7 +131,7 @@ class WebGpu(Device):
         return tensor
 
     def download(self, tensor: Any) -> NDArray[Any]:
-        self.mirror.fetch(data_address(tensor), _size(tensor))
+        self.mirror.fetch(data_address(tensor), size_of(tensor))
         return tensor.numpy()
 
     def time_model(
@@ -155,8 +149,8 @@ class WebGpu(Device):
     def time_kernel(
         self, library: Any, name: str, args: Sequence[Any], number: int, repeat: int
     ) -> list[float]:
-        for tensor in _tensors(args):
-            self.mirror.note(data_address(tensor), _size(tensor))
+        for tensor in tensors_in(args):
+            self.mirror.note(data_address(tensor), size_of(tensor))
         return [self._stamp(library[name], args) for _ in range(repeat + 1)][1:]
 
     def _stamp(self, kernel: Any, args: Sequence[Any]) -> float:
@@ -203,8 +197,8 @@ class WebGpu(Device):
 
     def _keep_coherent(self, name: str, before: bool, result: Any, args: Sequence[Any]) -> None:
         on_gpu = name in self._kernels or BLIND.match(name)
-        for tensor in _tensors(args if before else [result]):
-            address, size = data_address(tensor), _size(tensor)
+        for tensor in tensors_in(args if before else [result]):
+            address, size = data_address(tensor), size_of(tensor)
             if before:
                 self.mirror.note(address, size)
                 if not on_gpu:
@@ -214,8 +208,8 @@ class WebGpu(Device):
             elif not on_gpu:
                 self.mirror.note(address, size, "host")
         if not before and not on_gpu and not name.startswith("vm.builtin."):
-            for tensor in _tensors(args):  # A packed function may have written into any of them.
-                self.mirror.note(data_address(tensor), _size(tensor), "host")
+            for tensor in tensors_in(args):  # A packed function may have written into any of them.
+                self.mirror.note(data_address(tensor), size_of(tensor), "host")
 
     def _watch_workspaces(self) -> None:
         """A PrimFunc's own temporaries never pass through the VM, so their sizes are learnt here."""
@@ -236,15 +230,3 @@ class WebGpu(Device):
 
 def _libraries(package: Any, name: str) -> Iterator[Any]:
     return Path(package.__file__).parent.glob(f"lib/*{name}.*")
-
-
-def _tensors(values: Sequence[Any]) -> Iterator[Any]:
-    for value in values:
-        if isinstance(value, tvm_ffi.Tensor):
-            yield value
-        elif isinstance(value, tvm_ffi.Array):
-            yield from _tensors(value)
-
-
-def _size(tensor: Any) -> int:
-    return math.prod(tensor.shape) * tensor.dtype.itemsize

@@ -9,10 +9,12 @@ from explorer.analysis.relax.notation import annotation_text, title
 from explorer.analysis.relax.table import RETURN, BindingTable
 from explorer.analysis.timeline import Timeline
 from explorer.compiler.history import History
-from explorer.compiler.invocations import action_start, is_legalized
+from explorer.compiler.invocations import action_start
 from explorer.compiler.loadable import Loadable
+from explorer.diagnose.findings import Coverage, kernel_verdict
 from explorer.diagnose.locate import at_kernel
-from explorer.diagnose.verdict import OPTIONAL_TIR_PASSES, Case, Verdict
+from explorer.diagnose.verdict import OPTIONAL_TIR_PASSES, Case, StepModule, Verdict
+from explorer.diagnose.versions import KernelVersions, step_module
 from explorer.model.errors import RunError
 from explorer.running import tolerance
 from explorer.worker import Jobs, Monitor, Worker, WorkerLost
@@ -50,6 +52,8 @@ class Bisection:
         self.notes = ""
         self._worker = Worker(jobs, self._begin)
         self._absent: str | None = None
+        self._is_for_cpu = "llvm" in case.target.partition('"host"')[0] or case.target == "cpu"
+        self._coverage, self._compared = Coverage(), list[str]()
         self._outcomes: dict[tuple[_Build, bool], _Outcome] = {}
         self._candidates, self._signature = self._list_builds()
 
@@ -58,13 +62,66 @@ class Bisection:
 
     def judge(self) -> Verdict:
         self._worker.process(self.monitor)
-        if absent := self._absent:
-            return Verdict(
-                "ok",
-                f"The passes and the build are sound. The check stopped before running, so no results "
-                f"were compared; for that, check with the target llvm. {absent}",
+        if self._absent:
+            self._candidates = [each for each in self._candidates if not each.optional]
+        verdict = self._examine_kernels() or self._compare_builds()
+        return replace(verdict, compared_with=tuple(dict.fromkeys((*verdict.compared_with, *self._compared))))
+
+    def _examine_kernels(self) -> Verdict | None:
+        """It comes first, since a bad access would make any comparison one of garbage."""
+        versions, last = KernelVersions(self.timeline), self._candidates[-1]
+        self.builds += 1
+        try:
+            fault, self._coverage, outputs = self._worker.call(
+                jobs.examine, self.monitor, self._module(versions.last_whole), versions.ends()
             )
+        except (WorkerLost, RunError) as error:  # If the build is at fault, running it will show that.
+            if isinstance(error, WorkerLost) and error.cause == "cancel":
+                raise
+            self._coverage = Coverage(unchecked={"": f"Simulating the kernels did not finish. {error}"})
+            return None
+        self._compared += ["simulator"] * bool(self._coverage.compared)
+        if fault is None:
+            if outputs and (self._absent or self._is_for_cpu):
+                self._outcomes[last, False] = _Outcome(*outputs)
+            return None
+        verdict = kernel_verdict(
+            fault,
+            self.timeline,
+            versions,
+            lambda forms: self._worker.call(jobs.first_bad, self.monitor, forms),
+        )
+        return self._blame_hazard(verdict) if fault.where == "first" else verdict
+
+    def _blame_hazard(self, verdict: Verdict) -> Verdict:
+        """A kernel has it from the start. But a Relax pass may have made that kernel, or its arguments."""
+
+        def has_hazard(build: _Build) -> bool:
+            self.builds += 1
+            return (
+                self._worker.call(jobs.examine, self.monitor, self._module(build.step), None)[0] is not None
+            )
+
+        builds = [each for each in self._candidates if not each.optional]
+        with contextlib.suppress(RunError):
+            if len(builds) > 1 and not has_hazard(builds[0]):
+                step = builds[bisect.bisect_left(builds, True, 1, len(builds) - 1, key=has_hazard)].step
+                name = self.timeline.steps[step].name
+                message = verdict.message.replace("No pass is to blame.", f"{name} brings in a hazard.", 1)
+                return replace(verdict, message=message, guilty=name, step=step)
+        return verdict
+
+    def _sound(self, *sentences: str) -> Verdict:
+        absent = f"No GPU ran it. {self._absent}" if self._absent and not self._is_for_cpu else self._absent
+        return Verdict("ok", " ".join(filter(None, (*sentences, self._coverage.describe(), absent))))
+
+    def _compare_builds(self) -> Verdict:
         first, last = self._candidates[0], self._candidates[-1]
+        runs = (
+            "It builds. With its kernels as they first were, it runs on this CPU"
+            if self._absent
+            else "It builds and runs"
+        )
         final = self._outcome(last)
         reference = (
             _Outcome(self.case.expected, 0.0)
@@ -72,15 +129,15 @@ class Bisection:
             else self._outcome(first, True)
         )
         if reference.kind and final.kind is None:
-            return Verdict(
-                "ok",
-                "It builds and runs. Its result was not compared, since the "
-                f"least build fails: {reference.reason}",
+            return self._sound(
+                f"{runs}. Its result was not compared, since the least build fails: {reference.reason}"
             )
         fault = self._fault(last, reference)
+        if not reference.kind:
+            self._compared.append("least-build" if self.case.expected is None else "expected")
         if fault is None:
             against = "the least-transformed build" if self.case.expected is None else "the expected outputs"
-            return Verdict("ok", f"It builds and runs, and its result agrees with {against}.{self.notes}")
+            return self._sound(f"{runs}, and its result agrees with {against}.{self.notes}")
         position = (
             0
             if reference.kind
@@ -168,7 +225,7 @@ class Bisection:
         return ("wrong-result", reason) if reason else None
 
     def _outcome(self, build: _Build, reference: bool = False) -> _Outcome:
-        on_cpu = reference and "llvm" not in self.case.target.partition('"host"')[0]
+        on_cpu = reference and not self._is_for_cpu and not self._absent
         if (build, on_cpu) not in self._outcomes:
             self.builds += 1
             try:
@@ -221,8 +278,8 @@ class Bisection:
         )
         return replace(verdict, message=message, function=name, variable=key, binding=flow.table.name(key))
 
-    def _module(self, index: int) -> tuple[Loadable, bool]:
-        return self._source(index), is_legalized(self.timeline.steps, index)
+    def _module(self, index: int) -> StepModule:
+        return step_module(self.history, index, self.monitor)
 
     def _source(self, index: int) -> Loadable:
         return self.history.export(self.history.branch, index, self.monitor)

@@ -56,15 +56,19 @@ def locate(verdict: Verdict, history: History, timeline: Timeline, monitor: Moni
     return verdict
 
 
-def at_kernel(verdict: Verdict, timeline: Timeline, index: int, kernel: str) -> Verdict:
-    """Names the kernel and its source operators. The viewer opens on the last one of its first call."""
+def at_kernel(verdict: Verdict, timeline: Timeline, index: int, kernel: str, named: bool = False) -> Verdict:
+    """Names the kernel, unless it is `named`, and its source operators.
+
+    The viewer opens on the last one of its first call."""
     place = timeline.place(timeline.steps[index].result)
     lineages = Lineages.of(place[0]) if place else None
     calls = lineages.calls(kernel, place[1]) if lineages and place else []
     sources = lineages.sources_of(calls) if lineages else ()
     if not lineages or not sources:
-        return replace(verdict, message=f"{verdict.message}\nThe kernel is {kernel}.", function=kernel)
-    named = ", ".join(
+        return replace(
+            verdict, message=verdict.message + f"\nThe kernel is {kernel}." * (not named), function=kernel
+        )
+    operators = ", ".join(
         f"`{lineages.name(ref)}` ({title(value)})"
         for ref in sources[:MOST_NAMED]
         if (value := lineages.value(ref))
@@ -72,7 +76,7 @@ def at_kernel(verdict: Verdict, timeline: Timeline, index: int, kernel: str) -> 
     last = (lineages.sources_of(calls[:1]) or sources)[-1]
     return replace(
         verdict,
-        message=f"{verdict.message}\nThe kernel is {kernel}, which computes {named}.",
+        message=f"{verdict.message}\nThe kernel is {kernel}, which computes {operators}.",
         step=verdict.step if verdict.guilty else 0,
         in_input=True,
         function=last.function,

@@ -8,19 +8,26 @@ import tvm
 import tvm_ffi
 from tvm import relax
 
-from explorer.compiler.history import plan
+from explorer.analysis.cache import AnalysisCache
+from explorer.analysis.timeline import Timeline
+from explorer.compiler.history import History, plan
 from explorer.compiler.live import actions, release
+from explorer.compiler.live.engine import LocalEngine
 from explorer.compiler.live.hooks import listening
 from explorer.compiler.live.recorder import PassEvent, Recorder
 from explorer.compiler.live.wellformed import reason_against
 from explorer.compiler.loadable import Loadable, Serialised
+from explorer.devices.simulated import ReferenceCpu
 from explorer.diagnose import surgery
-from explorer.diagnose.jobs import Harness, open_harness
+from explorer.diagnose.findings import kernel_verdict
+from explorer.diagnose.harness import Harness
 from explorer.diagnose.reproducer import Material
 from explorer.diagnose.verdict import Case, ModuleOutline, Verdict
+from explorer.diagnose.versions import KernelVersions, step_module
+from explorer.frontends.source import as_source
 from explorer.model.errors import InputError, RunError, describe
 from explorer.running import inspection, tolerance
-from explorer.running.entry import choose_entry
+from explorer.running.entry import WRAPPER, choose_entry, returned_by
 from explorer.running.execution import execute
 from explorer.running.program import Program
 from explorer.worker import Monitor
@@ -37,14 +44,17 @@ def cut(
             mod = surgery.keep_bindings(mod, function, set(indices))
         elif kind == "parameters":
             mod = surgery.without_parameters(mod, function, set(indices))
+        elif kind == "text":
+            mod = mod.clone()
+            mod[function] = _parsed(indices[0], mod[function])
         if kind != "nothing":
             mod = surgery.keep_functions(
                 mod, surgery.reachable(mod, indices if kind == "functions" else _roots(mod))
             )
     except Exception as error:
-        raise RunError(f"TVM refuses the module with fewer {kind}. {describe(error)}") from None
+        raise RunError(f"TVM refuses a smaller module. {describe(error)}") from None
     if sound and (reason := reason_against(mod)):
-        raise RunError(f"The module with fewer {kind} is ill-formed. {reason}")
+        raise RunError(f"A smaller module is ill-formed. {reason}")
     relaxed = {
         str(name.name_hint): each for name, each in mod.functions.items() if isinstance(each, relax.Function)
     }
@@ -52,7 +62,16 @@ def cut(
         name: (len(surgery.outer_bindings(each)), surgery.unused_parameters(each))
         for name, each in relaxed.items()
     }
-    return Serialised.of(mod), ModuleOutline(sizes, _roots(mod))
+    kernels = {
+        str(name.name_hint): each.script() for name, each in mod.functions.items() if release.is_kernel(each)
+    }
+    return Serialised.of(mod), ModuleOutline(sizes, _roots(mod), kernels)
+
+
+def _parsed(text: str, original: Any) -> Any:
+    (kernel,) = as_source(text).load()[0].functions.values()
+    symbol = original.attrs.get("global_symbol")
+    return kernel.with_attr("global_symbol", symbol) if symbol else kernel.without_attr("global_symbol")
 
 
 def _roots(mod: Any) -> list[str]:
@@ -69,6 +88,8 @@ def skeleton(message: str) -> str:
 
 def reproduces(monitor: Monitor, case: Case, fault: Verdict) -> bool:
     """A crash or a time-out never returns: the caller sees it, and where it was from the last mark."""
+    if fault.stage == "kernel":
+        return _has_kernel_fault(monitor, case, fault)
     mod = original = case.source.load()[0]
     wanted, running = skeleton(fault.reason), list[tuple[str, ...]]()
     if fault.kind == "ill-formed" and fault.guilty is None:
@@ -102,7 +123,7 @@ def _harness(case: Case, mod: Any) -> Harness:
     names = {str(release.variable_name(param)) for param in entry[function].params}
     given = {name: value for name, value in (case.inputs or {}).items() if name in names}
     for dims in (case.dims, {}):  # A dimension that the user set may have gone with its parameter.
-        harness = open_harness(replace(case, inputs=given, dims=dims))
+        harness = Harness(replace(case, inputs=given, dims=dims))
         try:
             harness.make_inputs(mod)
         except InputError:
@@ -113,14 +134,33 @@ def _harness(case: Case, mod: Any) -> Harness:
     return harness
 
 
+def _has_kernel_fault(monitor: Monitor, case: Case, fault: Verdict) -> bool:
+    requests = plan(case.source, case.passes, case.target, case.options)
+    history = History.start(LocalEngine(), case.source, requests, case.target, Monitor())
+    if any(step.error for step in history.branch.steps):
+        return False
+    timeline = Timeline(AnalysisCache(history.contents.archive), history.branch.steps)
+    versions = KernelVersions(timeline)
+    try:
+        examination, _ = _harness(case, case.source.load()[0]).examine(
+            step_module(history, versions.last_whole, monitor), versions.ends(), Monitor()
+        )
+    except (InputError, RunError) as error:
+        monitor.progress(f"A smaller case does not run: {str(error).splitlines()[0]}")
+        return False
+    found = examination.fault and kernel_verdict(examination.fault, timeline, versions, examination.first_bad)
+    if not found or (found.kind, found.reason) != (fault.kind, fault.reason):
+        return False
+    # A Relax pass that is to blame shows in the kernel's first form, and must not be done without.
+    return found.guilty == fault.guilty or (found.guilty is None and fault.guilty in case.passes)
+
+
 def _runs_badly(monitor: Monitor, case: Case, fault: Verdict, original: Any, mod: Any) -> bool:
     try:
         harness = _harness(case, original)
-        reference = (
-            harness.outputs(original, 0, True, Monitor())
-            if fault.guilty or fault.kind == "wrong-result"
-            else None
-        )
+        reference = None if case.expected is None else (case.expected, 0.0)
+        if reference is None and (fault.guilty or fault.kind == "wrong-result"):
+            reference = harness.outputs(original, 0, True, Monitor())
         mod, function = choose_entry(mod, case.function)
         program = Program(mod, harness.device, case.options, Monitor())
         vm, _ = program.load()
@@ -161,18 +201,29 @@ def material(monitor: Monitor, case: Case, fault: Verdict) -> Material:
         prepared,
         unfaithful,
     )
-    if fault.stage != "run":
+    if fault.stage == "passes" or fault.kind == "hazard":
         return found
     harness = _harness(case, mod)
-    function = choose_entry(mod, case.function)[1]
-    expected, allowed = case.expected, tolerance.TOLERANCES["float32"]
+    runnable, function = choose_entry(mod, case.function)
+    expected, allowed, written = case.expected, tolerance.TOLERANCES["float32"], None
     if fault.kind == "wrong-result" and expected is None:
-        expected, allowed = harness.outputs(mod, 0, True, Monitor())
+        program = Program(runnable, ReferenceCpu(simulates_all=fault.stage == "kernel"), "{}", Monitor())
+        if fault.stage == "kernel":
+            expected = execute(program.device, program.load()[0], function, harness.inputs)
+            allowed = inspection.tolerance_of(program)
+        else:
+            expected, allowed = harness.outputs(case.source.load()[0], 0, True, Monitor())
+    if function == WRAPPER:
+        (function,) = (
+            str(name.name_hint) for name, each in runnable.functions.items() if release.is_kernel(each)
+        )
+        written = returned_by(runnable[function])
     return replace(
         found,
         function=function,
         inputs=harness.inputs,
         expected=expected,
         tolerance=allowed,
-        device=harness.device.name,
+        device="cpu" if harness.is_native else str(harness.target.kind.name),
+        written=written,
     )

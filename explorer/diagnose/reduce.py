@@ -1,5 +1,7 @@
-"""Shrinks the passes, the functions and the bindings while the same fault remains."""
+"""Shrinks the passes, the functions, the bindings and the kernels while the same fault remains."""
 
+import itertools
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from explorer.compiler.history import plan
 from explorer.diagnose.reproducer import write_script
+from explorer.diagnose.shrinking import smaller_kernels
 from explorer.diagnose.verdict import Case, ModuleOutline, Verdict
 from explorer.model.errors import RunError
 from explorer.worker import Jobs, Monitor, Worker, WorkerLost
@@ -57,13 +60,21 @@ class Reducer:
         self._saved = time.monotonic()
         passes = [action.text for action, _ in plan(case.source, case.passes, None, case.options)]
         source, shape = self._worker.call(oracle.cut, self.monitor, case.source, "nothing", "", [])
-        self.case = replace(case, source=source, passes=passes)
+        # Where a pass is to blame, the build without it gives what is expected, and does so for any part.
+        needs_expected = fault.guilty is None and "expected" in fault.compared_with
+        self.case = replace(
+            case, source=source, passes=passes, expected=case.expected if needs_expected else None
+        )
         self._shape: ModuleOutline = shape
 
     @property
     def size(self) -> Size:
         functions = self._shape.functions
         return Size(len(self.case.passes), len(functions), sum(count for count, _ in functions.values()))
+
+    @property
+    def kernel_lines(self) -> int:
+        return sum(len(re.findall(r"^ +[^ #]", text, re.MULTILINE)) for text in self._shape.kernels.values())
 
     def close(self) -> None:
         self._worker.close()
@@ -78,17 +89,32 @@ class Reducer:
         self._checkpoint = checkpoint
         checkpoint()
         previous = None
-        while self.size != previous:
-            previous = self.size
+        while (self.size, self._shape.kernels) != previous:
+            previous = self.size, self._shape.kernels
             minimise(
                 self.case.passes, lambda passes: self._try(replace(self.case, passes=passes), self._shape)
             )
             self._shrink("functions", "", self._shape.roots)
+            if self.case.expected is not None:
+                return  # Those outputs belong to the whole module.
             for name in list(self._shape.functions):
                 if name in self._shape.functions:
                     self._shrink("bindings", name, list(range(self._shape.functions[name][0])))
             for name in list(self._shape.functions):
                 self._drop_parameters(name)
+            for name in list(self._shape.kernels):
+                self._shrink_kernel(name)
+
+    def _shrink_kernel(self, name: str) -> None:
+        """After a success it goes on from the same place among the new text's smaller forms."""
+        may_resize, position, tried = not self._shape.functions and not self.case.inputs, 0, set[str]()
+        while text := self._shape.kernels.get(name):
+            smaller = next(itertools.islice(smaller_kernels(text, may_resize), position, None), None)
+            if smaller is None:
+                return
+            is_new = smaller not in tried and smaller != text
+            tried.add(smaller)
+            position += not (is_new and self._try_cut(self.case.source, "text", name, [smaller]))
 
     def _shrink(self, kind: str, function: str, items: list[Any]) -> None:
         source = self.case.source

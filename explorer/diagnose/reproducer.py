@@ -19,7 +19,10 @@ LARGEST_LITERAL = 256
 
 @dataclass(frozen=True)
 class Material:
-    """`json` is set where the printed `script` would not parse back to the module, as `unfaithful` says."""
+    """`json` is set where the printed `script` would not parse back to the module, as `unfaithful` says.
+
+    If `function` is a PrimFunc, `written` has the positions of the parameters that hold its results.
+    """
 
     tvm: str
     ffi: str
@@ -32,6 +35,7 @@ class Material:
     expected: list[Any] | None = None
     tolerance: float = 0.0
     device: str = "cpu"
+    written: list[int] | None = None
 
 
 def write_script(material: Material, fault: Verdict) -> str:
@@ -65,7 +69,9 @@ def write_script(material: Material, fault: Verdict) -> str:
     body = [steps.strip()]
     if fault.kind == "ill-formed":
         body.append("relax.analysis.well_formed(mod)")
-    if fault.stage == "run":
+    if fault.kind == "hazard":
+        body.append(SHOW_CODE)
+    elif fault.stage != "passes":
         body.append(_run(material))
     code = "\n\n".join(filter(None, body))
     extra = ["import base64", "import io"] * ("base64." in code) + ["import numpy as np"] * ("np." in code)
@@ -106,7 +112,11 @@ def _argument(value: Any) -> str:
 def _run(material: Material) -> str:
     lines = [f"device = tvm.device({material.device!r})", "inputs = ["]
     lines += [f"    {_argument(value)},  # {name!r}" for name, value in material.inputs.items()]
-    lines += ["]", f"result = relax.VirtualMachine(executable, device)[{material.function!r}](*inputs)"]
+    if material.written is None:
+        lines += ["]", f"result = relax.VirtualMachine(executable, device)[{material.function!r}](*inputs)"]
+    else:
+        lines += ["]", f"executable[{material.function!r}](*inputs)"]
+        lines.append(f"result = [inputs[at] for at in {material.written}]")
     if material.expected is not None:
         lines += ["expected = [", *(f"    {_array(each)}," for each in material.expected), "]", FLATTEN]
         lines += [
@@ -120,8 +130,14 @@ def _run(material: Material) -> str:
 FLATTEN = """
 
 def flatten(value):
-    if isinstance(value, tvm.ir.Array):
+    if isinstance(value, (list, tvm.ir.Array)):
         return [array for each in value for array in flatten(each)]
     return [value.numpy() if hasattr(value, "numpy") else np.array(value)]
 
 """
+
+SHOW_CODE = """# Running it may or may not show the hazard. The code that has it is this:
+built = executable.mod
+while built.imports:
+    built = built.imports[0]
+print(built.inspect_source())"""

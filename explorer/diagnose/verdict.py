@@ -27,9 +27,29 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """`kind` is ok, error, crash, timeout, ill-formed or wrong-result. `stage` is passes or run.
+class StepModule:
+    """A step's module, its kernels from before they were scheduled, and whether LegalizeOps is behind it."""
 
+    source: Loadable
+    unscheduled: Loadable | None = None
+    legalized: bool = False
+
+    def load(self, for_cpu: bool) -> Any:
+        from explorer.running.program import with_unscheduled_kernels
+
+        mod = self.source.load()[0]
+        return (
+            with_unscheduled_kernels(mod, self.unscheduled.load()[0])[0]
+            if for_cpu and self.unscheduled
+            else mod
+        )
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`kind` is ok, error, crash, timeout, ill-formed, wrong-result or hazard.
+
+    `stage` is passes, kernel or run.
     `step` and `variable` say where to open the viewer. The variable is of that step, unless it is `in_input`.
     `reason` is the fault without our words.
     """
@@ -45,11 +65,16 @@ class Verdict:
     reason: str = ""
     builds: int = 0
     in_input: bool = False
+    compared_with: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class ModuleOutline:
-    """For each function, how many outer bindings it has and which parameters it does not use."""
+    """For each function, how many outer bindings it has and which parameters it does not use.
+
+    `kernels` has the text of each PrimFunc.
+    """
 
     functions: dict[str, tuple[int, list[int]]]
     roots: list[str]
+    kernels: dict[str, str]

@@ -8,6 +8,7 @@ from explorer.analysis.lenses.vocabulary import Reading
 from explorer.protocol.location import Location, Pointer
 from explorer.protocol.messages import Command, Request
 from explorer.running.results import Ceilings, KernelTime, Timing, Value
+from explorer.simulator.results import Hazard
 
 
 class EntryPoints(Struct):
@@ -40,7 +41,8 @@ class RunReport(Struct):
     adapter: str
     dims: dict[str, int]
     notes: tuple[str, ...]
-    time: Timing
+    time: Timing | None
+    hazards: tuple[Hazard, ...]
     time_without_graph: Timing | None
     outputs: list[OutputSummary]
     max_error: float | None
@@ -97,4 +99,9 @@ class CheckReport(Struct):
 
 
 class CheckBranch(Command[CheckReport], frozen=True):
+    """With the function, the sizes and the inputs of a run."""
+
     branch: int
+    function: str
+    dims: dict[str, str]
+    inputs: bytes | None

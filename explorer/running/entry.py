@@ -1,15 +1,21 @@
 """Chooses the function to run, wrapping a PrimFunc so that it can be run by itself."""
 
+import operator
 from typing import Any
 
 import tvm
 from tvm import relax
 
-from explorer.analysis.kernels.outline import outline
+from explorer.analysis.kernels.effects import effects_of
+from explorer.analysis.kernels.reading import read_kernel
 from explorer.compiler.live import release
 from explorer.model.errors import InputError
 
 WRAPPER = "run_kernel"
+ARITHMETIC = {
+    "Add": operator.add, "Sub": operator.sub, "Mul": operator.mul, "FloorDiv": operator.floordiv,
+    "FloorMod": operator.mod,
+}  # fmt: skip
 
 
 def choose_entry(mod: Any, wanted: str | None) -> tuple[Any, str]:
@@ -36,17 +42,17 @@ def choose_entry(mod: Any, wanted: str | None) -> tuple[Any, str]:
 
 def written_only(kernel: Any, inputs: dict[str, Any], outputs: list[Any]) -> list[Any]:
     """A buffer whose address the kernel only passes on is a result if the run changed it."""
-    sure, given = outline(kernel.script()).written, list(inputs.values())
+    sure, given = effects_of(read_kernel(kernel.script())).written, list(inputs.values())
     changed = [
         output
-        for index, output in zip(_returned(kernel), outputs, strict=True)
+        for index, output in zip(returned_by(kernel), outputs, strict=True)
         if index in sure or output.tobytes() != given[index].tobytes()
     ]
     return changed or outputs
 
 
-def _returned(kernel: Any) -> list[int]:
-    found = outline(kernel.script())
+def returned_by(kernel: Any) -> list[int]:
+    found = effects_of(read_kernel(kernel.script()))
     return sorted(found.written | found.passed)
 
 
@@ -56,17 +62,30 @@ def _wrap(name: str, kernel: Any) -> Any:
     described = release.kernel_params(tvm.s_tir.renew_defs(kernel))
     if any(shape is None and dtype == "handle" for _, _, dtype, shape in described):
         raise InputError(f"{name} has been lowered to raw pointers. Run it from a step before MakePackedAPI.")
-    if not _returned(kernel):
+    if not returned_by(kernel):
         raise InputError(f"{name} writes none of its parameters, so by itself it has no result.")
+    symbols: dict[int, Any] = {}
     params = [
         release.scalar_parameter(param, label, scalar(dtype))
         if shape is None
-        else relax.Var(label, tensor([dim.astype("int64") for dim in shape], dtype))
+        else relax.Var(label, tensor([_widened(dim, symbols) for dim in shape], dtype))
         for param, label, dtype, shape in described
     ]
     builder = relax.BlockBuilder()
     callee = builder.add_func(kernel.without_attr("global_symbol"), name)
     with builder.function(WRAPPER, params, pure=False):
         builder.emit(relax.Call(callee, params))
-        builder.emit_func_output(relax.Tuple([params[index] for index in _returned(kernel)]))
+        builder.emit_func_output(relax.Tuple([params[index] for index in returned_by(kernel)]))
     return builder.get()
+
+
+def _widened(dim: Any, symbols: dict[int, Any]) -> Any:
+    """Relax's dimensions are int64, and the cast of a narrower symbol would not define it."""
+    kind = type(dim).__name__
+    if kind == "Cast":
+        return _widened(dim.value, symbols)
+    if kind in ARITHMETIC:
+        return ARITHMETIC[kind](_widened(dim.a, symbols), _widened(dim.b, symbols))
+    if hasattr(dim, "name") and release.scalar_dtype(dim) != "int64":
+        return symbols.setdefault(dim.__chandle__(), tvm.tirx.Var(dim.name, "int64"))
+    return dim.astype("int64")

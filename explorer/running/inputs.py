@@ -10,14 +10,13 @@ import numpy as np
 
 from explorer.analysis.relax.dims import evaluate, symbols_in, symbols_in_dim
 from explorer.analysis.relax.memory import element_bytes
-from explorer.analysis.relax.notation import annotation_text, array_text, callee_name
-from explorer.analysis.relax.table import BindingTable, leaves
+from explorer.analysis.relax.notation import annotation_text, array_text
+from explorer.analysis.relax.table import BindingTable
 from explorer.model import ir
 from explorer.model.annotation import (
     Annotation,
     Dim,
     Id,
-    Number,
     ScalarType,
     ShapeType,
     Symbol,
@@ -25,24 +24,10 @@ from explorer.model.annotation import (
     TupleType,
 )
 from explorer.model.errors import InputError
+from explorer.running.integers import KernelLookup, integer_range
 
 DEFAULT_DIM = 8
 SEED = 0
-# Operators that are safe with any small positive integers.
-HARMLESS = {
-    "add",
-    "subtract",
-    "multiply",
-    "divide",
-    "floor_divide",
-    "floor_mod",
-    "mod",
-    "astype",
-    "sum",
-    "cumsum",
-    "matmul",
-}
-KEEP_VALUES = {"reshape", "flatten", "squeeze", "expand_dims", "permute_dims"}
 
 
 class ShapeValue(tuple[int, ...]):
@@ -55,6 +40,7 @@ class Inputs:
 
     table: BindingTable
     given: dict[str, Any]
+    kernels: KernelLookup
     symbols: dict[Id, int] = field(default_factory=dict)
     annotations: dict[Id, Annotation] = field(default_factory=dict)
 
@@ -105,10 +91,10 @@ class Inputs:
                 if dtype == "bool":
                     return np.asarray(random.random(shape) < 0.5)
                 if dtype.startswith(("int", "uint")):
-                    low, high = _integer_range(self.table, param.id, self.symbols)
-                    return np.asarray(random.integers(low, min(high, np.iinfo(dtype).max), shape)).astype(
-                        dtype
-                    )
+                    low, high = integer_range(self.table, param.id, dtype, self.symbols, self.kernels)
+                    return np.asarray(
+                        random.integers(low, high, shape, np.dtype(dtype) if high > 2**62 else np.int64)
+                    ).astype(dtype)
                 if weight and len(shape) < 2:  # Gains and variances have to be positive.
                     return np.asarray(random.uniform(0.5, 1.5, shape)).astype(dtype)
                 fan = math.prod(shape[1:]) if len(shape) > 2 else max(shape, default=1)
@@ -131,9 +117,9 @@ class Inputs:
         return tuple(size or 0 for size in sizes)
 
 
-def settle(table: BindingTable, given: Any, dims: Mapping[str, int]) -> Inputs:
+def settle(table: BindingTable, given: Any, dims: Mapping[str, int], kernels: KernelLookup) -> Inputs:
     params = table.function.params
-    inputs = Inputs(table, _by_name(params, given))
+    inputs = Inputs(table, _by_name(params, given), kernels)
     casts = {
         v.source.id: v.annotation
         for v in reversed(table.values.values())
@@ -250,29 +236,3 @@ def _convert(
         if isinstance(annotation, ShapeType)
         else np.asarray(array, array.dtype.newbyteorder("="), order="C")
     )
-
-
-def _integer_range(table: BindingTable, param: Id, symbols: dict[Id, int]) -> tuple[int, int]:
-    """A bad index reads out of bounds and a zero divisor kills the process, so ones are the default."""
-    same, derived = {param}, set[Id]()
-    axes: list[int] = []
-    divides = opaque = False
-    for key, value in table.values.items():
-        operands = [each.id if isinstance(each, ir.Variable) else None for each in leaves(value)]
-        if not (same | derived) & set(operands):
-            continue
-        name = callee_name(value)
-        if name == "take" and isinstance(value, ir.Call) and operands[1:2] and operands[1] in same | derived:
-            dims = getattr(getattr(value.args[0], "annotation", None), "dims", None) or (Number(2),)
-            axes.append(evaluate(dims[int(ir.attribute(value, "axis") or 0) % len(dims)], symbols) or 2)
-            opaque |= operands[1] in derived
-        elif name in KEEP_VALUES and operands[0] in same:
-            same.add(key)
-        else:
-            divides |= name is not None and ("div" in name or "mod" in name)
-            opaque |= name is not None and name not in HARMLESS
-            if "float" not in str(getattr(table.variables[key].annotation, "dtype", "")):
-                derived.add(key)
-    if 1 in axes:
-        return 0, 1
-    return (1, 2) if opaque else (int(divides), min(axes)) if axes else (1, 5)

@@ -16,6 +16,7 @@ from explorer.devices import generated, registry
 from explorer.devices.cpu import Cpu
 from explorer.devices.device import Device
 from explorer.devices.records import DeviceStatus, KernelCode
+from explorer.devices.simulated import ReferenceCpu, Simulator
 from explorer.model import known_passes
 from explorer.model.errors import InputError, RunError, describe
 from explorer.running import inspection, tolerance
@@ -23,9 +24,11 @@ from explorer.running.ceilings import measure_ceilings
 from explorer.running.entry import WRAPPER, choose_entry, written_only
 from explorer.running.execution import execute, time_model
 from explorer.running.inputs import Inputs, settle
+from explorer.running.integers import kernel_lookup
 from explorer.running.profile import profile
 from explorer.running.program import Program, has_local_functions, with_unscheduled_kernels
 from explorer.running.results import Mismatch, RunData, RunRequest
+from explorer.running.simulation import with_observations
 from explorer.worker import Monitor
 
 
@@ -46,6 +49,13 @@ def run(monitor: Monitor, request: RunRequest) -> RunData:
         device.target = make_target(request.target)
     if request.cuda_graph and device.target.kind.name != "cuda":
         raise InputError(f"CUDA graphs need a CUDA device, and this run is on {device.name}.")
+    if isinstance(device, Simulator):
+        if not is_gpu(device.target):
+            raise InputError(f"The simulator runs a GPU's build, and {request.target} is no GPU target.")
+        if request.sweep or request.roofline or request.cuda_graph:
+            raise InputError(
+                "A sweep, a roofline and CUDA graphs are about time, which the simulator has none of."
+            )
     return _Run(request, device, monitor).perform()
 
 
@@ -54,11 +64,13 @@ class _Run:
         self.request, self.device, self.monitor = request, device, monitor
         monitor.progress(f"Loading {request.source.name}")
         mod, notices = request.source.load()
-        self.notes = list(notices)
+        self.notes, self._cpu = list(notices), ReferenceCpu()
         plain, swapped = mod, 0
         if request.unscheduled:
             plain, swapped = with_unscheduled_kernels(mod, request.unscheduled.load()[0])
         self.for_cpu, self.function = choose_entry(plain, request.function)
+        if isinstance(device, Simulator):
+            device.plain = plain
         self.on_gpu = is_gpu(device.target)
         self.mod = choose_entry(mod, request.function)[0] if self.on_gpu else self.for_cpu
         if swapped and not self.on_gpu:
@@ -87,7 +99,7 @@ class _Run:
             self.notes.append(f"Generated from the annotations: {shown}.")
         self.monitor.progress(f"Running {function} on {device.name}")
         outputs = execute(device, vm, function, inputs)
-        time = time_model(device, vm, function, inputs)
+        time = None if device.simulates else time_model(device, vm, function, inputs)
         data = RunData(
             device.name,
             device.adapter,
@@ -109,15 +121,19 @@ class _Run:
         )
         if request.cuda_graph:
             data = self._with_graph(data)
-        if request.profile:
+        if isinstance(device, Simulator):
+            data = with_observations(data, program, device.observed, self.notes)
+        elif request.profile:
             kernels, calls = profile(program, function, settled, inputs, self.notes)
             data = replace(data, kernels=kernels, calls=calls)
-        if request.compare and not isinstance(device, Cpu):
+        if request.compare and data.hazards:
+            self.notes.append("Not compared with the CPU, since a hazard leaves the result undefined.")
+        elif request.compare and not isinstance(device, Cpu) and not data.mismatch:
             others = ((f" at {name} = {size}", each) for size, each in swept())
             data = self._compare(program, data, others)
         if request.values:
             self.monitor.progress("Reading every value")
-            watched = program if device.can_hook else Program(self.for_cpu, Cpu(), self.options, self.monitor)
+            watched = program if device.can_hook else self._reference
             data = replace(data, values=inspection.read_values(watched, function, inputs))
         if request.roofline:
             data = replace(data, ceilings=measure_ceilings(device, self.monitor))
@@ -129,7 +145,12 @@ class _Run:
     def _settle(self, program: Program, dims: dict[str, int], given: bool = True) -> Inputs:
         tables = program.analyses.tables(program.given)
         table = tables.get(self.function) or tables[str(self.request.function or "main")]
-        settled = settle(table, self.request.inputs if given else None, dims)
+        settled = settle(
+            table,
+            self.request.inputs if given else None,
+            dims,
+            kernel_lookup(program.analyses, program.given),
+        )
         _check_memory(program, self.function, settled)
         return settled
 
@@ -159,6 +180,12 @@ class _Run:
             except (InputError, RunError) as error:
                 self.notes.append(f"Not compared with the CPU{where}. {error}")
                 return data
+            if simulated := sorted(self._cpu.simulated):
+                self.notes.append(
+                    f"No CPU can run the threads of {', '.join(simulated)}, so for the comparison the "
+                    "simulator "
+                    "ran that as it was written."
+                )
             difference = tolerance.compare(expected, outputs, inspection.tolerance_of(program))
             largest = max(largest, difference.max_error)
             if difference.reason:
@@ -176,7 +203,7 @@ class _Run:
 
     @cached_property
     def _reference(self) -> Program:
-        return Program(self.for_cpu, Cpu(), self.options, self.monitor)
+        return Program(self.for_cpu, self._cpu, self.options, self.monitor)
 
 
 def _check_memory(program: Program, function: str, settled: Inputs) -> None:

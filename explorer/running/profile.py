@@ -138,7 +138,7 @@ def _tabulate(
                 program.operators(uses[0][1][0]),
             )
         )
-    return tuple(sorted(rows, key=lambda row: -row.total_us)), tuple(calls)
+    return tuple(sorted(rows, key=lambda row: -(row.total_us or 0))), tuple(calls)
 
 
 def _count_flops(program: Program, signature: Signature, notes: list[str]) -> float | None:

@@ -54,7 +54,11 @@ class Program:
             ]
         self.passes = passes
         history = History.start(
-            self.engine, InMemory(mod), requests_for(passes, target, options), target, monitor
+            self.engine,
+            InMemory(_host_functions_kept(mod)),
+            requests_for(passes, target, options),
+            target,
+            monitor,
         )
         self.steps = history.branch.steps
         if failed := next((step for step in reversed(self.steps) if step.error), None):
@@ -126,12 +130,13 @@ class Program:
 
     def _generate(self, lowered: Any) -> Any:
         target = self.device.target
-        self._check_schedules(lowered, is_gpu(target))
+        if not self.device.simulates:
+            self._check_schedules(lowered, is_gpu(target))
         self.monitor.progress(f"Generating code for {self.device.name}")
         recorder = Recorder(self._note_launches)
         try:
             with listening(recorder), actions.pass_context(self.options):
-                return tvm.compile(lowered, target, relax_pipeline=None)
+                return self.device.build(lowered, self)
         except (InputError, RunError):
             raise
         except Exception as error:
@@ -157,13 +162,22 @@ class Program:
             if not on_gpu and uses_threads(kernel):
                 raise InputError(
                     f"{site.kernel} is scheduled for a GPU, so it cannot run on a CPU. "
-                    "Run from a step before scheduling, or choose a GPU device."
+                    "Run from a step before scheduling, or choose a GPU or the simulator."
                 )
 
 
 def uses_threads(kernel: Any) -> bool:
     text = kernel.script()
     return "T.thread_binding(" in text or "T.launch_thread(" in text
+
+
+def _host_functions_kept(mod: Any) -> Any:
+    """Some of DLight's rules would bind the function that works out shapes to threads."""
+    mod = mod.clone()
+    for name, function in list(mod.functions.items()):
+        if release.is_kernel(function) and function.attrs.get("tirx.is_host_func", False):
+            mod[name] = function.with_attr("tirx.is_scheduled", True)
+    return mod
 
 
 def has_local_functions(mod: Any) -> bool:

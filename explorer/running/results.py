@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from explorer.compiler.loadable import Loadable
+from explorer.simulator.results import Access, Hazard
 
 # A variable by its function and its position there, which survives a trip through a worker.
 Place = tuple[str, int]
@@ -48,16 +49,20 @@ class TimedCall:
 
 @dataclass(frozen=True)
 class KernelTime:
-    """`flops` and `bytes` are means for one call; `flops` is None where TVM cannot count them."""
+    """`flops` and `bytes` are means for one call; `flops` is None where TVM cannot count them.
+
+    The simulator has `accesses` in the place of all the figures.
+    """
 
     name: str
     calls: int
-    median_us: float
-    spread_us: float
-    total_us: float
-    flops: float | None
-    bytes: float
-    operators: tuple[str, ...]
+    median_us: float | None = None
+    spread_us: float | None = None
+    total_us: float | None = None
+    flops: float | None = None
+    bytes: float | None = None
+    operators: tuple[str, ...] = ()
+    accesses: tuple[Access, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -98,7 +103,7 @@ class RunData:
     outputs: list[Any]
     inputs: dict[str, Any]
     dims: dict[str, int]
-    time: Timing
+    time: Timing | None
     notes: tuple[str, ...] = ()
     max_error: float | None = None
     mismatch: Mismatch | None = None
@@ -108,3 +113,4 @@ class RunData:
     ceilings: Ceilings | None = None
     time_without_graph: Timing | None = None
     sweep: tuple[tuple[int, Timing], ...] = ()
+    hazards: tuple[Hazard, ...] = ()

@@ -99,7 +99,7 @@ class FunctionView:
             )
         if kernel := analyses.kernel(self.new):
             changed = {line for hunk in self.hunks for line in range(*hunk.new)}
-            return draw_kernel(kernel, analyses.outline(self.new.function), self.diff, changed)
+            return draw_kernel(kernel, analyses.prim_func(self.new.function), self.diff, changed)
         return Drawing([])
 
     @cached_property

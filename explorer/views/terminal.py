@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from explorer.analysis import grouping
 from explorer.analysis.cache import ModuleDiff
 from explorer.analysis.lenses.vocabulary import Reading
-from explorer.running.results import RunData
+from explorer.running.results import KernelTime, RunData
 from explorer.views.workspace import BranchAnalysis
 
 MOST_ROWS = 8
@@ -113,10 +113,10 @@ def reading_summary(reading: Reading) -> str:
 
 def run_heading(data: RunData) -> list[str]:
     at = f" at {', '.join(f'{name} = {size}' for name, size in data.dims.items())}" if data.dims else ""
-    lines = [
-        f"{data.function} ran on {data.device} ({data.adapter}){at}: "
-        f"{duration(data.time.median_us)} ± {duration(data.time.spread_us)}"
-    ]
+    time = f": {duration(data.time.median_us)} ± {duration(data.time.spread_us)}" if data.time else ""
+    lines = [f"{data.function} ran on {data.device} ({data.adapter}){at}{time}"]
+    lines += [f"Hazard, {hazard.kind}: {hazard.message}" for hazard in data.hazards]
+    lines += ["No hazard was found."] * (data.time is None and not data.hazards)
     if data.time_without_graph:
         lines.append(f"Without CUDA graphs: {duration(data.time_without_graph.median_us)}")
     for number, array in enumerate(data.outputs[:MOST_ROWS]):
@@ -133,14 +133,25 @@ def run_heading(data: RunData) -> list[str]:
 
 
 def kernel_rows(data: RunData) -> list[tuple[str, ...]]:
-    total = sum(kernel.total_us for kernel in data.kernels) or 1.0
+    if data.time is None:
+        rows = [
+            (
+                k.name,
+                str(k.calls),
+                *(worst_request(k, m) for m in ("sectors", "bank_ways")),
+                ", ".join(k.operators),
+            )
+            for k in data.kernels[:MOST_KERNELS]
+        ]
+        return [("kernel", "calls", "most sectors", "most bank ways", "operators"), *rows] if rows else []
+    total = sum(kernel.total_us or 0 for kernel in data.kernels) or 1.0
     rows = [
         (
             k.name,
             str(k.calls),
-            duration(k.median_us),
-            duration(k.spread_us),
-            f"{k.total_us / total:.1%}",
+            duration(k.median_us or 0),
+            duration(k.spread_us or 0),
+            f"{(k.total_us or 0) / total:.1%}",
             ", ".join(k.operators),
         )
         for k in data.kernels[:MOST_KERNELS]
@@ -148,8 +159,19 @@ def kernel_rows(data: RunData) -> list[tuple[str, ...]]:
     return [("kernel", "calls", "median", "spread", "share", "operators"), *rows] if rows else []
 
 
+def worst_request(kernel: KernelTime, measure: str) -> str:
+    measured = [each for each in kernel.accesses if getattr(each, measure)]
+    worst = max(measured, key=lambda each: getattr(each, measure), default=None)
+    return f"{getattr(worst, measure)}, {worst.kind} of {worst.buffer}" if worst else ""
+
+
 def run_summary(data: RunData) -> str:
     more = [f"and {len(data.kernels) - MOST_KERNELS} more kernels"] * (len(data.kernels) > MOST_KERNELS)
     return "\n".join(
-        [*run_heading(data), *[""] * bool(data.kernels), *table(kernel_rows(data), right=(1, 2, 3, 4)), *more]
+        [
+            *run_heading(data),
+            *[""] * bool(data.kernels),
+            *table(kernel_rows(data), right=(1, 2, 3, 4) if data.time else (1,)),
+            *more,
+        ]
     )

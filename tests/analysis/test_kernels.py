@@ -5,7 +5,8 @@ import pytest
 
 import explorer
 from explorer.analysis.cache import AnalysisCache
-from explorer.analysis.kernels.outline import outline
+from explorer.analysis.kernels.effects import effects_of
+from explorer.analysis.kernels.reading import read_kernel
 from tests.kit import script, tensor
 
 COPY = '\n    T.call_extern("int32", "memcpy", {}, {}, T.int64(16))'
@@ -28,7 +29,7 @@ pytestmark = pytest.mark.releases
 def test_a_kernel_that_writes_through_a_view_or_a_pointer_returns_what_it_wrote(way):
     result = explorer.run(HEAD + WRITERS[way], {"given": np.float32([1, 2, 3, 4])}, "cpu", profile=False)
     assert [each.tolist() for each in result.outputs] == [[1, 2, 3, 4]]
-    found = outline(explorer.load(HEAD + WRITERS[way])["copy"].script())
+    found = effects_of(read_kernel(explorer.load(HEAD + WRITERS[way])["copy"].script()))
     sure = way != "address_of"
     assert (found.read, found.written, found.passed) == (
         ({0}, {1}, set()) if sure else (set(), set(), {0, 1})

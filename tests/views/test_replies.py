@@ -75,7 +75,7 @@ def test_a_kernel_that_is_called_three_times_lists_all_three_values(attention):
 
 def test_a_verdict_leads_to_the_guilty_pass_with_its_source_operator_selected():
     ask, branch = kit.session(explorer.trace(CASES / "faults/cuda_double_mean.py", target="cuda"))
-    at = ask(runs.CheckBranch(branch)).at
+    at = ask(runs.CheckBranch(branch, "", {}, None)).at
     checked = next(each for each in ask(steps.GetOverview()).branches if each.name == at.branch)
     assert (checked.steps[at.step].name, at.origin.step) == ("ApplyDefaultSchedule", 0) and at.selection
     assert checked.title == "cuda_double_mean.py" and not checked.can_edit
@@ -86,7 +86,9 @@ def test_a_check_judges_the_pass_that_was_applied():
         return explorer.load(mod.script().replace("R.add(scores, b2)", "scores"))
 
     ask, branch = kit.session(explorer.trace("example:mlp", [drop_bias]))
-    assert ask(runs.CheckBranch(branch)).message.startswith("After drop_bias, the result is wrong")
+    assert ask(runs.CheckBranch(branch, "", {}, None)).message.startswith(
+        "After drop_bias, the result is wrong"
+    )
 
 
 def test_a_change_to_a_branch_that_has_moved_on_is_refused():

@@ -1,5 +1,6 @@
 """Ill-formed IR, annotations that disagree with their values, and work that passes left undone."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -16,7 +17,7 @@ from explorer.analysis.lenses.vocabulary import (
 from explorer.analysis.relax.notation import KERNEL_CALLS, operator_name
 from explorer.analysis.relax.subtyping import contains
 from explorer.analysis.relax.table import RETURN, BindingTable, leaves
-from explorer.model import ir, known_passes
+from explorer.model import ir, known_passes, tir
 from explorer.model.annotation import Annotation, Dim, Number, ShapeType, TensorType, TupleType
 
 # What the VM or a later pass deals with, and LegalizeOps is right to leave.
@@ -34,6 +35,8 @@ LATER = (
     "hint_on_device",
 )
 ILL_FORMED = "the IR is ill-formed"
+
+NAMES_A_THREAD = re.compile(r"T\.(?:thread_binding|launch_thread)\(")
 
 
 def _inferred(value: ir.Expr) -> Annotation | None:
@@ -156,8 +159,13 @@ def _stranded(context: LensContext) -> Iterator[LensFinding]:
         kernel = context.analyses.kernel(entry)
         if kernel is None or '"gpu"' not in (ir.attribute(kernel, "target") or ""):
             continue
-        parts = context.analyses.outline(entry.function).parts
-        if parts and parts[0].writes and not any(part.kind == "thread" for part in parts):
+        # Reading every kernel at every step would be slow, and nearly all of them name a thread.
+        if NAMES_A_THREAD.search(context.analyses.archive.script(entry.function).text):
+            continue
+        if any(
+            isinstance(each, tir.Store)
+            for each in tir.statements_in(context.analyses.prim_func(entry.function))
+        ):
             message = (
                 f"{entry.name} yields no GPU kernel: none of its loops is bound "
                 "to a thread, so it would run on the host "

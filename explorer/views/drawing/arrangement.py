@@ -13,7 +13,7 @@ from explorer.protocol.graphs import (
     IndexRow,
     Operand,
     PieceSummary,
-    Repetition,
+    Repeat,
 )
 from explorer.views.drawing import repeats
 from explorer.views.drawing.vocabulary import Drawing, Node, Region, Wire
@@ -58,7 +58,7 @@ class Arrangement:
                 None,
             )
             pieces.append(PieceSummary(len(nodes), sum(1 for node in nodes if node.change), band))
-        sections = [Repetition(instances, self._labels(instances)) for instances in self.sections]
+        sections = [Repeat(instances, self._labels(instances)) for instances in self.sections]
         return GraphPlan(pieces, sections, self.drawing.folded)
 
     def _labels(self, instances: list[list[int]]) -> list[str]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Container
 
-from explorer.analysis.kernels.outline import Outline
+from explorer.analysis.kernels.effects import effects_of
+from explorer.analysis.kernels.structure import parts_of
 from explorer.analysis.relax.diff import FunctionDiff
 from explorer.analysis.relax.notation import annotation_text
-from explorer.model import ir
+from explorer.model import ir, tir
 from explorer.views.drawing.spans import Spans
 from explorer.views.drawing.vocabulary import Drawing, Node, Wire
 
@@ -13,13 +14,14 @@ MOST_BUFFERS = 12
 
 
 def draw_kernel(
-    kernel: ir.Kernel, outline: Outline, diff: FunctionDiff, new_lines: Container[int]
+    kernel: ir.Kernel, function: tir.PrimFunc, diff: FunctionDiff, new_lines: Container[int]
 ) -> Drawing:
     """Node identities are negative, so they are never taken for variables."""
     nodes: list[Node] = []
     parents: list[int] = []
-    parts = [part for part in outline.parts if part.kind != "buffer"]
-    allocated = [f"allocates {part.label}" for part in outline.parts if part.kind == "buffer"]
+    everything, effects = parts_of(function), effects_of(function)
+    parts = [part for part in everything if part.kind != "buffer"]
+    allocated = [f"allocates {part.label}" for part in everything if part.kind == "buffer"]
     for index, part in enumerate(parts):
         del parents[part.depth :]
         node = Node(
@@ -32,7 +34,7 @@ def draw_kernel(
         node.wires = [Wire(parent) for parent in parents[-1:]]
         is_leaf = index + 1 == len(parts) or parts[index + 1].depth <= part.depth
         if part.kind == "function":
-            roles = ("writes", outline.written), ("passes on", outline.passed), ("reads", outline.read)
+            roles = ("writes", effects.written), ("passes on", effects.passed), ("reads", effects.read)
             node.notes = tuple(
                 f"{next((verb for verb, positions in roles if at in positions), 'takes')} "
                 f"{param.name}: {annotation_text(param.annotation)}"
@@ -40,8 +42,8 @@ def draw_kernel(
             )
             node.notes += tuple(allocated[:MOST_BUFFERS])
         elif part.kind == "block" or is_leaf:
-            accesses = (("reads", part.reads), ("writes", part.writes), ("passes on", part.passes))
-            node.notes = tuple(f"{verb} {', '.join(names)}" for verb, names in accesses if names)
+            verbs = (verb for verb in ("reads", "writes", "passes on") if verb in part.buffers)
+            node.notes = tuple(f"{verb} {', '.join(part.buffers[verb])}" for verb in verbs)
         nodes.append(node)
         parents.append(node.id)
     return Drawing(nodes, Spans(diff))

@@ -1,8 +1,6 @@
 """Each kernel's place in the compile, and its generated code."""
 
-import re
-
-from explorer.analysis.kernels.outline import WRAPPED_NUMBER
+from explorer.analysis.kernels.structure import launch_extents
 from explorer.analysis.lineage import DEVICE_SUFFIX, Lineages
 from explorer.devices.records import KernelCode
 from explorer.model import known_passes
@@ -14,10 +12,6 @@ from explorer.views.replies.lineage import MOST_SOURCES, source_binding
 from explorer.views.session import Session, asked_of_branch, handles
 from explorer.views.workspace import BranchAnalysis
 from explorer.worker import Monitor
-
-LAUNCH = re.compile(r"(blockIdx|threadIdx)\.([xyz]) × (.*)")
-SHARED_TERM = re.compile(r"^ *(cse_\w+)(?:: [^=]+)? = (.*)$", re.MULTILINE)
-DEEPEST_TERM = 4
 
 asked_of_branch(lambda branch: [GetKernels(branch.id)])
 
@@ -74,19 +68,6 @@ def _before_scheduling(branch: BranchAnalysis, name: str) -> FunctionId | None:
 
 
 def _launch(branch: BranchAnalysis, entry: Entry, host: Entry) -> Launch:
-    texts = (branch.analyses.archive.script(each.function).text for each in (host, entry))
-    shared = {name: term for text in texts for name, term in SHARED_TERM.findall(text)}
-
-    def spell_out(text: str, depth: int = 0) -> str:
-        """CommonSubexprElim gives parts of an extent names, which mean nothing outside the kernel."""
-        terms = shared if depth < DEEPEST_TERM else {}
-        return re.sub(
-            r"\bcse_\w+", lambda n: f"({spell_out(terms[n[0]], depth + 1)})" if n[0] in terms else n[0], text
-        )
-
-    extents: dict[str, dict[str, str]] = {"blockIdx": {}, "threadIdx": {}}
-    for part in branch.analyses.outline(entry.function).parts:
-        if found := LAUNCH.fullmatch(part.label):
-            extents[found[1]].setdefault(found[2], WRAPPED_NUMBER.sub(r"\1", spell_out(found[3])))
-    grid, block = ([extents[tag].get(axis, "1") for axis in "xyz"] for tag in extents)
+    extents = launch_extents(*(branch.analyses.prim_func(each.function) for each in (host, entry)))
+    grid, block = ([extents.get(f"{tag}.{axis}", "1") for axis in "xyz"] for tag in ("blockIdx", "threadIdx"))
     return Launch(entry.name, grid, block)

@@ -45,13 +45,10 @@ def run_step(session: Session, request: protocol.RunStep, monitor: Monitor) -> p
         raise InputError(
             f"Only one dimension can be swept. Give {swept[0][0]} or {swept[1][0]} a single size."
         )
-    inputs = (
-        None if request.inputs is None else launch.read_npz(io.BytesIO(request.inputs), "The inputs' file")
-    )
     index = launch.runnable_step(branch.record, request.step)
     wanted = replace(
         launch.request_at(branch.history, branch.record, index, monitor),
-        inputs=inputs,
+        inputs=read_inputs(request.inputs),
         device=request.device,
         dims={name: each[0] for name, each in sizes.items()},
         function=request.function,
@@ -65,6 +62,10 @@ def run_step(session: Session, request: protocol.RunStep, monitor: Monitor) -> p
     report = _report(run, swept[0][0] if swept else None)
     session.runs[report.id] = replace(run, data=replace(run.data, inputs={}, outputs=[])), report
     return report
+
+
+def read_inputs(npz: bytes | None) -> dict[str, Any] | None:
+    return None if npz is None else launch.read_npz(io.BytesIO(npz), "The inputs' file")
 
 
 def read_sizes(name: str, text: str) -> tuple[int, ...]:
@@ -156,6 +157,7 @@ def _report(run: Run, swept: str | None) -> protocol.RunReport:
         dims=data.dims,
         notes=data.notes,
         time=data.time,
+        hazards=data.hazards,
         time_without_graph=data.time_without_graph,
         outputs=[_output(array) for array in data.outputs[:MOST_OUTPUTS]],
         max_error=data.max_error,
@@ -163,7 +165,7 @@ def _report(run: Run, swept: str | None) -> protocol.RunReport:
         mismatch_at=_pointer(run, data.mismatch.place if data.mismatch else None),
         kernels=_with_source_operators(run),
         sources={kernel: pointer for kernel, pointer in firsts.items() if pointer},
-        own_kernels=data.target_kind == (run.branch.target_kind or "llvm"),
+        own_kernels=data.time is not None and data.target_kind == (run.branch.target_kind or "llvm"),
         ceilings=data.ceilings,
         swept=swept,
         sweep=[(size, time.median_us) for size, time in data.sweep],
@@ -174,6 +176,8 @@ def _report(run: Run, swept: str | None) -> protocol.RunReport:
 
 def heat(run: Run, context: LensContext, function: str) -> Reading:
     """A kernel call's time is shared equally among the bindings that it computes at this step."""
+    if run.data.time is None:
+        return Reading("The last run was on the simulator, which measures no time.")
     times: dict[Id, float] = defaultdict(float)
     there = run.branch.context(run.index)
     for call in run.data.calls:

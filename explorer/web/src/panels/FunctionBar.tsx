@@ -14,7 +14,7 @@ export function FunctionBar() {
   const [callers, run] = [store.callers.value, store.lastRun.value];
   const lenses = [
     ...(store.overview.value?.lenses ?? []),
-    ...(run ? [{ name: "time", summary: "Kernel time from the last run" }] : []),
+    ...(run?.time ? [{ name: "time", summary: "Kernel time from the last run" }] : []),
     ...(run?.has_values ? [{ name: "values", summary: "Ranges from the last run" }] : []),
   ];
   return (

@@ -1,5 +1,6 @@
 import { useSignal } from "@preact/signals";
 import { BADGES, download } from "../format";
+import { checkBranch } from "../state/running";
 import { useStore } from "../state/store";
 import { CodeBlock } from "../views/CodeBlock";
 import { Dialog } from "./Dialog";
@@ -32,11 +33,7 @@ export function MoreMenu() {
   }
 
   const items: [string, boolean | undefined, () => void][] = [
-    [
-      "Check for faults",
-      overview?.can_run,
-      () => store.command("CheckBranch", { branch: store.here.value.branch }),
-    ],
+    ["Check for faults", overview?.can_run, () => checkBranch(store)],
     ["Compare with another step…", overview?.connected, () => (dialog.value = "compare")],
     ["Copy as Python…", true, () => (dialog.value = "python")],
     ["Save the trace", overview?.can_run, () => save("rxtrace")],

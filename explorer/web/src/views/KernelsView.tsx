@@ -33,7 +33,7 @@ export function KernelsView() {
           return (
             <option
               value={name}
-            >{`${name}  ·  ${calls} call${calls === 1 ? "" : "s"}${time ? `  ·  ${duration(time.median_us)} on ${run?.device}` : ""}`}</option>
+            >{`${name}  ·  ${calls} call${calls === 1 ? "" : "s"}${time?.median_us ? `  ·  ${duration(time.median_us)} on ${run?.device}` : ""}`}</option>
           );
         })}
       </select>

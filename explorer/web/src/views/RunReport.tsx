@@ -4,6 +4,7 @@ import { duration, Prose } from "../format";
 import type { Pointer, RunReport } from "../protocol";
 import { useStore } from "../state/store";
 import { Roofline, Sweep } from "./plots";
+import { AccessTable, Hazards } from "./Simulated";
 
 const COLUMNS = [
   ["name", "kernel"],
@@ -29,6 +30,8 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
         {label}
       </button>
     );
+  const link = (kernel: string, label: ComponentChild, style?: string) =>
+    go(label, run.sources[kernel], style);
   const overlay = (lens: string, label: string) => (
     <button type="button" onClick={() => store.navigate({ lens, mode: "graph" })}>
       {label}
@@ -37,7 +40,13 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
   return (
     <section aria-label="Result">
       <h2>
-        {duration(run.time.median_us)} <small>± {duration(run.time.spread_us)}</small> on {run.device}{" "}
+        {run.time ? (
+          <>
+            {duration(run.time.median_us)} <small>± {duration(run.time.spread_us)}</small> on {run.device}
+          </>
+        ) : (
+          "On the simulator"
+        )}{" "}
         <small>{[run.adapter, dimsOf(run)].filter(Boolean).join(" · ")}</small>
       </h2>
       <p class="quiet">
@@ -49,6 +58,7 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
             : ", not the branch on show."}
       </p>
       {run.time_without_graph && <p>Without CUDA graphs: {duration(run.time_without_graph.median_us)}</p>}
+      {!run.time && <Hazards run={run} link={link} />}
       {run.mismatch ? (
         <p class="refusal" role="alert">
           <Prose text={run.mismatch} /> {go("Show it", run.mismatch_at)}
@@ -69,7 +79,7 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
       ))}
       <p class="quiet">{run.notes.join(" ")}</p>
       <div class="switches">
-        {overlay("time", "Time on the graph")}
+        {run.time && overlay("time", "Time on the graph")}
         {run.has_values && overlay("values", "Values on the graph")}
         {go("First NaN", run.first_nan)}
       </div>
@@ -78,16 +88,20 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
         {run.sweep.length > 1 && <Sweep points={run.sweep} dimension={run.swept ?? ""} />}
       </div>
       {runs.length > 1 && <Earlier runs={runs} />}
-      <KernelTable
-        kernels={run.kernels}
-        link={(name) => go(<code>{name}</code>, run.sources[name], "link") ?? <code>{name}</code>}
-      />
+      {run.time ? (
+        <KernelTable
+          kernels={run.kernels}
+          link={(name) => link(name, <code>{name}</code>, "link") ?? <code>{name}</code>}
+        />
+      ) : (
+        <AccessTable run={run} link={link} />
+      )}
     </section>
   );
 }
 
 function Earlier({ runs }: { runs: RunReport[] }) {
-  const first = runs[0] as RunReport;
+  const first = runs.find((run) => run.time)?.time;
   return (
     <table class="data" aria-label="Runs">
       <tr>
@@ -97,14 +111,13 @@ function Earlier({ runs }: { runs: RunReport[] }) {
       </tr>
       {runs.map((run) => {
         const calls = run.kernels.reduce((sum, kernel) => sum + kernel.calls, 0);
-        const ratio = `${(run.time.median_us / first.time.median_us).toFixed(2)}×`;
+        const ratio = run.time && first && `${(run.time.median_us / first.median_us).toFixed(2)}×`;
+        const time = run.time ? duration(run.time.median_us) : "not timed";
         return (
           <tr>
-            {[run.branch, run.step, run.device, dimsOf(run), calls, duration(run.time.median_us), ratio].map(
-              (cell) => (
-                <td>{cell}</td>
-              ),
-            )}
+            {[run.branch, run.step, run.device, dimsOf(run), calls, time, ratio].map((cell) => (
+              <td>{cell}</td>
+            ))}
           </tr>
         );
       })}
@@ -121,8 +134,10 @@ function KernelTable({
 }) {
   const order = useSignal<{ key: (typeof COLUMNS)[number][0]; sign: number }>({ key: "total_us", sign: -1 });
   const { key, sign } = order.value;
-  const total = kernels.reduce((sum, kernel) => sum + kernel.total_us, 0) || 1;
-  const sorted = kernels.toSorted((a, b) => sign * (a[key] > b[key] ? 1 : a[key] < b[key] ? -1 : 0));
+  const total = kernels.reduce((sum, kernel) => sum + (kernel.total_us ?? 0), 0) || 1;
+  const sorted = kernels.toSorted(
+    (a, b) => sign * Math.sign(key === "name" ? a.name.localeCompare(b.name) : (a[key] ?? 0) - (b[key] ?? 0)),
+  );
   return (
     <table class="data times" aria-label="Kernel times">
       <tr>
@@ -146,12 +161,12 @@ function KernelTable({
         <tr>
           <td title={kernel.name}>{link(kernel.name)}</td>
           <td>{kernel.calls}</td>
-          <td>{duration(kernel.median_us)}</td>
-          <td>{duration(kernel.spread_us)}</td>
-          <td>{duration(kernel.total_us)}</td>
+          <td>{duration(kernel.median_us ?? 0)}</td>
+          <td>{duration(kernel.spread_us ?? 0)}</td>
+          <td>{duration(kernel.total_us ?? 0)}</td>
           <td class="share">
-            <i style={{ width: `${(60 * kernel.total_us) / total}px` }} />{" "}
-            {((100 * kernel.total_us) / total).toFixed(1)}%
+            <i style={{ width: `${(60 * (kernel.total_us ?? 0)) / total}px` }} />{" "}
+            {((100 * (kernel.total_us ?? 0)) / total).toFixed(1)}%
           </td>
           <td class="operators">{kernel.operators.join(", ")}</td>
         </tr>

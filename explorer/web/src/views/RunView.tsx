@@ -1,18 +1,17 @@
 import { useSignal } from "@preact/signals";
-import { Prose, toBase64 } from "../format";
+import { Prose } from "../format";
 import { Unanswered } from "../panels/Unanswered";
+import { checkBranch, chosenInputs } from "../state/running";
 import { type RunForm, useStore } from "../state/store";
 import { RunResults } from "./RunReport";
 
-const DEVICES = ["auto", "cpu", "cuda", "webgpu", "metal", "remote"];
+const DEVICES = ["auto", "cpu", "cuda", "webgpu", "metal", "simulator", "remote"];
 const SWITCHES = [
   ["values", "Values", "Summarise every binding's value"],
   ["compare", "Compare with the CPU", "For a run on a GPU"],
   ["roofline", "Roofline", "Measure the device's ceilings too"],
   ["cuda_graph", "CUDA graphs", "Time them against off"],
 ] as const;
-/** Below the size of message that Jupyter and Panel accept. */
-const LARGEST_INPUTS = 6 * 2 ** 20;
 
 export function RunView() {
   const store = useStore();
@@ -28,29 +27,23 @@ export function RunView() {
   const answer = store.answers.read("GetEntryPoints", store.here.value);
   const signature = answer.value;
   const name = signature?.functions.find((each) => each === form.function) ?? signature?.functions[0] ?? "";
+  const simulates = form.device === "simulator";
   const set = (patch: Partial<RunForm>) => (store.runForm.value = { ...store.runForm.value, ...patch });
 
   async function submit(event: SubmitEvent) {
     event.preventDefault();
-    const { file, address, ...settings } = form;
-    refusal.value =
-      (file?.size ?? 0) > LARGEST_INPUTS
-        ? "Inputs over 6 MiB go through `explorer.run` or `relax-explorer run`."
-        : "";
-    if (refusal.value) return;
-    const refuse = (why: string): undefined => {
-      refusal.value = why;
-    };
-    const inputs =
-      file && (await toBase64(file).catch(() => refuse(`${file.name} cannot be read. Choose it again.`)));
-    if (inputs === undefined) return;
-    const dims = Object.fromEntries(signature?.dims.map((each) => [each, form.dims[each] ?? ""]) ?? []);
+    const { file: _, address, ...settings } = form;
+    const refuse = (why: string) => (refusal.value = why);
+    refuse("");
+    const chosen = await chosenInputs(store, refuse);
     const device = form.device === "remote" ? address : form.device;
-    store.command(
-      "RunStep",
-      { ...settings, ...store.here.value, device, function: name, dims, inputs },
-      refuse,
-    );
+    const timed = { roofline: form.roofline && !simulates, cuda_graph: form.cuda_graph && !simulates };
+    if (chosen)
+      store.command(
+        "RunStep",
+        { ...settings, ...store.here.value, ...chosen, ...timed, device, function: name },
+        refuse,
+      );
   }
 
   return (
@@ -125,7 +118,15 @@ export function RunView() {
           <button type="submit" class="primary" disabled={!!store.busy.value || !signature}>
             Run from {store.step.value?.name}
           </button>
-          {SWITCHES.map(([name, label, hint]) => (
+          <button
+            type="button"
+            title="Look for a pass at fault in this branch, with these inputs"
+            disabled={!!store.busy.value || !signature}
+            onClick={() => checkBranch(store)}
+          >
+            Check
+          </button>
+          {SWITCHES.slice(0, simulates ? 2 : undefined).map(([name, label, hint]) => (
             <label title={hint}>
               <input
                 type="checkbox"

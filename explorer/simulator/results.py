@@ -1,0 +1,84 @@
+"""What a simulation is given and what it finds, as plain data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+from explorer.model.errors import RunError
+
+HazardKind = Literal[
+    "race", "out-of-bounds", "misaligned", "uninitialized", "divergent-barrier", "host-access"
+]
+
+
+@dataclass
+class TensorArgument:
+    """The kernel works on `array` in place. `defined` says which elements hold a value, or None for all.
+
+    `misalignment` is how many bytes into its storage a view starts.
+    """
+
+    name: str
+    array: NDArray[Any]
+    defined: NDArray[Any] | None = None
+    misalignment: int = 0
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """`gpu` is the kind of target whose memory the tensors are in, or None for the host's.
+
+    Until ThreadSync has run, a kernel has `implied_barriers` around its uses of shared memory.
+    After `allowance` steps of work, the blocks and independent iterations that remain are left out.
+    """
+
+    gpu: str | None = None
+    implied_barriers: bool = False
+    patterns: bool = False
+    allowance: float | None = None
+    progress: Callable[[int, int], None] | None = None
+
+
+@dataclass(frozen=True)
+class Hazard:
+    """`kernel` is the function that was called. `buffer` is the name in the user's kernel, if it has one."""
+
+    kind: HazardKind
+    kernel: str
+    buffer: str | None
+    message: str
+
+
+@dataclass(frozen=True)
+class Access:
+    """The worst request of a warp: 32-byte `sectors` of global memory, or `bank_ways` of shared memory."""
+
+    buffer: str
+    kind: Literal["load", "store"]
+    sectors: int | None
+    bank_ways: int | None
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """A step of `work` is one load or store by a few lanes. If `sampled`, only part of the kernel ran."""
+
+    result: Any
+    hazards: tuple[Hazard, ...]
+    accesses: tuple[Access, ...]
+    work: float
+    sampled: bool
+
+
+class Unsupported(RunError):
+    """The kernel uses something that the simulator does not model. The message names it."""
+
+
+class Undecided(RunError):
+    """The allowance ran out where no sample can stand for the whole."""
+
+
+class KernelFailure(RunError):
+    """The kernel would stop with an error where it really runs."""
