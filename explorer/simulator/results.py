@@ -1,12 +1,15 @@
 """What a simulation is given and what it finds, as plain data."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
-
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, Literal
 
 from explorer.model.errors import RunError
+
+if TYPE_CHECKING:  # The package's build imports this, without NumPy.
+    from numpy.typing import NDArray
 
 HazardKind = Literal[
     "race", "out-of-bounds", "misaligned", "uninitialized", "divergent-barrier", "host-access"
