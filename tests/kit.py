@@ -92,6 +92,11 @@ def python(code, *args):
     )
 
 
+def run_alone(reproducer):
+    assert "explorer" not in reproducer.read_text()
+    return subprocess.run([sys.executable, reproducer], capture_output=True, text=True, cwd=reproducer.parent)
+
+
 def workers(parent=None):
     """Every live process below `parent` that runs jobs, which a fork server does not."""
 

@@ -14,7 +14,7 @@ from tvm import relax
 
 from explorer.compiler.live.release import data_address
 from explorer.model.errors import InputError, RunError
-from explorer.simulator.results import KernelFailure, TensorArgument, Undecided, Unsupported
+from explorer.simulator.results import Conditions, KernelFailure, TensorArgument, Undecided, Unsupported
 
 ALLOCATE = "vm.builtin.alloc_tensor"
 # These look at shapes and lifetimes, and never at a tensor's contents.
@@ -25,6 +25,8 @@ BLIND = re.compile(
 TENSOR_ALIGNMENT = 64
 # In the simulator's steps: for all the calls of a run, and the least that one call gets.
 BUDGET, LEAST_ALLOWANCE = 400_000, 20_000
+# For one block that has to run to its end, until twice the budget is spent.
+LONGEST_CALL = 200_000
 
 
 def with_python_kernels(mod: Any, kernels: Mapping[str, Callable[..., Any]]) -> Any:
@@ -134,12 +136,13 @@ class Budget:
         self._share = max(BUDGET / max(kernels, 1), LEAST_ALLOWANCE)
         self._cost: dict[Hashable, float] = {}
 
-    def allowance(self, signature: Hashable) -> float | None:
+    def allowance(self, signature: Hashable) -> Conditions | None:
         """None if the call is to be left out."""
         cost = self._cost.get(signature)
         if cost is not None and (cost > self._share or self.spent + cost > BUDGET):
             return None
-        return self._share
+        limit = max(2 * self._share, LONGEST_CALL * (self.spent < 2 * BUDGET))
+        return Conditions(allowance=self._share, limit=limit)
 
     def spend(self, signature: Hashable, work: float) -> None:
         self.spent += work

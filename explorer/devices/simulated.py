@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -81,6 +81,7 @@ class Observations:
 
     calls: Counter[str] = field(default_factory=Counter)
     left_out: int = 0
+    unfinished: dict[str, None] = field(default_factory=dict)
     sampled: dict[str, None] = field(default_factory=dict)
     samples: list[tuple[str, NDArray[Any], NDArray[Any]]] = field(default_factory=list)
     hazards: dict[Hashable, Hazard] = field(default_factory=dict)
@@ -176,18 +177,18 @@ class Simulator(_Hosting):
         def progress(done: int, total: int) -> None:
             program.monitor.progress(f"Simulating {name}: {done / total:.0%}")
 
-        copies = hosted.copied(original)
+        copies, whole = hosted.copied(original), Conditions(gpu, patterns=True, progress=progress)
+        within = replace(whole, allowance=allowance.allowance, limit=allowance.limit) if allowance else whole
         try:
-            result = kernel.run(copies, Conditions(gpu, False, True, allowance, progress))
+            result = kernel.run(copies, within)
         except Undecided:
             result = None
         self._budget.spend(signature, result.work if result else hosted.BUDGET)
         if (result is None or result.sampled) and not native():
-            result = kernel.run(
-                copies := hosted.copied(original), Conditions(gpu, False, True, None, progress)
-            )
+            result = kernel.run(copies := hosted.copied(original), whole)
         if result is None:
             observed.left_out += 1
+            observed.unfinished[name] = None
             return self._compute(native(), args)
         self._note(name, result.hazards, result.accesses)
         pairs = [pair for pair in zip(original, copies, strict=True) if isinstance(pair[0], TensorArgument)]

@@ -112,7 +112,7 @@ class Bisection:
         return verdict
 
     def _sound(self, *sentences: str) -> Verdict:
-        absent = f"No GPU ran it. {self._absent}" if self._absent and not self._is_for_cpu else self._absent
+        absent = "No GPU ran it." if self._absent and not self._is_for_cpu else self._absent
         return Verdict("ok", " ".join(filter(None, (*sentences, self._coverage.describe(), absent))))
 
     def _compare_builds(self) -> Verdict:

@@ -46,17 +46,16 @@ class _Subject:
         self._tolerance = tolerance.tolerance_for(ANY_FLOAT.findall(first.texts[name]))
         self._kernels: dict[int, SimulatedKernel] = {}
         self.given: list[Any] = []
-        self.allowance = 0.0
+        self.allowance = Conditions()
 
     def run(self, version: KernelVersion, given: Sequence[Any] | None = None) -> _Trial:
         if version.step not in self._kernels:
             functions = {name: read_kernel(text) for name, text in version.texts.items()}
             self._kernels[version.step] = SimulatedKernel(self.name, functions, self._buffers)
-        conditions = Conditions(self._gpu if version.is_bound else None, not version.has_barriers)
+        gpu = self._gpu if version.is_bound else None
+        conditions = replace(self.allowance, gpu=gpu, implied_barriers=not version.has_barriers)
         args = hosted.copied(self.given if given is None else given)
-        return _Trial(
-            args, self._kernels[version.step].run(args, replace(conditions, allowance=self.allowance))
-        )
+        return _Trial(args, self._kernels[version.step].run(args, conditions))
 
     def difference(self, reference: _Trial, other: _Trial) -> str | None:
         """None if there was no number that both had worked out, and empty if they agree."""
@@ -197,7 +196,10 @@ class Examination:
         """Back from the end, since a fault that a later pass repairs is not the one that was seen."""
         assert self.fault is not None
         subject, reference = self._subjects[self.fault.kernel], self._trials[0]
-        subject.allowance *= BLAME_FACTOR
+        usual = subject.allowance
+        subject.allowance = Conditions(
+            allowance=usual.allowance * BLAME_FACTOR, limit=usual.limit * BLAME_FACTOR
+        )
         found, sure = None, True
         for position in reversed(range(len(versions))):
             self.monitor.progress(f"Simulating {subject.name} after step {versions[position].step}")

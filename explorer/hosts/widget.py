@@ -35,7 +35,7 @@ MOST_STEPS_SUMMARISED, MOST_BINDINGS_SUMMARISED = 400, 300
 SUMMARY = """<div class="relax-explorer-summary" id="relax-explorer-{id}">{table}
 <p><i>Run this cell again to open the viewer.</i></p>
 <style>.jp-OutputArea-child:has(.relax-explorer-summary)
-+ .jp-OutputArea-child:has(.jp-OutputArea-output.jupyter-widgets:not(:has(*)))
++ .jp-OutputArea-child:has(.jupyter-widgets):not(:has(.jupyter-widgets *))
 {{ display: none; }}</style></div>"""
 
 

@@ -182,9 +182,8 @@ class _Run:
                 return data
             if simulated := sorted(self._cpu.simulated):
                 self.notes.append(
-                    f"No CPU can run the threads of {', '.join(simulated)}, so for the comparison the "
-                    "simulator "
-                    "ran that as it was written."
+                    f"A CPU has no threads to bind, so for the comparison {', '.join(simulated)} was "
+                    "simulated as it is written."
                 )
             difference = tolerance.compare(expected, outputs, inspection.tolerance_of(program))
             largest = max(largest, difference.max_error)

@@ -39,11 +39,20 @@ def with_observations(data: RunData, program: Program, observed: Observations, n
             f"Past the simulator's budget, the CPU computed {observed.left_out} of "
             f"{observed.calls.total()} calls."
         )
-    if observed.sampled:
-        notes.append(
-            f"Only a sample of the blocks of {', '.join(observed.sampled)} was simulated, and compared with "
-            "the CPU, which computed the whole."
-        )
+    compared = {name for name, expected, _ in observed.samples if expected.size}
+    for names, note in (
+        (
+            [name for name in observed.sampled if name in compared],
+            "Only a sample of the blocks of {} was simulated, and compared with the CPU's whole result.",
+        ),
+        (
+            [name for name in observed.sampled if name not in compared],
+            "Only part of {} was simulated: hazards were looked for there, but the result was not checked.",
+        ),
+        (observed.unfinished, "Simulating {} did not finish within the budget, so that was not checked."),
+    ):
+        if names:
+            notes.append(note.format(", ".join(names)))
     allowed = inspection.tolerance_of(program)
     mismatches = (
         Mismatch(

@@ -164,7 +164,7 @@ def binary(sign: str, dtype: str) -> Binary:
     kind = np.dtype("uint8") if dtype == "bool" else kind
 
     def apply(a: Any, b: Any) -> Any:
-        if divides and not np.all(plain(b)):
+        if divides and not (b if type(b) is int else np.all(plain(b))):
             raise KernelFailure("it divides an integer by zero")
         if _is_exact(a) and _is_exact(b) and (sign != "<<" or (type(b) is int and 0 <= b < 31)):
             return wrap(exact(a, b))

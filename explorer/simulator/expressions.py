@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.model import tir
-from explorer.simulator import arithmetic, buffers
+from explorer.simulator import arithmetic, buffers, lanes
 from explorer.simulator.arithmetic import binary, numpy_type, split_dtype
 from explorer.simulator.buffers import BufferView, Closure
 from explorer.simulator.frames import Frame, Tainted
@@ -219,7 +219,7 @@ def _reacher(
         found = view.reach(machine, frame, site, at, part)
         if leads and found and machine.grid and (run * view.width > 1 or machine.conditions.patterns):
             # CUDA's code generator loads a run of elements one by one unless its index is aligned.
-            whole = site.verb != "reads" or not at or binary("%", "int64")(at[-1], run) == 0
+            whole = run == 1 or site.verb != "reads" or lanes.floor_modulo(at[-1], run) == 0
             checked = whole and machine.conditions.gpu == "cuda"
             machine.inspect_request(site, found, width, alignment if checked else 1)
         return found

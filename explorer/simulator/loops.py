@@ -1,5 +1,6 @@
 """Loops: launched as a grid, run as lanes where their iterations are independent, or else one by one."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
 
@@ -14,13 +15,13 @@ from explorer.simulator.frames import Address, Frame, Selection
 from explorer.simulator.grid import Grid
 from explorer.simulator.independence import LoopBody
 from explorer.simulator.lanes import Memo, index_of
-from explorer.simulator.machine import Machine
+from explorer.simulator.machine import LANES_PER_STEP, Machine
 from explorer.simulator.memory import Allocation
 from explorer.simulator.results import Unsupported
 
 # Enough for NumPy's work to outweigh Python's, and few enough to stay in the processor's cache.
 MOST_THREADS_AT_ONCE, MOST_ITERATIONS_AT_ONCE = 8192, 32768
-FEWEST_AS_LANES = 3
+FEWEST_AS_LANES, FEWEST_AT_ONCE = 3, 256
 
 CompileBody = Callable[[Scope, Sequence[tir.Stmt]], Closure]
 
@@ -38,9 +39,45 @@ def compile_loop(scope: Scope, loop: tir.Loop, compile_body: CompileBody) -> Clo
     varying, scope.depth = frozenset(scope.varying), scope.depth + 1
     for each in nest:
         _define(scope, each)
+    footprint = _Footprint(loop, scope)
     body = compile_body(scope, nest[-1].body)
     scope.depth -= 1
-    return _Nest([each.name for each in nest], ranges, bodies, varying, body).run
+    return _Nest(nest, ranges, bodies, varying, body, footprint).run
+
+
+class _Footprint:
+    """What a loop may write. Few loops are asked, so it is worked out on demand."""
+
+    def __init__(self, loop: tir.Loop, scope: Scope) -> None:
+        self._loop, self._views = loop, dict(scope.views)
+
+    @functools.cached_property
+    def _roots(self) -> set[str]:
+        owner, used = (
+            owners(self._loop),
+            (use for each in tir.statements_in(self._loop) for use in uses(each)),
+        )
+        written = {owner.get(name, name) for verb, name in used if verb != "reads"}
+        return {self._views[name].root if name in self._views else name for name in written}
+
+    def written(self, frame: Frame) -> list[Allocation]:
+        return _allocations(frame, self._roots)
+
+
+def _accesses(body: Iterable[tir.Stmt]) -> int:
+    """About how many loads and stores one lane makes. An extent that is not a number counts as 1."""
+    total = 0
+    for each in body:
+        is_serial = isinstance(each, tir.Loop) and not each.is_thread
+        extent = getattr(getattr(each, "stop", None), "value", 1) if is_serial else 1
+        total += len([*uses(each)]) + extent * _accesses(tir.children(each))
+    return total
+
+
+def _lanes_at_once(machine: Machine, accesses: int, most: int) -> int:
+    """Few enough that one group of them stays near the allowance."""
+    affordable = machine.conditions.allowance / max(accesses, 1) * LANES_PER_STEP
+    return int(min(max(affordable, FEWEST_AT_ONCE), most))
 
 
 def _only_loop(nest: list[tir.Loop]) -> tir.Loop | None:
@@ -84,19 +121,16 @@ class _Nest:
 
     def __init__(
         self,
-        names: list[str],
+        nest: list[tir.Loop],
         ranges: list[Closure],
         bodies: list[LoopBody],
         varying: frozenset[str],
         body: Closure,
+        footprint: _Footprint,
     ) -> None:
-        self._names, self._ranges, self._bodies, self._varying, self._body = (
-            names,
-            ranges,
-            bodies,
-            varying,
-            body,
-        )
+        self._names, self._ranges, self._bodies = [each.name for each in nest], ranges, bodies
+        self._varying, self._body, self._footprint = varying, body, footprint
+        self._accesses = functools.cache(lambda level: _accesses(nest[level].body))
 
     def run(self, machine: Machine, frame: Frame, level: int = 0) -> None:
         if level == len(self._names):
@@ -106,7 +140,7 @@ class _Nest:
         if self._bodies and (run := self._independent(machine, frame, level)):
             self._as_lanes(machine, frame, level, run)
             return
-        for iteration in range(lanes.bounds(count)[1]):
+        for iteration in machine.iterations(lanes.bounds(count)[1], lambda: self._footprint.written(frame)):
             active = frame if type(count) is int else frame.split(lanes.compare(np.less, iteration, count))[0]
             assert active is not None
             active[self._names[level]] = lanes.add(start, lanes.multiply(step, iteration))
@@ -137,7 +171,8 @@ class _Nest:
         written = _allocations(
             frame, self._bodies[first].written or self._bodies[first + len(run) - 1].written
         )
-        for part in machine.parts(math.prod(counts), MOST_ITERATIONS_AT_ONCE // frame.size, written):
+        most = _lanes_at_once(machine, self._accesses(first + len(run) - 1), MOST_ITERATIONS_AT_ONCE)
+        for part in machine.parts(math.prod(counts), max(most // frame.size, 2), written):
             inner = frame.repeated(part.size, Memo())
             assert inner.selection is not None
             for name, (start, _), values in zip(
@@ -161,7 +196,7 @@ def _tag(loop: tir.Loop) -> str:
 def _launch(scope: Scope, loop: tir.Loop, compile_body: CompileBody) -> Closure:
     values: dict[str, tir.PrimExpr] = {}
     extents: list[tuple[str, Closure]] = []
-    owner, written = owners(loop), set()
+    footprint, accesses = _Footprint(loop, scope), _accesses([loop])
     for each in tir.statements_in(loop):
         if isinstance(each, tir.Let) and each.value:
             values[each.name] = tir.substitute(each.value, values)
@@ -169,8 +204,6 @@ def _launch(scope: Scope, loop: tir.Loop, compile_body: CompileBody) -> Closure:
             extents.append(
                 (_tag(each), scope.scalar(tir.substitute(tir.Op("-", (each.stop, each.start)), values)))
             )
-        written |= {owner.get(name, name) for verb, name in uses(each) if verb != "reads"}
-    roots = {scope.views[name].root if name in scope.views else name for name in written}
     scope.in_launch = True
     body = _bound(scope, loop, compile_body)
     scope.in_launch = False
@@ -183,10 +216,9 @@ def _launch(scope: Scope, loop: tir.Loop, compile_body: CompileBody) -> Closure:
                     raise Unsupported(f"an extent of {tag} that differs between lanes")
                 sizes[tag] = max(sizes.get(tag, 0), size)
         grid = machine.grid = Grid(sizes)
-        machine.written = {each for each in _allocations(frame, roots) if each.scope == "global"}
-        for blocks in machine.parts(
-            grid.blocks, max(MOST_THREADS_AT_ONCE // grid.per_block, 1), machine.written
-        ):
+        machine.written = {each for each in footprint.written(frame) if each.scope == "global"}
+        most = _lanes_at_once(machine, accesses, MOST_THREADS_AT_ONCE)
+        for blocks in machine.parts(grid.blocks, max(most // grid.per_block, 1), machine.written):
             body(machine, grid.frame(frame, blocks))
         machine.grid, machine.written, machine.detectors = None, set(), {}
 

@@ -16,8 +16,10 @@ from explorer.simulator.reports import AccessSite, Reports
 from explorer.simulator.results import Conditions, Hazard, Undecided
 
 LANES_PER_STEP = 3000
-# How far past its allowance work that cannot be sampled may go.
-OVERDRAFT = 4
+# How far past its limit a kernel may go while it finishes what cannot be shortened.
+OVERDRAFT = 1.5
+# The second iteration meets what the first left behind, and faults like the edges.
+KEPT_AT_EACH_END = 2
 WIDEST_ALIGNMENT = 16
 
 
@@ -43,9 +45,10 @@ class Machine:
         self.detectors: dict[Allocation, RaceDetector] = {}
         self.known: dict[Hashable, Any] = {}
         self.work, self.sampled = 0.0, False
-        self._most = (conditions.allowance or np.inf) * OVERDRAFT
-        self._in_parts = False
+        self._most = conditions.limit * OVERDRAFT
+        self._in_parts = self._is_shortened = False
         self._sites: dict[AccessSite, int] = {}
+        self._costs: dict[AccessSite, int] = {}
         self._origins: dict[AccessSite, int] = {}
         self._origin_hazards: list[Hazard] = []
 
@@ -65,7 +68,7 @@ class Machine:
         }
         yield np.append(np.arange(most - 1), total - 1)
         for start in range(most - 1, total - 1, most):
-            if outermost and self.work > (self.conditions.allowance or np.inf):
+            if outermost and self.work > self.conditions.allowance:
                 self.sampled = True
                 for allocation, was_blank in blank.items():
                     allocation.memory = allocation.memory or Memory.blank(allocation.size, 1, 1)
@@ -75,6 +78,25 @@ class Machine:
                 self.conditions.progress(start + 1, total)
             yield np.arange(start, min(start + most, total - 1))
         self._in_parts = not outermost
+
+    def iterations(self, count: int, written: Callable[[], Iterable[Allocation]]) -> Iterable[int]:
+        """Those of a serial loop that are to run."""
+        if count <= 2 * KEPT_AT_EACH_END or self.conditions.limit == np.inf:
+            return range(count)
+        return self._within_limit(count, written)
+
+    def _within_limit(self, count: int, written: Callable[[], Iterable[Allocation]]) -> Iterator[int]:
+        yield from range(KEPT_AT_EACH_END - 1)
+        before, resumed = self.work, KEPT_AT_EACH_END
+        yield KEPT_AT_EACH_END - 1
+        if self.work + (self.work - before) * (count - resumed) > self.conditions.limit:
+            # What is left out may hold a barrier or a store, so no hazard may rest on what came before.
+            self.sampled, self._is_shortened, self.detectors = True, True, {}
+            resumed = count - KEPT_AT_EACH_END
+            for allocation in written():
+                if allocation.memory:
+                    allocation.memory.leave_out(False)
+        yield from range(resumed, count)
 
     def who(self, frame: Frame, lane: int) -> str:
         return self.grid.describe(int(spread(frame[THREAD], frame.size)[lane])) if self.grid else "it"
@@ -159,7 +181,9 @@ class Machine:
                 lambda: measure(spread(threads, frame.size), spread(address, frame.size), width),
                 frame.size,
             )
-            self.reports.request(site, allocation, cost)
+            if cost > self._costs.get(site, 0):
+                self._costs[site] = cost
+                self.reports.request(site, allocation, cost)
 
     def _enter(self, site: AccessSite, reach: Reach) -> tuple[Memory, Index]:
         frame, allocation, element, dtype = reach
@@ -244,6 +268,8 @@ class Machine:
     def _taint(self, site: AccessSite, reach: Reach, marks: Array) -> Array:
         if not (never := marks == NEVER_WRITTEN).any():
             return marks
+        if self._is_shortened:
+            return np.maximum(marks, never * np.int32(LEFT_OUT))
 
         def hazard() -> Hazard:
             lane = int(never.argmax())

@@ -76,7 +76,7 @@ class Memory:
         if itemsize < self.cell:
             self.marks = None if self.marks is None else np.repeat(self.marks, self.cell // itemsize)
             self.cell = itemsize
-        return lanes.add(lanes.multiply(copy, self.stride // itemsize), element)
+        return lanes.add(lanes.multiply(copy, self.stride // itemsize), element) if copy else element
 
     def cells(self, position: Index, itemsize: int) -> list[Index]:
         if itemsize == self.cell:
@@ -96,7 +96,7 @@ class Memory:
         found, *rest = (gather(self.marks, each) for each in self.cells(position, itemsize))
         for each in rest:
             found = np.maximum(found, each)
-        return found if found.any() else None
+        return found if np.count_nonzero(found) else None
 
     def mark(self, position: Index, itemsize: int, taint: Array | None) -> None:
         if self.marks is None and taint is not None:

@@ -163,7 +163,12 @@ def _ramp(scope: Scope, args: Args) -> Code:
     base, stride = map(scope.compile, args[:2])
     dtype = concrete(stride.dtype if base.dtype == SOME_INTEGER else base.dtype)
     add, multiply = (arithmetic.binary(sign, dtype) for sign in "+*")
-    steps = (mapped(multiply, dtype, stride, constant(at, dtype)) for at in range(1, literal(args[2])))
+    steps = (
+        constant(args[1].value * at, dtype)
+        if isinstance(args[1], tir.Imm) and isinstance(args[1].value, int)
+        else mapped(multiply, dtype, stride, constant(at, dtype))
+        for at in range(1, literal(args[2]))
+    )
     return Code(dtype, (*base.parts, *(mapped(add, dtype, base, step).parts[0] for step in steps)))
 
 

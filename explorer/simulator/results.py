@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -35,12 +36,14 @@ class Conditions:
 
     Until ThreadSync has run, a kernel has `implied_barriers` around its uses of shared memory.
     After `allowance` steps of work, the blocks and independent iterations that remain are left out.
+    A loop that would take the work past `limit` runs only its first and last iterations.
     """
 
     gpu: str | None = None
     implied_barriers: bool = False
     patterns: bool = False
-    allowance: float | None = None
+    allowance: float = math.inf
+    limit: float = math.inf
     progress: Callable[[int, int], None] | None = None
 
 

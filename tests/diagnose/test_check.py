@@ -48,9 +48,10 @@ def test_rounding_and_new_signatures_are_no_fault():
         assert explorer.check("example:attention", passes).verdict == "ok"
 
 
-def test_with_an_absent_device_it_stops_before_running():
+def test_with_an_absent_device_it_checks_on_the_simulator_and_says_so():
     result = explorer.check("example:shapes", target="metal")
-    assert result.verdict == "ok" and "stopped before running" in result.message
+    assert result.verdict == "ok" and "No GPU ran it" in result.message
+    assert result.compared_with == ["simulator", "least-build"]
 
 
 def test_expected_outputs_replace_the_reference():

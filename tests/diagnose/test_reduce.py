@@ -1,11 +1,10 @@
 import subprocess
-import sys
 import time
 
 import pytest
 
 from tests import kit
-from tests.kit import CASES, script, tensor
+from tests.kit import CASES, run_alone, script, tensor
 
 
 def buried(fault):
@@ -14,11 +13,6 @@ def buried(fault):
     tail = [f"t{n + 1} = R.{('sin', 'tanh')[n % 2]}(t{n})" for n in range(60)]
     params = f"h0: {tensor(3, 3)}, base: {tensor(3, 3)}, delta: {tensor(3)}"
     return script(params, "\n".join([*head, fault, *tail]), dataflow=True)
-
-
-def run_alone(path):
-    assert "explorer" not in path.read_text()
-    return subprocess.run([sys.executable, path], capture_output=True, text=True, cwd=path.parent)
 
 
 def test_a_wrong_result_among_120_bindings_reduces_to_a_script_that_fails_alone(tmp_path):

@@ -18,6 +18,11 @@ HAS_STRUCT_INFO = hasattr(relax, "StructInfo")
 TERM = "StructInfo" if HAS_STRUCT_INFO else "Type"
 TOP_NAME = "Object" if HAS_STRUCT_INFO else "Any"
 
+# TVMScript's parser calls `inspect.stack()`, which searches every module for each frame of an import.
+# DLight's rule for float16 imports 249 kernels, and would spend most of a minute on that.
+for _frozen in ("importlib._bootstrap", "importlib._bootstrap_external", "runpy"):
+    inspect.modulesbyfile.setdefault(f"<frozen {_frozen}>", _frozen)
+
 Getter = Callable[[Any], Any]
 annotation_of: Getter = operator.attrgetter("struct_info_" if HAS_STRUCT_INFO else "ty")
 cast_annotation: Getter = operator.attrgetter("struct_info" if HAS_STRUCT_INFO else "ty")
