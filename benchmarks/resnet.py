@@ -11,7 +11,7 @@ from explorer.compiler.live import release
 STAGES = {18: (2, 2, 2, 2), 50: (3, 4, 6, 3)}
 
 
-def resnet(depth: int, size: int = 224) -> tvm.IRModule:
+def resnet(depth: int, size: int = 224, width: int = 64) -> tvm.IRModule:
     random = np.random.default_rng(0)
     builder, op = relax.BlockBuilder(), relax.op
 
@@ -42,10 +42,10 @@ def resnet(depth: int, size: int = 224) -> tvm.IRModule:
     image = relax.Var("image", release.annotation_class("Tensor")((1, 3, size, size), "float32"))
     with builder.function("main", [image]):
         with builder.dataflow():
-            x = builder.emit(op.nn.max_pool2d(convolve(image, 64, 7, 2, True), 3, 2, 1))
+            x = builder.emit(op.nn.max_pool2d(convolve(image, width, 7, 2, True), 3, 2, 1))
             for stage, count in enumerate(STAGES[depth]):
                 for number in range(count):
-                    x = block(x, 64 << stage, 2 if stage and not number else 1)
+                    x = block(x, width << stage, 2 if stage and not number else 1)
             features = int(release.annotation_of(x).shape[1])
             logits = builder.emit_output(
                 op.matmul(op.mean(x, [2, 3]), weight(features, 1000, scale=features**-0.5))

@@ -61,6 +61,14 @@ def main() -> None:
         page.get_by_role("button", name="Run from").click()
         page.locator(".plot").first.wait_for(timeout=120_000)
         shoot(page, "run")
+        page.goto(url)
+        page.get_by_label("TVMScript", exact=True).fill((CASES / "kernels/sum_across_blocks.py").read_text())
+        page.get_by_role("button", name="Open the text").click()
+        page.get_by_role("tab", name="Run").click()
+        page.locator(".run select").first.select_option("simulator")
+        page.get_by_role("button", name="Run from").click()
+        page.get_by_label("Access patterns").wait_for()
+        shoot(page, "simulator")
 
 
 if __name__ == "__main__":

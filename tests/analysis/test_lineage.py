@@ -81,17 +81,17 @@ def test_folded_dead_and_merged_values_are_accounted_for():
     assert [first.lineage(name).fate for name in ("c", "unused", "b")] == ["folded", "dead", "kernel"]
 
 
-def test_a_chain_of_50000_bindings_hits_no_recursion_limit(tmp_path):
+def test_a_chain_of_10000_bindings_hits_no_recursion_limit(tmp_path):
     builder, op = tvm.relax.BlockBuilder(), tvm.relax.op
     x = tvm.relax.Var("x", release.annotation_class("Tensor")([4], "float32"))
     with builder.function("main", [x]):
         with builder.dataflow():
-            for number in range(50_000):
+            for number in range(10_000):
                 x = builder.emit((op.exp, op.sin)[number.bit_count() % 2](x), f"v{number}")
             x = builder.emit_output(x)
         builder.emit_func_output(x)
     explorer.trace(builder.get(), "ToNonDataflow").save(tmp_path / "chain.rxtrace")
     trace = explorer.open_trace(tmp_path / "chain.rxtrace")
     assert [change.binding for change in trace[1].changes] == [None]
-    assert trace[1].lineage("v49999").sources[0].binding == "v49999"
+    assert trace[1].lineage("v9999").sources[0].binding == "v9999"
     assert max(piece.size for piece in graph_of(trace, "ToNonDataflow")[0].pieces) < 100

@@ -1,4 +1,5 @@
 import re
+import runpy
 
 import pytest
 
@@ -12,9 +13,10 @@ def python_of(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if python_of(page)], ids=lambda page: page.name)
-def test_the_python_in_a_page_runs(page, tmp_path):
-    done = kit.python(f"import os; os.chdir({str(tmp_path)!r})\n{python_of(page)}")
-    assert done.returncode == 0, done.stderr
+def test_the_python_in_a_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "page.py").write_text(python_of(page))
+    assert "explorer" in runpy.run_path("page.py")
 
 
 def test_every_link_between_pages_leads_somewhere():

@@ -72,6 +72,7 @@ def test_every_command_takes_its_options(page):
     flags["reduce"] |= flags["check"] - {"--expected", "--html"}
     for name in ("serve", "trace", "run", "check", "reduce"):
         flags[name] |= {"--module"} | ({"--timeout"} if name != "serve" else set())
+    flags["reduce"].add("--expected")
     flags["record"].add("--timeout")
     commands = cli.make_parser()._subparsers._group_actions[0].choices
     for name, wanted in flags.items():
@@ -93,7 +94,9 @@ def printed(tmp_path_factory):
         ),
         "record": kit.command_json("record", folder / "s.py"),
         "compare": kit.command_json("compare", folder / "a", folder / "a"),
-        "run": kit.command_json("run", "example:mlp", "--device", "cpu"),
+        "run": kit.command_json(
+            "run", kit.CASES / "kernels/missing_guard.py", "--device", "simulator", status=1
+        ),
         "check": kit.command_json("check", *fault, status=1),
         "reduce": kit.command_json("reduce", *fault, "-o", folder / "repro.py"),
         "devices": kit.command_json("devices"),

@@ -126,6 +126,23 @@ def test_a_run_gives_a_profile_plots_values_and_the_first_nan(page, url):
     expect(page.locator(".node .mark")).to_have_text([re.compile("100.0%")])
 
 
+def test_the_simulator_shows_a_hazard_and_check_takes_the_same_inputs(page, url, tmp_path):
+    params = f"x: {kit.tensor(4)}, at: {kit.tensor(2, dtype='int32')}"
+    paste(page, url, kit.script(params, "picked = R.take(x, at, axis=0)"), target="cuda")
+    page.get_by_role("tab", name="Run").click()
+    page.locator(".run select").first.select_option("simulator")
+    run(page)
+    expect(page.get_by_label("Result")).to_contain_text(re.compile("not a GPU.*No hazard was found"))
+    expect(page.get_by_label("Access patterns")).to_contain_text("1 load at")
+    np.savez(tmp_path / "in.npz", at=np.int32([1, 4]))
+    page.get_by_label("Inputs").set_input_files(tmp_path / "in.npz")
+    page.get_by_role("button", name="Check", exact=True).click()
+    expect(page.locator(".banner.bad")).to_contain_text(re.compile(r"hazard.*x\[4\]"))
+    run(page)
+    page.get_by_role("button", name="Show it").click()
+    expect(page.locator(".node.chosen")).to_have_attribute("data-name", "picked")
+
+
 @pytest.mark.download
 def test_minilm_is_uploaded_stepped_and_run(page, url, minilm_path, tmp_path):
     import onnxruntime

@@ -64,7 +64,7 @@ def test_the_location_comes_back_from_the_address_for_every_view_and_kind_of_ste
         "Device code",
     ):
         go_to(page, step)
-        for view in ("Graph", "Text", "Types", "Kernels", "Graph"):
+        for view in ("Kernels", "Text", "Types", "Graph"):
             page.get_by_role("tab", name=view).first.click()
             comes_back()
     comes_back(load=True)

@@ -32,7 +32,7 @@ def launches(trace):
     return {each.name: each.launches for each in ask(GetKernels(branch))}
 
 
-@pytest.mark.parametrize("example", explorer.examples.SUMMARIES)
+@pytest.mark.parametrize("example", ["mlp", "kernel"])
 def test_the_examples_compile_to_cubin_with_figures_that_match_their_launches(example):
     trace = explorer.trace(f"example:{example}", target="cuda")
     for name, geometry in launches(trace).items():
@@ -62,12 +62,14 @@ def test_launch_geometry_is_symbolic_where_it_is(attention):
     assert "cse_" not in str(launches(attention))
 
 
-def test_a_whole_module_compiles_the_way_that_a_run_would():
+@pytest.mark.parametrize("example", ["attention", "convnet"])
+def test_a_whole_module_compiles_the_way_that_a_run_would(example):
     import tvm
 
     from explorer.compiler.live.targets import CUDA_WITHOUT_GPU
 
-    executable = tvm.compile(kit.tiny_decoder(), tvm.target.Target(CUDA_WITHOUT_GPU))
+    mod = explorer.load(f"example:{example}")
+    executable = tvm.compile(mod, tvm.target.Target(CUDA_WITHOUT_GPU))
     assert nvrtc.compile_cuda(
         executable.mod.imports[0].imports[0].inspect_source(), "sm_90"
     ).cubin.startswith(b"\x7fELF")

@@ -7,7 +7,12 @@ import pytest
 
 import explorer
 from benchmarks.resnet import resnet
+from explorer.compiler.live.targets import CUDA_WITHOUT_GPU
+from explorer.devices.simulated import Simulator
+from explorer.running.program import Program
+from explorer.worker import Monitor
 from tests import kit
+from tests.cases import paged_llm
 from tests.kit import CASES, script, tensor
 
 KERNELS = json.loads((CASES / "kernels/kernels.json").read_text())
@@ -71,7 +76,29 @@ def test_it_refuses_what_is_about_time_and_is_never_chosen_for_you():
     assert reply["auto"] != "simulator" and "simulator" in [each["name"] for each in reply["devices"]]
 
 
-def test_resnet_is_clean_and_what_the_budget_left_out_is_said():
-    result = explorer.run(resnet(18, 40), device="simulator")
+def test_a_narrow_resnet_is_clean():
+    result = explorer.run(resnet(18, size=40, width=4), device="simulator")
     assert_clean(result)
     assert all(each["accesses"] for each in result.kernels)
+
+
+def test_what_the_budget_leaves_out_is_said():
+    params = f"x: {tensor(2, 20_000)}, w: {tensor(20_000, 2)}"
+    result = explorer.run(script(params, "y = R.matmul(x, w)"), device="simulator")
+    assert_clean(result)
+    assert "Only part of matmul was simulated" in repr(result)
+
+
+def test_the_paged_llms_kernels_have_one_hazard_which_is_real():
+    mod, weights = paged_llm.export(CUDA_WITHOUT_GPU)
+    device = Simulator()
+    program = Program(mod, device, "{}", Monitor())
+    vm, _ = program.load()
+    tokens, logits = paged_llm.generate(vm, device.handle, weights, count=3)
+    (hazard,) = device.observed.hazards.values()
+    assert "thread 448 of block 0 reads position_map[14], outside its 14 elements" in hazard.message
+    # DLight splits the loop by 1,024, and its guard goes into the blocks, below the `if` that loads.
+    text = program.lowered_module()[hazard.kernel].script()
+    assert text.index("T.int64(1024), thread=") < text.index("if position_map[") < text.index("T.where(")
+    assert {"batch_decode_paged_kv", "batch_prefill_ragged_kv"} <= device.observed.accesses.keys()
+    np.testing.assert_allclose(logits, paged_llm.reference(weights, tokens[:-1])[-4:], atol=1e-4)

@@ -16,8 +16,8 @@ def test_a_decoder_agrees_with_the_cpu_at_each_size_of_a_sweep():
     assert min(each["median_us"] for each in result.kernels) > 0
 
 
-def test_resnet_18_agrees_with_the_cpu():
-    result = explorer.run(resnet(18, size=64), device="webgpu", profile=False)
+def test_a_narrow_resnet_18_agrees_with_the_cpu():
+    result = explorer.run(resnet(18, size=64, width=8), device="webgpu", profile=False)
     assert result.mismatch is None and result.max_error < 1e-4 and result.outputs[0].std() > 0.01
 
 

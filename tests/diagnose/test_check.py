@@ -1,19 +1,19 @@
 import json
 import math
 import random
+import re
 
 import numpy as np
 import pytest
-import tvm
-from tvm import relax
 
 import explorer
-from explorer.compiler.live import release
 from explorer.running import tolerance
 from tests import kit
 from tests.kit import CASES, RELEASE, script, tensor
 
 FAULTS = [case for case in json.loads((CASES / "faults/faults.json").read_text()) if RELEASE in case["tvm"]]
+# Waiting for a time limit is the same on every release.
+FAULTS = [case for case in FAULTS if RELEASE == "0.27" or "timeout" not in case]
 
 
 @pytest.mark.parametrize("case", FAULTS, ids=lambda case: case["file"])
@@ -34,13 +34,15 @@ def test_the_examples_are_ok(example):
     assert explorer.check(f"example:{example}").verdict == "ok"
 
 
-def test_the_decoder_is_ok(decoder):
-    assert explorer.check(decoder[0].after).verdict == "ok"
+def test_the_decoder_is_ok():
+    assert explorer.check(kit.tiny_decoder(1)).verdict == "ok"
 
 
 @pytest.mark.download
 def test_minilm_is_ok(minilm_path):
-    assert explorer.check(minilm_path).verdict == "ok"
+    result = explorer.check(minilm_path, target="cuda")
+    assert result.verdict == "ok" and "have no hazard" in result.message, result
+    assert "Not everything" not in result.message
 
 
 def test_rounding_and_new_signatures_are_no_fault():
@@ -82,28 +84,13 @@ def test_a_failure_in_codegen_is_traced_to_its_source_operator():
     assert "Code generation fails" in result.message
 
 
-@pytest.mark.parametrize(("seed", "layers"), [(1, 1), (2, 4)])
-def test_a_planted_fault_is_found_in_a_logarithmic_number_of_builds(seed, layers):
-    mod, chance = kit.tiny_decoder(layers), random.Random(seed)
-    bindings = mod["main"].body.blocks[0].bindings
-    victim = chance.choice(
-        [each for each in bindings if getattr(getattr(each.value, "op", None), "name", "") == "relax.add"]
-    )
-    name = str(release.variable_name(victim.var))
+def test_a_planted_fault_is_found_in_a_logarithmic_number_of_builds():
+    layers = (f"m{n} = R.matmul(h{n}, w); h{n + 1} = R.add(m{n}, h{n})" for n in range(12))
+    mod, chance = script(f"h0: {tensor(4, 4)}, w: {tensor(4, 4)}", "\n".join(layers), True), random.Random(1)
+    name = f"h{chance.randrange(1, 12)}"
 
     def plant(mod):
-        function = mod["main"]
-        swapped = [
-            relax.VarBinding(each.var, relax.op.subtract(*each.value.args))
-            if release.variable_name(each.var) == name
-            else each
-            for each in function.body.blocks[0].bindings
-        ]
-        builder = relax.BlockBuilder()
-        builder.begin_scope(function.params)
-        body = builder.normalize(relax.SeqExpr([relax.DataflowBlock(swapped)], function.body.body))
-        builder.end_scope()
-        return tvm.IRModule({"main": release.with_body(function, body)})
+        return explorer.load(re.sub(rf"( {name}: .* = R\.)add", r"\1subtract", mod.script()))
 
     passes = [f"SetFunctionAttribute('main', 'round', {number})" for number in range(48)]
     passes.insert(chance.randrange(48), plant)

@@ -39,7 +39,7 @@ def test_a_kernel_that_the_simulator_cannot_run_is_not_counted_as_checked():
 
 def test_generated_integers_vary_so_that_a_wrong_column_of_packed_weights_shows():
     unpack = "T.Cast('float32', (w[k, j // 8] >> T.Cast('uint32', j % 8 * 4)) & T.uint32(15))"
-    body = f"for j in range(16):\n    y[j] = T.float32(0)\n    for k in range(4):\n        y[j] += x[k] * {unpack}"
+    body = f"for j, k in T.grid(16, 4):\n    y[j] = T.Select(k == 0, T.float32(0), y[j]) + x[k] * {unpack}"
     text = kernel_text(body, x=4, w=np.zeros((4, 2), "uint32"), y=16)
 
     def wrong_column(mod):
@@ -56,7 +56,8 @@ def test_a_long_sum_in_sixteen_bits_is_no_fault_in_another_order(dtype):
 
 
 def test_reduce_shrinks_a_kernel_to_the_statements_that_show_the_fault(tmp_path):
-    body = "for i in range(64):\n    z[i] = T.exp(x[i])\nfor i in range(64):\n    z[i] += x[i]\n    y[i] = x[i + 60]"
+    loop = "for i in range(64):\n    "
+    body = f"{loop}z[i] = T.exp(x[i])\n{loop}z[i] += x[i]\n    y[i] = x[i + 60]"
     (tmp_path / "k.py").write_text(kernel_text(body, x=64, y=64, z=64))
     assert kit.command_json("reduce", tmp_path / "k.py", "-o", tmp_path / "repro.py")["verdict"] == "hazard"
     kept = (tmp_path / "repro.py").read_text()

@@ -43,7 +43,8 @@ def test_random_expressions_give_what_the_cpu_gives(dtype, data):
     kernel = kit.parsed(kit.kernel_text(f"for i, j in T.grid({ROWS}, {COLUMNS}):{body}", a=a, b=b, out=out))
     expected = kit.on_cpu(kernel, a, b, out)[-1]
     for target in (None, "llvm"):
-        assert not kit.simulate(kernel, a, b, found := np.zeros_like(out), target=target).hazards
+        found = np.zeros_like(out)
+        assert not kit.simulate(kernel, a, b, found, target=target).hazards
         np.testing.assert_allclose(found, expected, *((1e-4, 1e-5) if "float" in dtype else (0, 0)))
 
 

@@ -15,6 +15,7 @@ KERNELS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("name", KERNELS)
 def test_a_missing_barrier_is_a_race_exactly_when_another_order_changes_the_result(name):
     params, call, rule, needed = KERNELS[name]

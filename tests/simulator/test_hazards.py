@@ -15,26 +15,44 @@ X = np.arange(64, dtype="f")
 
 # What each thread does, and the hazard's kind, its buffer and words from its message.
 HAZARDS = {
-    "read after write": (f"{TILE}s[t] = x[t]; y[t] = s[63 - t]", "race", "s", "thread 63 of block 0 writes it"),
+    "read after write": (
+        f"{TILE}s[t] = x[t]; y[t] = s[63 - t]",
+        "race",
+        "s",
+        "thread 63 of block 0 writes it",
+    ),
     "in dynamic memory": (f"{DYNAMIC}s[t] = x[t]; y[t] = s[63 - t]", "race", "s", "No barrier lies between"),
     "within a warp": (f"{TILE}s[t] = x[t]; y[t] = s[t ^ 1]", "race", "s", "thread 0 of block 0 reads s[1]"),
-    "write after read": (f"{TILE}s[t] = x[t]; {SYNC}; y[t] = s[63 - t]; s[t] = x[0]", "race", "s", "reads it"),
+    "write after read": (
+        f"{TILE}s[t] = x[t]; {SYNC}; y[t] = s[63 - t]; s[t] = x[0]",
+        "race",
+        "s",
+        "reads it",
+    ),
     "write after write": ("y[t // 2] = x[t]", "race", "y", "y[0]"),
     "beside an atomic": ("T.evaluate(T.cuda.atomic_add(y.data, x[t])); x[t] = y[0]", "race", "y", "updates"),
     "past the end": ("y[t] = x[t + 1]", "out-of-bounds", "x", "thread 63 of block 0 reads x[64]"),
     "before the start": (f"{TILE}s[t - 1] = x[t]", "out-of-bounds", "s", "s[-1]"),
     "by a loaded index": ("y[t] = x[T.Cast('int32', x[t]) * 2]", "out-of-bounds", "x", "thread 32"),
-    "a vector store": ("if t < 8:\n    y[T.Ramp(t * 4 + 1, 1, 4)] = x[T.Ramp(t * 4, 1, 4)]", "misaligned", "y", "y[1]"),
+    "a vector store": (
+        "if t < 8:\n    y[T.Ramp(t * 4 + 1, 1, 4)] = x[T.Ramp(t * 4, 1, 4)]",
+        "misaligned",
+        "y",
+        "y[1]",
+    ),
     "a local": (f"{LOCAL}r[0] = x[t]; y[t] = r[0] + r[1]", "uninitialized", "r", "r[1]"),
     "half a tile": (f"{TILE}if t < 32:\n    s[t] = x[t]\n{SYNC}; y[t] = s[t]", "uninitialized", "s", "s[32]"),
     "a shuffle in a branch": (f"if t < 8:\n    {SHUFFLE}", "uninitialized", None, "thread 7"),
     "an uneven loop": (f"for i in range(t // 32 + 1):\n    {SYNC}", "divergent-barrier", None, "only 32 of"),
-}  # fmt: skip
+}
 # What each thread does, and what that leaves in `y`.
 HARMLESS = {
     "a barrier": (f"{TILE}s[t] = x[t]; {SYNC}; y[t] = s[63 - t]", X[::-1]),
     "dynamic memory": (f"{DYNAMIC}s[t] = x[t]; {SYNC}; y[t] = s[63 - t]", X[::-1]),
-    "a warp's barrier": (f'{TILE}s[t] = x[t]; T.tvm_storage_sync("warp"); y[t] = s[t ^ 1]', np.arange(64) ^ 1),
+    "a warp's barrier": (
+        f'{TILE}s[t] = x[t]; T.tvm_storage_sync("warp"); y[t] = s[t ^ 1]',
+        np.arange(64) ^ 1,
+    ),
     "the same value": ("y[t // 2] = x[t // 2]", X * (X < 32)),
     "atomics": ("T.evaluate(T.cuda.atomic_add(y.data, x[t]))", X.sum() * (X == 0)),
     "a guarded load": ("y[t] = T.if_then_else(t < 63, x[t + 1], T.float32(0))", np.roll(X, -1)),
@@ -42,7 +60,7 @@ HARMLESS = {
     "a shuffle": (SHUFFLE, X + (X % 32 < 31)),
     "a while loop": ("y[t] = x[t]\nwhile y[t] > T.float32(4):\n    y[t] = y[t] - T.float32(5)", X % 5),
     "a barrier that all or none reach": (f"if b == 1:\n    {SYNC}\ny[t] = x[t]", X),
-}  # fmt: skip
+}
 
 
 def simulate(body, blocks=1, **conditions):
