@@ -43,7 +43,7 @@ export function AccessTable({ run, link }: { run: RunReport; link: Link }) {
         <tr>
           <td>
             {link(name, <code>{name}</code>, "link") || <code>{name}</code>}
-            <div class="quiet">{operators.join(", ")}</div>
+            <div class="quiet">{operators.filter((each) => each !== name).join(", ")}</div>
           </td>
           <td>{calls}</td>
           {cell(accesses, "sectors")}
