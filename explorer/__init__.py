@@ -3,8 +3,11 @@
 from explorer.api.checking import check
 from explorer.api.running import run
 from explorer.api.tracing import load, open_trace, record, trace
+from explorer.compiler import schedule_inputs as _schedule_inputs
 from explorer.hosts.notebook import explore, load_ipython_extension
 from explorer.model.errors import InputError, RunError
+
+_schedule_inputs.install()
 
 __all__ = [
     "InputError",

@@ -8,11 +8,15 @@ from __future__ import annotations
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
+from explorer.analysis.kernels.details import kernel_changes
 from explorer.analysis.kernels.effects import Effects, effects_of
+from explorer.analysis.kernels.inventory import Inventory
 from explorer.analysis.kernels.reading import read_kernel
+from explorer.analysis.kernels.wording import KernelChange
 from explorer.analysis.relax.dataflow import Flow, direct_callees, trace_flow
 from explorer.analysis.relax.diff import FunctionDiff, Note, attribute_notes, diff_functions, diff_kernels
 from explorer.analysis.relax.inlining import Lookup
@@ -38,12 +42,16 @@ Follow = Callable[[str], Mapping[Id, Id]]
 
 @dataclass(frozen=True)
 class FunctionChange:
-    """A function that was added (`before` is None), removed (`after` is None) or changed."""
+    """A function that was added (`before` is None), removed (`after` is None) or changed.
+
+    `details` works out what changed inside a kernel.
+    """
 
     name: str
     before: Entry | None
     after: Entry | None
     diff: FunctionDiff
+    details: Callable[[], tuple[KernelChange, ...]] = field(default=tuple, compare=False)
 
     @property
     def status(self) -> str:
@@ -123,6 +131,18 @@ class AnalysisCache:
             lambda found: len(found.lines),
         )
 
+    def inventory(self, function: FunctionId) -> Inventory:
+        return self.once(
+            ("inventory", function),
+            lambda: Inventory(self.prim_func(function)),
+            lambda found: len(found.leaves),
+        )
+
+    def details(self, old: FunctionId, new: FunctionId) -> tuple[KernelChange, ...]:
+        return self.once(
+            ("details", old, new), lambda: kernel_changes(self.inventory(old), self.inventory(new)), len
+        )
+
     def effects(self, function: FunctionId) -> Effects:
         return self.once(("effects", function), lambda: effects_of(self.prim_func(function)))
 
@@ -178,7 +198,17 @@ class AnalysisCache:
             lambda: self._diff_entries(before, old, after, new, follow),
             lambda found: len(found.matching.pairs) + len(found.changes),
         )
+        if old.kind == new.kind == "tir":
+            return FunctionChange(
+                name, old, new, diff, partial(self._inside, old.function, new.function, diff)
+            )
         return FunctionChange(name, old, new, diff)
+
+    def _inside(self, old: FunctionId, new: FunctionId, diff: FunctionDiff) -> tuple[KernelChange, ...]:
+        blocks = ([each.name for each in self.inventory(side).blocks] for side in (old, new))
+        if (found := self.details(old, new)) or diff.notes or diff.changes or next(blocks) != next(blocks):
+            return found
+        return (KernelChange("rewritten", None, "what changed does not show in its TVMScript"),)
 
     def _diff_entries(
         self, before: Module, old: Entry, after: Module, new: Entry, follow: Follow | None

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from explorer.analysis.cache import AnalysisCache, FunctionChange, ModuleDiff
-from explorer.analysis.kernels.structure import parts_of
+from explorer.analysis.kernels.outline import outline_of
+from explorer.analysis.kernels.pairing import extent_of
 from explorer.analysis.relax.notation import annotation_text
 from explorer.analysis.textdiff import diff_plain
 from explorer.analysis.timeline import Timeline
@@ -83,6 +84,5 @@ def _skeleton(analyses: AnalysisCache, entry: Entry) -> object:
     """Releases print the same PrimFunc differently, so only its buffers and loop nest are compared."""
     kernel = analyses.kernel(entry)
     buffers = sorted(annotation_text(param.annotation) for param in kernel.params) if kernel else []
-    return buffers, [
-        (part.kind, part.depth, part.label) for part in parts_of(analyses.prim_func(entry.function))
-    ]
+    rows = outline_of(analyses.inventory(entry.function))
+    return buffers, [(row.kind, row.depth, [(e.kind, extent_of(e)) for e in row.loops]) for row in rows]

@@ -1,10 +1,11 @@
 """A step's changes for reading: grouped by kind, with the same change in every layer listed once."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from explorer.analysis.cache import KIND_NAMES, FunctionChange, ModuleDiff
+from explorer.analysis.kernels.wording import KernelChange
 from explorer.analysis.relax.diff import ANNOTATION_KINDS, KINDS, BindingChange, FunctionDiff
 from explorer.analysis.relax.dims import symbols_in
 from explorer.analysis.relax.notation import full_title, title
@@ -12,6 +13,7 @@ from explorer.analysis.relax.table import RETURN
 from explorer.model.annotation import Annotation
 
 MODULE = "(module)"
+NEW_BODY = "a new body"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +25,7 @@ class ChangeRecord:
     before: str | None
     after: str | None
     binding: BindingChange | None = None
+    details: Callable[[], tuple[KernelChange, ...]] = tuple
 
 
 @dataclass
@@ -32,6 +35,7 @@ class Row:
     before: str | None
     after: str | None
     targets: list[tuple[str, BindingChange | None]] = field(default_factory=list)
+    details: Callable[[], tuple[KernelChange, ...]] = tuple
 
 
 @dataclass
@@ -49,6 +53,11 @@ def attribute_label(kind: str, before: str | None, after: str | None) -> str:
     return "attribute added" if before is None else "attribute removed"
 
 
+def gist(details: Sequence[KernelChange], most: int = 3) -> str:
+    more = len(details[most:])
+    return "; ".join(each.message for each in details[:most]) + f"; and {more} more" * bool(more)
+
+
 def whole_function_records(function: FunctionChange) -> Iterator[ChangeRecord]:
     name, diff = function.name, function.diff
     entry = function.after or function.before
@@ -59,14 +68,17 @@ def whole_function_records(function: FunctionChange) -> Iterator[ChangeRecord]:
     elif function.status == "removed":
         yield ChangeRecord(name, "removed", what, None)
     elif not diff.changes and not diff.notes:
-        yield ChangeRecord(name, "rewritten", what, "a new body")
-    yield from (ChangeRecord(name, note.kind, note.before, note.after) for note in diff.notes)
+        yield ChangeRecord(name, "rewritten", what, NEW_BODY, None, function.details)
+    for note in diff.notes:
+        yield ChangeRecord(name, note.kind, note.before, note.after, None, function.details)
 
 
 def records(diff: ModuleDiff) -> Iterator[ChangeRecord]:
     for function in diff.functions:
         for change in function.diff.changes:
-            yield ChangeRecord(function.name, change.kind, *function.diff.sides(change), change)
+            yield ChangeRecord(
+                function.name, change.kind, *function.diff.sides(change), change, function.details
+            )
         yield from whole_function_records(function)
     yield from (ChangeRecord(MODULE, note.kind, note.before, note.after) for note in diff.notes)
 
@@ -95,7 +107,9 @@ def group(diff: ModuleDiff) -> list[Group]:
         *(ChangeRecord(MODULE, note.kind, note.before, note.after) for note in diff.notes),
     ]:
         label = attribute_label(record.kind, record.before, record.after)
-        row = Row(record.function, label, record.before, record.after, [(record.function, None)])
+        row = Row(
+            record.function, label, record.before, record.after, [(record.function, None)], record.details
+        )
         functions[record.kind][len(functions[record.kind])] = row
     groups = []
     for kind, rows in bindings.items():

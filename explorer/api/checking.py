@@ -11,7 +11,7 @@ from explorer.api.trace import Trace
 from explorer.compiler.history import History, target_text
 from explorer.compiler.options import options_text
 from explorer.diagnose.verdict import DEFAULT_TIMEOUT, Case, Verdict
-from explorer.frontends.source import as_source
+from explorer.frontends.source import with_primitives
 from explorer.views import markup
 
 
@@ -57,8 +57,9 @@ def check(
     from explorer.diagnose import check as diagnosis
     from explorer.running import launch
 
+    source, passes = with_primitives(mod, passes)
     case = Case(
-        as_source(mod),
+        source,
         passes,
         target_text(target) or opening.DEFAULT_TARGET,
         options_text(options),

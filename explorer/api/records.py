@@ -1,13 +1,16 @@
 """The small results that steps give: changes, findings, lineages and explanations."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from explorer.analysis import grouping
 from explorer.analysis.cache import ModuleDiff
+from explorer.analysis.kernels.wording import KernelChange
 from explorer.views import markup
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(frozen=True, repr=False)
 class Change:
     """`binding` is None for a change to a whole function.
 
@@ -20,30 +23,55 @@ class Change:
     before: str | None
     after: str | None
 
+    @property
+    def details(self) -> list["Change"]:
+        """For a PrimFunc, the changes inside it. They are worked out when first asked for."""
+        return [ChangeInside(self.function, each) for each in vars(self).get("_inside", tuple)()]
+
+    def __getstate__(self) -> dict[str, Any]:
+        inside = vars(self).get("_inside", tuple)
+        return vars(self) | {"_inside": partial(tuple, inside())}
+
     def __repr__(self) -> str:
         where = self.function if self.binding is None else f"{self.function}.{self.binding}"
+        inside = grouping.gist(vars(self).get("_inside", tuple)())
+        if inside and self.after == grouping.NEW_BODY:
+            return f"<{self.kind} {where}: {inside}>"
         label = "" if self.binding else grouping.attribute_label(self.kind, self.before, self.after)
         sides = " → ".join(filter(None, (self.before, self.after)))
-        return f"<{self.kind} {where}: {': '.join(filter(None, (label, sides)))}>"
+        return (
+            f"<{self.kind} {where}: {': '.join(filter(None, (label, sides)))}{f'; {inside}' * bool(inside)}>"
+        )
 
     def _repr_html_(self) -> str:
         return markup.display([repr(self)[1:-1]])
+
+
+class ChangeInside(Change):
+    """`binding` is the loop, block or buffer that `message` is about, if there is one."""
+
+    message: str
+
+    def __init__(self, function: str, inside: KernelChange) -> None:
+        super().__init__(function, inside.subject, inside.kind, inside.before, inside.after)
+        vars(self)["message"] = inside.message
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} in {self.function}: {self.message}>"
+
+
+def _change(record: grouping.ChangeRecord) -> Change:
+    binding = (record.binding.variable.name or "_") if record.binding else None
+    change = Change(record.function, binding, record.kind, record.before, record.after)
+    vars(change)["_inside"] = record.details  # It is no field, so it takes no part in equality or `asdict`.
+    return change
 
 
 class Changes(list[Change]):
     """A list that displays itself grouped by kind."""
 
     def __init__(self, diff: ModuleDiff) -> None:
-        super().__init__(
-            Change(
-                record.function,
-                (record.binding.variable.name or "_") if record.binding else None,
-                record.kind,
-                record.before,
-                record.after,
-            )
-            for record in grouping.records(diff)
-        )
+        super().__init__(map(_change, grouping.records(diff)))
         self._diff = diff
 
     def _repr_html_(self) -> str:

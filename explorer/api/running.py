@@ -36,7 +36,7 @@ class RunResult:
         self.kernels: list[dict[str, Any]] = [
             asdict(each) | {"accesses": list(map(asdict, each.accesses))} for each in data.kernels
         ]
-        self.hazards = [asdict(hazard) for hazard in data.hazards]
+        self.hazards = [{k: v for k, v in vars(each).items() if k != "places"} for each in data.hazards]
         self.values = [
             {"function": each.place[0], **{k: v for k, v in asdict(each).items() if k != "place"}}
             for each in data.values

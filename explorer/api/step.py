@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.lineage import BindingRef, Lineages
 from explorer.analysis.relax.notation import title
+from explorer.api.progress import monitoring
 from explorer.api.records import Changes, Event, Finding, Lineage, SourceOperator, Text
-from explorer.compiler.invocations import action_start, invocations_to
+from explorer.compiler.history import History
+from explorer.compiler.invocations import invocations_to
+from explorer.compiler.kernel_edits import question_at, step_before
+from explorer.compiler.loadable import InMemory
 from explorer.model.errors import InputError
-from explorer.model.trace import Archive, Module, StepRecord
+from explorer.model.trace import Action, Archive, Module, StepRecord
 from explorer.views import markup, terminal
 from explorer.views.workspace import BranchAnalysis, Workspace
+
+if TYPE_CHECKING:
+    from explorer.api.trace import Trace
 
 
 class SavedModule(Mapping[str, str]):
@@ -65,10 +73,7 @@ class Step:
     @property
     def before(self) -> Any:
         """The IRModule that the pass received. A saved trace gives its functions' text instead."""
-        all_steps = self._branch.steps
-        made = (at for at in range(self.index - 1, -1, -1) if all_steps[at].after == self._record.before)
-        action = all_steps[action_start(all_steps, self.index)].action
-        return self._module(self._record.before, next(made, action.base if action else 0))
+        return self._module(self._record.before, step_before(self._branch.steps, self.index))
 
     @property
     def after(self) -> Any:
@@ -95,6 +100,21 @@ class Step:
         """What a lens says of one function at this step."""
         reading = self._branch.reading(self.index, self._branch.main_function(self.index, function), lens)
         return Text(terminal.reading_summary(reading))
+
+    def schedule(self, kernel: str) -> Trace:
+        """The primitives that this pass applied to one kernel. The trace's notice says what chose them."""
+        from explorer.api.trace import Trace
+        from explorer.compiler.live.engine import LocalEngine
+
+        engine = self._branch.history.live("replay a schedule")
+        question = question_at(self._branch.steps, self.index, kernel)
+        with monitoring() as monitor:
+            found, before = engine.schedule_of(question, monitor), self.before
+            source = InMemory(type(before)({kernel: before[kernel]}), kernel)
+            requests = [(Action("schedule", kernel, python=found.code), None)] * bool(found.code)
+            history = History.start(LocalEngine(), source, requests, None, monitor)
+        history.contents = replace(history.contents, notices=(found.about,))
+        return Trace(history)
 
     def lineage(self, name: str, function: str | None = None) -> Lineage:
         """Follow a binding both ways. Given a kernel's name instead, follow every call of it."""

@@ -12,7 +12,7 @@ from explorer.api.progress import monitoring
 from explorer.api.trace import NOTHING_RECORDED, Trace
 from explorer.compiler.history import target_text
 from explorer.compiler.options import options_text
-from explorer.frontends.source import as_source, name_source
+from explorer.frontends.source import as_source, name_source, with_primitives
 
 
 def load(source: Any, module: str | None = None) -> Any:
@@ -40,14 +40,14 @@ def trace(
 ) -> Trace:
     """Run `passes`, and then all that `tvm.compile` runs for `target`; with neither, for "llvm".
 
-    `mod` is anything that `load` takes. A pass is a name, a TVM pass or a function of a module;
+    `mod` is anything that `load` takes; a Schedule gives a step for each primitive.
+    A pass is a name, a TVM pass or a function of a module;
     "zero", "default" and "fusing" name TVM's pipelines. `options` holds PassContext's arguments
     and configuration keys. With `isolate`, named passes run in a worker, where a crash is harmless.
     """
+    source, passes = with_primitives(mod, passes)
     with monitoring() as monitor:
-        history = opening.start(
-            as_source(mod), passes, target_text(target), options_text(options), isolate, monitor
-        )
+        history = opening.start(source, passes, target_text(target), options_text(options), isolate, monitor)
     if monitor.interrupted:
         history.live("").close()
         raise KeyboardInterrupt
@@ -60,7 +60,6 @@ def record(path: str | os.PathLike[str] | None = None) -> Iterator[Trace]:
 
     With `path`, each pass is written there as it runs, so the trace survives a crash of this process.
     """
-    from explorer.compiler.live.hooks import listening
     from explorer.compiler.live.recording import Recording
 
     with contextlib.nullcontext() if path is None else tracefile.GrowingFile(path) as growing:
@@ -68,13 +67,13 @@ def record(path: str | os.PathLike[str] | None = None) -> Iterator[Trace]:
         result = Trace(recording.history)
         result._recording = True
         try:
-            with listening(recording.recorder):
+            with recording.listening():
                 yield result
         finally:
             result._recording = False
             if recording.journal:
                 recording.journal.end()
-    if not recording.recorder.roots:
+    if recording.is_empty:
         warnings.warn(f"{NOTHING_RECORDED} Passes in other processes are not seen.", stacklevel=3)
 
 

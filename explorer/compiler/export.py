@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import resources
 
 from explorer.compiler.invocations import Invocation
+from explorer.compiler.kernel_edits import KERNEL_ACTIONS
 from explorer.compiler.options import split_options
 from explorer.model import known_passes
 from explorer.model.trace import Action
@@ -31,22 +32,40 @@ class StopAfter:
 
 
 def to_python(invocations: Sequence[Invocation]) -> str:
-    """Statements that take `mod` along the legs. A whole build leaves `executable`."""
+    """Statements that take `mod` through the invocations. A whole build leaves `executable`."""
     body: list[str] = []
     target = None
     for invocation in invocations:
-        if invocation.action.target not in (None, target):
+        if invocation.action.target not in (None, target) and invocation.action.kind not in KERNEL_ACTIONS:
             target = invocation.action.target
             body.append(f"target = tvm.target.Target({_target(str(target))!r})")
         body += _statements(invocation)
     code = "\n".join(body)
     stops = any(invocation.path for invocation in invocations)
     head = ["from contextlib import suppress"] * stops + ["import tvm", "from tvm import relax"]
+    head += ["from tvm.script import tirx as T"] * bool(re.search(r"^.*sch\..*\bT\.", code, re.MULTILINE))
     head += ["from tvm.s_tir import dlight"] * ("dlight." in code)
     # On TVM 0.27, LazyTransformParams uses this module without importing it.
     head += ["import tvm.relax.op.vm"] * (known_passes.LAZY_PARAMETERS in code)
     definitions = [STOP_AFTER] * stops + _edits(code)
     return "\n\n".join(part.strip("\n") + "\n" for part in ["\n".join(head), *definitions, code] if part)
+
+
+def kernel_script(text: str, schedule: str, target: str) -> str:
+    """A program that needs only TVM, and builds one kernel."""
+    lines = [
+        "import tvm",
+        "from tvm.script import tirx as T\n",
+        f"kernel = tvm.script.from_source({as_literal(text.strip())})",
+        *(
+            ["sch = tvm.s_tir.Schedule(kernel)", schedule.strip(), 'kernel = sch.mod["main"]']
+            if schedule
+            else []
+        ),
+        f"\ntarget = tvm.target.Target({_target(target)!r})",
+        'executable = tvm.compile(kernel.with_attr("global_symbol", "main"), target)',
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def _target(text: str) -> object:
@@ -68,8 +87,27 @@ def _call(action: Action) -> str:
     return f"passes[{action.text!r}](mod)"
 
 
+def _kernel_statements(action: Action) -> list[str]:
+    place, code, mark = (
+        f"mod[{action.text!r}]",
+        (action.python or "").strip(),
+        '.with_attr("tirx.is_scheduled", True)',
+    )
+    if action.kind == "kernel":
+        return [f"{place} = tvm.script.from_source({as_literal(code)}){mark}"]
+    if not action.text:
+        return ["sch = tvm.s_tir.Schedule(mod)", code, "mod = sch.mod"]
+    return [f"sch = tvm.s_tir.Schedule({place})", code, f'{place} = sch.mod["main"]{mark}']
+
+
+def as_literal(text: str) -> str:
+    return repr(text) if "'''" in text or "\\" in text or "\r" in text else f"'''\n{text}\n'''"
+
+
 def _statements(invocation: Invocation) -> list[str]:
     action = invocation.action
+    if action.kind in KERNEL_ACTIONS:
+        return _kernel_statements(action)
     own, config = split_options(action.options)
     arguments = [f"{key}={value!r}" for key, value in own.items()]
     arguments += [f"config={config!r}"] * bool(config) + ["instruments=[stop]"] * bool(invocation.path)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from explorer.compiler.invocations import Invocation, invocations_to
+from explorer.compiler.kernel_edits import KERNEL_ACTIONS, FoundSchedule, ScheduleQuestion
 from explorer.compiler.loadable import Loadable, Serialised
 from explorer.compiler.passlist import PassInfo, parse_passes
 from explorer.model import known_passes
@@ -51,6 +52,8 @@ class Engine(Protocol):
         self, module: Module, invocations: Sequence[Invocation], monitor: Monitor, only_tir: bool
     ) -> Serialised: ...
 
+    def schedule_of(self, question: ScheduleQuestion, monitor: Monitor) -> FoundSchedule: ...
+
     def passes(self) -> tuple[list[PassInfo], dict[str, str]]: ...
 
     def close(self) -> None: ...
@@ -67,6 +70,12 @@ def requests_for(passes: Any, target: str | None, options: str) -> list[Request]
     for each in [passes] if single else passes:
         if isinstance(each, str):
             requests += [(Action("pass", call.text, 0, target, options), None) for call in parse_passes(each)]
+        elif isinstance(each, Action):
+            requests.append((replace(each, target=target, options=options), None))
+        elif hasattr(each, "get_sblock"):
+            from explorer.compiler.live.schedules import traced_code
+
+            requests.append((Action("schedule", "", 0, target, options, traced_code(each.trace)), None))
         elif callable(each):
             info = None if isinstance(each, type) else getattr(each, "info", None)
             name = str(info.name) if info else getattr(each, "__name__", type(each).__name__)
@@ -147,7 +156,9 @@ class History:
         self.contents = replace(self.contents, current=self.named(name).name)
 
     def given(self, action: Action) -> Any:
-        """The pass object that an action applied, or else its text."""
+        """What `requests_for` takes to do it again."""
+        if action.kind in KERNEL_ACTIONS:
+            return action
         return next((given for known, given in self.objects if known is action), action.text)
 
     def can_undo(self, name: str) -> bool:
@@ -198,10 +209,13 @@ class History:
             )
         return self.engine
 
-    def apply(self, requests: list[Request], index: int | None, monitor: Monitor) -> int:
+    def apply(
+        self, requests: list[Request], index: int | None, monitor: Monitor, name: str | None = None
+    ) -> int:
         """Run the requests from step `index`, or from the end, and return the step that they end on.
 
-        They stop at the first failure. Starting anywhere but at the end makes a new branch.
+        They stop at the first failure. Starting anywhere but at the end makes a new branch,
+        and so does giving it a `name`.
         """
         engine = self.live("run passes")
         for action, given in requests:
@@ -213,11 +227,17 @@ class History:
             added = engine.perform(steps[base].result, invocations_to(steps, base), action, given, monitor)
             if given is not None and added[0].action:
                 self.objects.append((added[0].action, given))
-            self._extend(base, added)
-            index = None
+            self._extend(base, added, name)
+            index = name = None
             if any(step.error and step.depth == 0 for step in added):
                 break
         return last_outer(self.branch.steps)
+
+    def apply_as_one(self, requests: list[Request], index: int, monitor: Monitor, name: str) -> None:
+        """One undo takes all of them back."""
+        count = len(self._done)
+        self.apply(requests, index, monitor, name)
+        self._done[count:] = [replace(self._done[count], after=self._done[-1].after)]
 
     def export(self, branch: Branch, index: int, monitor: Monitor, only_tir: bool = False) -> Serialised:
         engine = self.live("be run or checked")
@@ -225,13 +245,16 @@ class History:
             branch.steps[index].result, invocations_to(branch.steps, index), monitor, only_tir
         )
 
-    def _extend(self, base: int, added: list[StepRecord]) -> None:
+    def _extend(self, base: int, added: list[StepRecord], stem: str | None) -> None:
         branch, steps = self.branch, self.branch.steps
-        if subtree_end(steps, base) == len(steps) and steps[base].error is None:
+        if subtree_end(steps, base) == len(steps) and steps[base].error is None and not stem:
             edit = _Edit(branch, Branch(branch.name, (*steps, *added)), branch.name, base)
         else:
             taken = {each.name for each in self.contents.branches}
-            name = next(each for each in map("branch {}".format, itertools.count(2)) if each not in taken)
+            numbered = (f"{stem or 'branch'} {number}" for number in itertools.count(2))
+            name = next(
+                each for each in itertools.chain([stem] if stem else [], numbered) if each not in taken
+            )
             edit = _Edit(None, Branch(name, (*cut_after(steps, base), *added)), branch.name, base)
         self._done.append(edit)
         self._undone = [each for each in self._undone if each.after.name != edit.after.name]

@@ -1,7 +1,7 @@
 """The actions that lead from a trace's input to one of its steps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from explorer.model import known_passes
 from explorer.model.trace import Action, Module, StepRecord, ancestors
@@ -37,7 +37,9 @@ def invocations_to(steps: Sequence[StepRecord], index: int, whole: bool = False)
             done = [at for at in range(start, index) if steps[at].after == steps[index].before]
             index = done[-1] if done else min(action.base, start - 1)
             continue
-        if whole or (index == start and action.kind != "build"):
+        if action.kind == "schedule":
+            invocations.append(Invocation(whole_schedule(steps, start, None if whole else index)))
+        elif whole or (index == start and action.kind != "build"):
             invocations.append(Invocation(action))
         else:
             path = path_of(steps, index)
@@ -47,9 +49,21 @@ def invocations_to(steps: Sequence[StepRecord], index: int, whole: bool = False)
     return invocations[::-1]
 
 
+def whole_schedule(steps: Sequence[StepRecord], start: int, last: int | None = None) -> Action:
+    """The schedule that begins at `start`, up to the step `last`. Whole, it keeps the user's own text."""
+    action = steps[start].action
+    assert action is not None
+    end = next((at for at in range(start + 1, len(steps)) if steps[at].action), len(steps))
+    if action.python and last in (None, end - 1):
+        return action
+    own = steps[start : end if last is None else last + 1]
+    return replace(action, python="\n".join(step.code for step in own if step.code))
+
+
 def failure_outside_passes(steps: list[StepRecord], start: Module, action: Action, error: str) -> StepRecord:
     last = next((step.result for step in reversed(steps) if step.depth == 0), start)
-    return StepRecord(CODEGEN if action.kind == "build" else action.text, 0, last, None, error=error)
+    name = {"build": CODEGEN, "schedule": "schedule", "kernel": "edit"}.get(action.kind, action.text)
+    return StepRecord(name, 0, last, None, error=error)
 
 
 def is_legalized(steps: Sequence[StepRecord], index: int) -> bool:

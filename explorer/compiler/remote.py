@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from explorer.compiler.invocations import Invocation, failure_outside_passes
+from explorer.compiler.kernel_edits import FoundSchedule, ScheduleQuestion
 from explorer.compiler.loadable import Loadable, Serialised, portable
 from explorer.compiler.passlist import PassInfo
 from explorer.model.errors import InputError
@@ -112,6 +113,17 @@ class RemoteEngine:
             process = self._worker.process(monitor)
             return process.call(jobs.export, monitor, self._wanted(module, invocations), only_tir)
 
+    def schedule_of(self, question: ScheduleQuestion, monitor: Monitor) -> FoundSchedule:
+        if self._is_local(question.after):
+            return self._here().schedule_of(question, monitor)
+        with self._lock:
+            process = self._worker.process(monitor)
+            before, after = (
+                self._wanted(question.before, question.to_before),
+                self._wanted(question.after, question.to_after),
+            )
+            return process.call(jobs.schedule_of, monitor, before, after, question)
+
     def passes(self) -> tuple[list[PassInfo], dict[str, str]]:
         return self._passes
 
@@ -141,7 +153,7 @@ class RemoteEngine:
             (at, start)
             for at, invocation in enumerate(invocations)
             for action, start in self._local_starts
-            if action is invocation.action
+            if replace(action, python=None) == replace(invocation.action, python=None)
         ]
         at, start = (
             (len(invocations), module) if self._is_local(module) else starts[-1] if starts else (0, None)

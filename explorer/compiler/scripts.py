@@ -53,4 +53,4 @@ def record_script(path: str, args: list[str], monitor: Monitor) -> Recorded:
             StepRecord("script", 0, last.result, None, error=failure, action=Action("recorded", "script")),
         )
     branch = replace(branches[0], steps=link_recorded(steps))
-    return Recorded(Contents(reader.origin, reader.archive, (branch,), branch.name), failure)
+    return Recorded(Contents(reader.origin, reader.archive, (branch, *branches[1:]), branch.name), failure)

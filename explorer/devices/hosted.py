@@ -65,17 +65,6 @@ def signature_of(name: str, args: Sequence[Any]) -> Hashable:
     return name, *(tuple(arg.shape) if isinstance(arg, tvm_ffi.Tensor) else arg for arg in args)
 
 
-def copied(args: Sequence[Any]) -> list[Any]:
-    """A tensor that is passed twice is still one."""
-    copies: dict[Hashable, NDArray[Any]] = {}
-
-    def copy(given: TensorArgument) -> TensorArgument:
-        array = copies.setdefault((given.array.ctypes.data, given.array.shape), given.array.copy())
-        return TensorArgument(given.name, array, given.defined, given.misalignment)
-
-    return [copy(each) if isinstance(each, TensorArgument) else each for each in args]
-
-
 def explain(kernel: str, error: InputError | RunError) -> str:
     if isinstance(error, Unsupported):
         return f"The simulator cannot run {kernel}: it does not model {error}."

@@ -21,7 +21,13 @@ from explorer.devices.cpu import Cpu
 from explorer.devices.device import Device, Hook
 from explorer.model import tir
 from explorer.model.errors import RunError
-from explorer.simulator.functions import SimulatedKernel, buffer_names, is_host_function, parameter_names
+from explorer.simulator.functions import (
+    SimulatedKernel,
+    buffer_names,
+    copied,
+    is_host_function,
+    parameter_names,
+)
 from explorer.simulator.results import Access, Conditions, Hazard, TensorArgument, Undecided
 
 if TYPE_CHECKING:
@@ -177,7 +183,7 @@ class Simulator(_Hosting):
         def progress(done: int, total: int) -> None:
             program.monitor.progress(f"Simulating {name}: {done / total:.0%}")
 
-        copies, whole = hosted.copied(original), Conditions(gpu, patterns=True, progress=progress)
+        copies, whole = copied(original), Conditions(gpu, patterns=True, progress=progress)
         within = replace(whole, allowance=allowance.allowance, limit=allowance.limit) if allowance else whole
         try:
             result = kernel.run(copies, within)
@@ -185,7 +191,7 @@ class Simulator(_Hosting):
             result = None
         self._budget.spend(signature, result.work if result else hosted.BUDGET)
         if (result is None or result.sampled) and not native():
-            result = kernel.run(copies := hosted.copied(original), whole)
+            result = kernel.run(copies := copied(original), whole)
         if result is None:
             observed.left_out += 1
             observed.unfinished[name] = None

@@ -11,10 +11,27 @@ from explorer.diagnose.bisection import Bisection
 from explorer.diagnose.blame import earliest_fault
 from explorer.diagnose.locate import locate
 from explorer.diagnose.verdict import Case, Verdict
+from explorer.frontends import paste
+from explorer.frontends.source import LARGEST_SCRIPT, Source
 from explorer.worker import Monitor, WorkerLost
+
+SKIPPED_DRIVER = (
+    " Only the file's module was checked: its own schedules, passes and builds were not run. "
+    "Give `explorer.check` the Schedule or the passes, or use `relax-explorer record`."
+)
 
 
 def check(case: Case, monitor: Monitor) -> tuple[Verdict, History]:
+    verdict, history = _judge(case, monitor)
+    source = case.source
+    if verdict.kind == "ok" and isinstance(source, Source) and source.size <= LARGEST_SCRIPT:
+        lines = paste.clean_lines(source.content().decode(errors="replace"))
+        if paste.find_definitions(lines) and paste.has_driver_code(lines):
+            verdict = replace(verdict, message=verdict.message + SKIPPED_DRIVER)
+    return verdict, history
+
+
+def _judge(case: Case, monitor: Monitor) -> tuple[Verdict, History]:
     engine = RemoteEngine()
     with contextlib.closing(engine):
         history = History.start(

@@ -13,7 +13,13 @@ from explorer.diagnose.findings import Coverage, KernelFault
 from explorer.diagnose.versions import KernelVersion
 from explorer.model.errors import RunError
 from explorer.running import tolerance
-from explorer.simulator.functions import SimulatedKernel, buffer_names, is_host_function, parameter_names
+from explorer.simulator.functions import (
+    SimulatedKernel,
+    buffer_names,
+    copied,
+    is_host_function,
+    parameter_names,
+)
 from explorer.simulator.results import Conditions, KernelFailure, Simulated, TensorArgument
 from explorer.worker import Monitor
 
@@ -25,7 +31,7 @@ BLAME_FACTOR = 4
 
 
 @dataclass
-class _Trial:
+class Trial:
     """One form of a kernel, run on copies of a call's arguments."""
 
     args: list[Any]
@@ -36,7 +42,7 @@ class _Trial:
         return [each for each in self.args if isinstance(each, TensorArgument)]
 
 
-class _Subject:
+class KernelSubject:
     """One kernel, and the call of it that was last looked at."""
 
     def __init__(self, name: str, first: KernelVersion, gpu: str | None) -> None:
@@ -48,16 +54,16 @@ class _Subject:
         self.given: list[Any] = []
         self.allowance = Conditions()
 
-    def run(self, version: KernelVersion, given: Sequence[Any] | None = None) -> _Trial:
+    def run(self, version: KernelVersion, given: Sequence[Any] | None = None) -> Trial:
         if version.step not in self._kernels:
             functions = {name: read_kernel(text) for name, text in version.texts.items()}
             self._kernels[version.step] = SimulatedKernel(self.name, functions, self._buffers)
         gpu = self._gpu if version.is_bound else None
         conditions = replace(self.allowance, gpu=gpu, implied_barriers=not version.has_barriers)
-        args = hosted.copied(self.given if given is None else given)
-        return _Trial(args, self._kernels[version.step].run(args, conditions))
+        args = copied(self.given if given is None else given)
+        return Trial(args, self._kernels[version.step].run(args, conditions))
 
-    def difference(self, reference: _Trial, other: _Trial) -> str | None:
+    def difference(self, reference: Trial, other: Trial) -> str | None:
         """None if there was no number that both had worked out, and empty if they agree."""
         compared = not reference.tensors
         if compared and reference.found.result != other.found.result:
@@ -114,9 +120,9 @@ class Examination:
         self, ends: Mapping[str, Sequence[KernelVersion]], gpu: str | None, is_real: bool, monitor: Monitor
     ) -> None:
         self._ends, self._gpu, self._is_real, self.monitor = ends, gpu, is_real, monitor
-        self._subjects: dict[str, _Subject] = {}
+        self._subjects: dict[str, KernelSubject] = {}
         self._unwritten, self._budget = hosted.Unwritten(), hosted.Budget(len(ends))
-        self._trials: list[_Trial] = []
+        self._trials: list[Trial] = []
         self.coverage = Coverage()
         self.fault: KernelFault | None = None
 
@@ -136,10 +142,10 @@ class Examination:
         self.coverage.simulated += 1
         self.monitor.progress(f"Simulating {name}")
         if name not in self._subjects:
-            self._subjects[name] = _Subject(name, self._ends[name][0], self._gpu)
+            self._subjects[name] = KernelSubject(name, self._ends[name][0], self._gpu)
         subject = self._subjects[name]
         subject.given, subject.allowance = (
-            hosted.copied(self._unwritten.arguments(subject.names, args)),
+            copied(self._unwritten.arguments(subject.names, args)),
             allowance,
         )
         try:
@@ -169,9 +175,7 @@ class Examination:
         if not self._trials:
             return None
         subject, first, last = self._subjects[name], self._trials[0], self._trials[-1]
-        native = _Trial(
-            hosted.Unwritten().arguments(subject.names, args), Simulated(result, (), (), 0, False)
-        )
+        native = Trial(hosted.Unwritten().arguments(subject.names, args), Simulated(result, (), (), 0, False))
         if self._is_real:
             return self._compare(subject, first, native, "native")
         if first is not last and first.found.sampled:  # Two samples need not overlap, and the CPU has it all.
@@ -181,7 +185,9 @@ class Examination:
             )
         return None
 
-    def _compare(self, subject: _Subject, reference: _Trial, other: _Trial, where: str) -> KernelFault | None:
+    def _compare(
+        self, subject: KernelSubject, reference: Trial, other: Trial, where: str
+    ) -> KernelFault | None:
         name, unchecked = subject.name, self.coverage.unchecked
         difference = None if reference.found.hazards else subject.difference(reference, other)
         if difference is not None:

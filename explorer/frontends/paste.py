@@ -15,6 +15,7 @@ HEADER = re.compile(r"\s*(?:class|def)\s+(\w+)")
 DIALECT_IMPORT = re.compile(r"\s*#?\s*from\s+tvm\.script(?:\.parser)?\s+import\s+([\w\s,()]+)")
 ASSIGNMENT = re.compile(r"\s*(\w+(?:\s*,\s*\w+)*)\s*(?::[^=]+)?=[^=]")
 IMPORT = re.compile(r"\s*(?:import\s+[\w.]+|from\s+[\w.]+\s+import\s)")
+DRIVING = re.compile(r"^[^#]*(?:\bSchedule|transform\.\w+|get_pipeline|tvm\.compile|\.build)\(")
 QUOTED = re.compile(r"^> ?", re.MULTILINE)
 
 
@@ -46,6 +47,12 @@ def find_definitions(lines: list[str]) -> list[PastedDefinition]:
         name = each.name if seen[each.name] == 1 else f"{each.name}.{seen[each.name]}"
         named.append(PastedDefinition(name, each.text, each.line, each.is_module))
     return named
+
+
+def has_driver_code(lines: list[str]) -> bool:
+    """Whether anything outside the modules schedules, transforms or builds."""
+    inside = {at for each in _definitions(lines) for at in range(each.line - 1, each.text.count("\n"))}
+    return any(DRIVING.search(line) for at, line in enumerate(lines) if at not in inside)
 
 
 def dialect_aliases(lines: list[str]) -> dict[str, str]:

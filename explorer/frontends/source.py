@@ -10,6 +10,7 @@ from typing import Any
 from explorer import examples
 from explorer.compiler.loadable import InMemory, Loadable
 from explorer.model.errors import InputError
+from explorer.model.trace import Action
 
 EXAMPLE_PREFIX = "example:"
 LARGEST_SCRIPT = 16 * 2**20
@@ -69,6 +70,18 @@ def as_source(given: Any, choice: str | None = None) -> Loadable:
     from explorer.frontends.live import loading
 
     return InMemory(loading.as_module(given))
+
+
+def with_primitives(given: Any, passes: Any) -> tuple[Loadable, Any]:
+    """A source and its passes. For a Schedule, that is its first module, and its primitives come first."""
+    if not hasattr(given, "get_sblock"):
+        return as_source(given), passes
+    from explorer.compiler.live import schedules
+
+    start = schedules.start_of(given)
+    code = schedules.readable_code(start, given.trace)
+    rest = passes if isinstance(passes, list | tuple) else [passes] * (passes is not None)
+    return InMemory(start, "schedule"), [*[Action("schedule", "", python=code)] * bool(code), *rest]
 
 
 def name_source(given: str | os.PathLike[str], choice: str | None = None) -> Source:

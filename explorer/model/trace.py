@@ -64,7 +64,8 @@ class Action:
 
     `kind` is "pass" (`text` names it, with its arguments), "object" or "recorded" (a pass handed
     over, or seen in the user's own code; `text` is its name) or "build" (`text` is the Relax
-    pipeline, or "none").
+    pipeline, or "none"). Or it is "schedule" or "kernel": `text` names a kernel, if it is about
+    one, and `python` is statements on `sch` or the kernel's new TVMScript.
     `base` is the index of the step that it started from, and `options` holds PassContext's
     arguments as JSON. `python` is the expression that makes the pass, with `target` in scope.
     """
@@ -81,7 +82,8 @@ class Action:
 class StepRecord:
     """One run of a pass. `after` is None if it failed. An action sits on the first of its steps.
 
-    `log` has what a pass of the user's own printed, and its traceback if it raised.
+    `log` has what a pass of the user's own printed, and its traceback if it raised. A schedule's
+    primitive has its `code`.
     """
 
     name: str
@@ -93,6 +95,7 @@ class StepRecord:
     folded: int = 0
     action: Action | None = None
     log: str | None = None
+    code: str | None = None
 
     @property
     def result(self) -> Module:

@@ -135,6 +135,13 @@ class GetReading(Query[Reading], frozen=True):
     lens: str
 
 
+class GetKernelReading(Query[Reading], frozen=True):
+    """Its marks and facts have a line of the kernel in the place of a variable."""
+
+    script: int
+    lens: str
+
+
 class SourceBinding(Pointer):
     name: str
     title: str

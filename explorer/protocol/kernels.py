@@ -22,6 +22,7 @@ class KernelSummary(Struct):
     more: int
     unscheduled: int | None
     scheduled: int
+    target: str
     launches: list[Launch]
 
 

@@ -22,7 +22,7 @@ class Location(Struct, frozen=True):
 
     With no `branch` it is the trace's current one, and with no `function` the viewer follows the selection.
     `selection` is a binding's label: here, or else at `origin`, from where it is followed. `base` is the
-    step that this one is compared with.
+    step that this one is compared with, and `tab` is what the Kernels view shows of its `kernel`.
     """
 
     branch: str = ""
@@ -34,6 +34,7 @@ class Location(Struct, frozen=True):
     lens: str | None = None
     kernel: str | None = None
     base: BranchStep | None = None
+    tab: str | None = None
 
 
 class Pointer(Struct):

@@ -10,6 +10,13 @@ from explorer.protocol.messages import Query, Request
 from explorer.protocol.runs import CheckReport, RunReport
 
 
+class PrimitiveCaption(Struct):
+    """A step of a schedule: its statement, and what chose the schedule."""
+
+    code: str
+    about: str
+
+
 class StepSummary(Struct):
     """`before` and `after` identify modules. Lenses read the same here as at `lens_step`."""
 
@@ -19,6 +26,8 @@ class StepSummary(Struct):
     seconds: float
     error: str | None
     log: str | None
+    caption: PrimitiveCaption | None
+    schedules: bool
     changed: bool
     folded: int
     pipeline: bool
@@ -73,17 +82,21 @@ class FunctionSummary(Struct):
     kind: str
     status: str | None
     view: int
+    script: int
     split_from: str | None
     telling: int | None
 
 
 class ChangeRow(Struct):
+    """If it is `only_inside` a kernel, that kernel's details say all that there is to say."""
+
     function: str
     label: str
     name: str | None
     before: str | None
     after: str | None
     variables: list[int]
+    only_inside: bool
 
 
 class ChangeGroup(Struct):

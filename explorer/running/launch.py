@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.compiler.history import History
 from explorer.compiler.invocations import action_start, is_legalized
+from explorer.compiler.kernel_edits import step_before
 from explorer.compiler.loadable import Loadable
 from explorer.compiler.options import with_disabled
 from explorer.devices.records import DeviceStatus, KernelCode
@@ -58,14 +59,14 @@ def request_at(history: History, branch: Branch, index: int, monitor: Monitor) -
     """For the module at a step, with its kernels from before they were scheduled if they have been."""
     steps, here = branch.steps, branch.steps[index].result
     reached = max(at for at, step in enumerate(steps) if at == index or step.after == here)
-    scheduling = next(
-        (at for at in range(reached + 1) if known_passes.has(steps[at].name, Trait.SCHEDULES)), None
+    kinds = [step.action and step.action.kind for step in steps]
+    edited = max((at for at in range(reached + 1) if kinds[at] == "kernel"), default=0)
+    scheduling = (
+        at
+        for at in range(edited, reached + 1)
+        if kinds[at] == "schedule" or known_passes.has(steps[at].name, Trait.SCHEDULES)
     )
-    earlier = None
-    if scheduling is not None:
-        earlier = next(
-            (at for at in range(scheduling - 1, -1, -1) if steps[at].after == steps[scheduling].before), None
-        )
+    earlier = next((step_before(steps, at) for at in scheduling), None)
     unscheduled = None if earlier is None else history.export(branch, earlier, monitor, only_tir=True)
     action = steps[action_start(steps, index)].action
     options = action.options if action else "{}"

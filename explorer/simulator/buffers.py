@@ -76,7 +76,7 @@ class BufferView:
         if outside.any():
             lane = int(outside.argmax())
             place = f"{at[lane].tolist()}, outside its shape {extents[lane].tolist()}"
-            _report(machine, frame, site, address, lane, place)
+            _report(machine, frame, site, address, lane, place, element)
         return reach_at(machine, frame, site, address, element, numpy_type(self.dtype), outside)
 
 
@@ -101,7 +101,9 @@ def reach_at(
     beyond = (elements < 0) | (elements >= count)
     if beyond.any():
         lane = int(beyond.argmax())
-        _report(machine, frame, site, address, lane, f"[{elements[lane]}], outside its {count} elements")
+        _report(
+            machine, frame, site, address, lane, f"[{elements[lane]}], outside its {count} elements", element
+        )
     inside = Selection(np.flatnonzero(~(beyond if outside is None else beyond | outside)))
     if not inside.lanes.size:
         return None
@@ -109,11 +111,15 @@ def reach_at(
 
 
 def _report(
-    machine: Machine, frame: Frame, site: AccessSite, address: Address, lane: int, place: str
+    machine: Machine, frame: Frame, site: AccessSite, address: Address, lane: int, place: str, element: Index
 ) -> None:
     name = machine.reports.name(site, address.allocation)
     text = f"{machine.who(frame, lane)} {site.verb} {name}{place}, in {site.statement}."
-    machine.reports.add(machine.reports.make("out-of-bounds", site, address.allocation, text))
+    machine.reports.add(
+        machine.reports.make(
+            "out-of-bounds", site, address.allocation, text, machine.place(site, frame, lane, element)
+        )
+    )
 
 
 def load(machine: Machine, frame: Frame, site: AccessSite, reach: Reach | None, dtype: np.dtype[Any]) -> Any:

@@ -1,9 +1,10 @@
 """A kernel with the functions that it calls, ready to be simulated."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from explorer.model import tir
 from explorer.simulator import declarations, host, matrices, operators, threads  # noqa: F401 (their rules)
@@ -91,6 +92,17 @@ class SimulatedKernel:
         finally:
             machine.launch_extents = {}
         return None
+
+
+def copied(args: Sequence[Any]) -> list[Any]:
+    """A tensor that is passed twice is still one."""
+    copies: dict[Hashable, NDArray[Any]] = {}
+
+    def copy(given: TensorArgument) -> TensorArgument:
+        array = copies.setdefault((given.array.ctypes.data, given.array.shape), given.array.copy())
+        return TensorArgument(given.name, array, given.defined, given.misalignment)
+
+    return [copy(each) if isinstance(each, TensorArgument) else each for each in args]
 
 
 def buffer_names(function: tir.PrimFunc) -> set[str]:

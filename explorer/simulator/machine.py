@@ -1,6 +1,7 @@
 """The state of one call of a kernel, and its loads and stores."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from explorer.simulator.lanes import Array, Index, spread
 from explorer.simulator.memory import LEFT_OUT, NEVER_WRITTEN, Allocation, Memory, gather, scatter
 from explorer.simulator.races import Conflict, RaceDetector, Touch
 from explorer.simulator.reports import AccessSite, Reports
-from explorer.simulator.results import Conditions, Hazard, Undecided
+from explorer.simulator.results import Conditions, Hazard, HazardPlace, Undecided
 
 LANES_PER_STEP = 3000
 # How far past its limit a kernel may go while it finishes what cannot be shortened.
@@ -46,7 +47,7 @@ class Machine:
         self.known: dict[Hashable, Any] = {}
         self.work, self.sampled = 0.0, False
         self._most = conditions.limit * OVERDRAFT
-        self._in_parts = self._is_shortened = False
+        self._in_parts, self._is_shortened = False, conditions.watcher is not None
         self._sites: dict[AccessSite, int] = {}
         self._costs: dict[AccessSite, int] = {}
         self._origins: dict[AccessSite, int] = {}
@@ -59,6 +60,9 @@ class Machine:
 
     def parts(self, total: int, most: int, written: Iterable[Allocation]) -> Iterator[Array]:
         """The numbers below `total`, in groups. The last one comes early, since faults like the edges."""
+        if self.grid and (watcher := self.conditions.watcher):
+            yield np.array([watcher.launch(self.grid)])
+            return
         if total <= most:
             yield np.arange(total)
             return
@@ -100,6 +104,10 @@ class Machine:
 
     def who(self, frame: Frame, lane: int) -> str:
         return self.grid.describe(int(spread(frame[THREAD], frame.size)[lane])) if self.grid else "it"
+
+    def place(self, site: AccessSite, frame: Frame, lane: int, element: Index | None) -> HazardPlace:
+        thread = int(spread(frame[THREAD], frame.size)[lane]) if self.grid else None
+        return site.at(thread, None if element is None else int(spread(element, frame.size)[lane]))
 
     def load(self, site: AccessSite, reach: Reach) -> Any:
         frame, _, _, dtype = reach
@@ -171,7 +179,11 @@ class Machine:
                 f"{self.who(frame, lane)} {site.verb} {width} bytes at {self._element(site, reach, lane)}, "
                 f"which is not a multiple of {alignment} bytes into memory, in {site.statement}."
             )
-            self.reports.add(self.reports.make("misaligned", site, allocation, text))
+            self.reports.add(
+                self.reports.make(
+                    "misaligned", site, allocation, text, self.place(site, frame, lane, element)
+                )
+            )
         if self.conditions.patterns and width <= WIDEST_ALIGNMENT and allocation.owner in (None, LOCAL_BLOCK):
             threads, low = frame[THREAD], lanes.bounds(address)[0]
             address = lanes.add(address, low % patterns.PERIOD - low)
@@ -181,6 +193,8 @@ class Machine:
                 lambda: measure(spread(threads, frame.size), spread(address, frame.size), width),
                 frame.size,
             )
+            if self.conditions.watcher:
+                self.conditions.watcher.note(site, reach, self.reports.name(site, allocation), width, cost)
             if cost > self._costs.get(site, 0):
                 self._costs[site] = cost
                 self.reports.request(site, allocation, cost)
@@ -259,7 +273,9 @@ class Machine:
             f"{other.verb} it in {'the same statement' if other.line == site.line else other.statement}. "
             + ("Nothing orders one block after another." if apart else "No barrier lies between them.")
         )
-        self.reports.add(self.reports.make("race", site, reach.allocation, text))
+        here = self.place(site, reach.frame, conflict.lane, reach.element)
+        there = other.at(conflict.thread, here.element)
+        self.reports.add(self.reports.make("race", site, reach.allocation, text, here, there))
 
     def _element(self, site: AccessSite, reach: Reach, lane: int) -> str:
         element = int(spread(reach.element, reach.frame.size)[lane])
@@ -277,7 +293,8 @@ class Machine:
                 f"{self.who(reach.frame, lane)} reads {self._element(site, reach, lane)}, which nothing has "
                 f"written, in {site.statement}."
             )
-            return self.reports.make("uninitialized", site, reach.allocation, text)
+            place = self.place(site, reach.frame, lane, reach.element)
+            return self.reports.make("uninitialized", site, reach.allocation, text, place)
 
         return np.where(never, self.origin(site, hazard), marks)
 
@@ -286,7 +303,7 @@ class Machine:
             found = self._origin_hazards[mark - LEFT_OUT - 1]
             elsewhere = list(self._origins)[mark - LEFT_OUT - 1].line != site.line
             message = f"{found.message} That value {use} {site.statement}." if elsewhere else found.message
-            self.reports.add(Hazard(found.kind, found.kernel, found.buffer, message))
+            self.reports.add(replace(found, message=message))
 
 
 def _owner(scope: str) -> str:

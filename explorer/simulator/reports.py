@@ -10,7 +10,7 @@ import numpy as np
 from explorer.analysis.kernels.expressions import WRAPPED_NUMBER
 from explorer.model import tir
 from explorer.simulator.memory import Allocation
-from explorer.simulator.results import Access, Hazard, HazardKind
+from explorer.simulator.results import Access, Hazard, HazardKind, HazardPlace
 
 LONGEST_STATEMENT = 160
 # What lowering adds to the name of a buffer.
@@ -25,6 +25,9 @@ class AccessSite:
     line: int
     buffer: str
     verb: str
+
+    def at(self, thread: int | None, element: int | None = None) -> HazardPlace:
+        return HazardPlace(self.function.name, self.line, self.verb, thread, element)
 
     @property
     def statement(self) -> str:
@@ -61,10 +64,17 @@ class Reports:
             return f"{allocation.name}{[int(each) for each in np.unravel_index(element, shape)]}"
         return f"{self.name(site, allocation)}[{element}]"
 
-    def make(self, kind: HazardKind, site: AccessSite, allocation: Allocation | None, text: str) -> Hazard:
+    def make(
+        self,
+        kind: HazardKind,
+        site: AccessSite,
+        allocation: Allocation | None,
+        text: str,
+        *places: HazardPlace,
+    ) -> Hazard:
         name = self.name(site, allocation) if allocation else None
         known = allocation is not None and (allocation.is_parameter or name in self._names)
-        return Hazard(kind, self._kernel, name if known else None, f"In {self._kernel}, {text}")
+        return Hazard(kind, self._kernel, name if known else None, f"In {self._kernel}, {text}", places)
 
     def add(self, hazard: Hazard) -> None:
         self.hazards.setdefault((hazard.kind, hazard.buffer), hazard)

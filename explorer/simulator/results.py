@@ -12,6 +12,8 @@ from explorer.model.errors import RunError
 if TYPE_CHECKING:  # The package's build imports this, without NumPy.
     from numpy.typing import NDArray
 
+    from explorer.simulator.watching import Watcher
+
 HazardKind = Literal[
     "race", "out-of-bounds", "misaligned", "uninitialized", "divergent-barrier", "host-access"
 ]
@@ -37,6 +39,7 @@ class Conditions:
     Until ThreadSync has run, a kernel has `implied_barriers` around its uses of shared memory.
     After `allowance` steps of work, the blocks and independent iterations that remain are left out.
     A loop that would take the work past `limit` runs only its first and last iterations.
+    With a `watcher`, only its block runs.
     """
 
     gpu: str | None = None
@@ -45,6 +48,18 @@ class Conditions:
     allowance: float = math.inf
     limit: float = math.inf
     progress: Callable[[int, int], None] | None = None
+    watcher: Watcher | None = None
+
+
+@dataclass(frozen=True)
+class HazardPlace:
+    """A statement, a thread of the whole grid, and an element of the memory as it lies."""
+
+    function: str
+    line: int
+    verb: str
+    thread: int | None
+    element: int | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +70,7 @@ class Hazard:
     kernel: str
     buffer: str | None
     message: str
+    places: tuple[HazardPlace, ...] = ()
 
 
 @dataclass(frozen=True)

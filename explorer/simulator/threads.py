@@ -59,13 +59,14 @@ def _check_arrivals(machine: Machine, grid: Grid, site: AccessSite, threads: Arr
     if (short := counts < grid.threads).any():
         everyone = blocks[short][0] * MOST_THREADS + np.arange(grid.threads)
         arrived = np.isin(everyone, threads)
+        places = [site.at(int(everyone[side][0])) for side in (arrived, ~arrived)]
         text = (
             f"only {counts[short][0]} of a block's {grid.threads} threads reach the barrier "
             f"{site.statement}: "
             f"{grid.describe(everyone[arrived][0])} does, and {grid.describe(everyone[~arrived][0])} "
             "does not."
         )
-        machine.reports.add(machine.reports.make("divergent-barrier", site, None, text))
+        machine.reports.add(machine.reports.make("divergent-barrier", site, None, text, *places))
 
 
 @rule("tvm_storage_sync")
@@ -100,7 +101,10 @@ def _shuffle(way: str, has_mask: bool, scope: Scope, args: Args) -> Code:
         if (absent := thread[source] != thread + moved).any():
             who = machine.who(frame, int(absent.argmax()))
             text = f"{who} takes the value of a thread that has no part in the shuffle {site.statement}."
-            mark = machine.origin(site, lambda: machine.reports.make("uninitialized", site, None, text))
+            place = machine.place(site, frame, int(absent.argmax()), None)
+            mark = machine.origin(
+                site, lambda: machine.reports.make("uninitialized", site, None, text, place)
+            )
             frame.stain(absent * np.int32(mark))
         return values[source]
 

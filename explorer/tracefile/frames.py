@@ -45,10 +45,14 @@ class Writer:
         self._module(step.result)
         self._frame("step", key, parent, self._rows.add(step))
 
+    def branch(self, name: str) -> None:
+        """The steps that follow are added to it."""
+        self._frame("branch", name)
+
     def branches(self, branches: Iterable[Branch]) -> None:
         keys: dict[int, int] = {}
         for branch in branches:
-            self._frame("branch", branch.name)
+            self.branch(branch.name)
             for step in branch.steps:
                 if id(step) not in keys:
                     keys[id(step)] = len(keys)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 
 from explorer.analysis import textdiff
 from explorer.analysis.cache import AnalysisCache, FunctionChange
+from explorer.analysis.kernels.wording import KernelChange
 from explorer.analysis.relax.diff import FunctionDiff
 from explorer.analysis.relax.notation import distinct_names
 from explorer.analysis.textdiff import Hunk
@@ -16,9 +18,10 @@ from explorer.model.errors import InputError
 from explorer.model.identity import fresh_id
 from explorer.model.trace import Entry, Module
 from explorer.protocol.graphs import GraphPiece
+from explorer.protocol.pictures import Picture
 from explorer.views.drawing.arrangement import Arrangement
 from explorer.views.drawing.function import draw_function
-from explorer.views.drawing.kernel import draw_kernel
+from explorer.views.drawing.kernel import draw_kernel, picture_of
 from explorer.views.drawing.types import draw_types
 from explorer.views.drawing.vocabulary import Drawing
 
@@ -53,7 +56,10 @@ class FunctionViews:
         flows = (self.analyses.flow_key(each, name) for each, held in sides if self.analyses.table(held))
         identity = self._identities[entry.function, id(diff), *flows]
         return self.views.setdefault(
-            identity, FunctionView(identity, self, term, before, module, old, entry, diff)
+            identity,
+            FunctionView(
+                identity, self, term, before, module, old, entry, diff, change.details if change else tuple
+            ),
         )
 
     def types_key(self, term: str, before: Annotation | None, after: Annotation, diff: FunctionDiff) -> int:
@@ -77,6 +83,7 @@ class FunctionView:
     old: Entry | None
     new: Entry
     given_diff: FunctionDiff | None
+    details: Callable[[], tuple[KernelChange, ...]]
 
     @cached_property
     def diff(self) -> FunctionDiff:
@@ -98,9 +105,11 @@ class FunctionView:
                 partial(self.owner.types_key, self.term),
             )
         if kernel := analyses.kernel(self.new):
-            changed = {line for hunk in self.hunks for line in range(*hunk.new)}
-            return draw_kernel(kernel, analyses.prim_func(self.new.function), self.diff, changed)
+            return draw_kernel(kernel, analyses.prim_func(self.new.function), self.picture(), self.diff)
         return Drawing([])
+
+    def picture(self) -> Picture:
+        return picture_of(self.owner.analyses.inventory(self.new.function), self.details())
 
     @cached_property
     def hunks(self) -> list[Hunk]:

@@ -10,6 +10,7 @@ from typing import Any
 from explorer.protocol.messages import R, Request
 from explorer.protocol.runs import CheckReport, RunReport
 from explorer.running.results import RunData
+from explorer.views.access_maps import WatchedCall
 from explorer.views.functions import FunctionView, FunctionViews
 from explorer.views.handlers import Askers, Handlers
 from explorer.views.workspace import BranchAnalysis, Workspace
@@ -48,6 +49,7 @@ class Session:
         self.connected = True
         self.restriction: str | None = None
         self.runs: dict[int, tuple[Run, RunReport]] = {}
+        self.calls: dict[int, WatchedCall] = {}
         self.checks: dict[int, CheckReport] = {}
 
     def answer(self, request: Request[R], monitor: Monitor | None = None) -> R:

@@ -91,7 +91,9 @@ def row_text(row: grouping.Row) -> str:
     sides = (
         " → ".join(side or "nothing" for side in (row.before, row.after)) if row.before or row.after else ""
     )
-    return "  ".join(filter(None, [f"{where}{count}", row.label, sides]))
+    inside = grouping.gist(row.details())
+    sides = "" if inside and row.after == grouping.NEW_BODY else sides
+    return "  ".join(filter(None, [f"{where}{count}", row.label, sides, inside]))
 
 
 def diff_summary(diff: ModuleDiff) -> list[str]:

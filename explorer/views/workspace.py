@@ -12,7 +12,7 @@ from typing import Any
 
 from explorer.analysis.cache import AnalysisCache, ModuleDiff
 from explorer.analysis.compare import diff_apart, real_differences
-from explorer.analysis.lenses import LENSES, findings_at
+from explorer.analysis.lenses import findings_at, lens_named, read_kernel_with
 from explorer.analysis.lenses.vocabulary import LensContext, LensFinding, Reading
 from explorer.analysis.lineage import BindingRef, Lineages
 from explorer.analysis.timeline import Timeline
@@ -73,6 +73,14 @@ class BranchAnalysis:
         """The passes before the build: names, and the very objects that were applied."""
         return [self.history.given(action) for action in self.actions if action.kind != "build"]
 
+    def replayable(self) -> tuple[int, list[Any]]:
+        """A step, and the passes from there to the build. A pipeline that was left midway lies before it."""
+        whole = invocations_to(self.steps, len(self.steps) - 1, whole=True)
+        first = max((at + 1 for at, each in enumerate(whole) if each.path), default=0)
+        actions = [each.action for each in whole[first:]]
+        passes = [self.history.given(action) for action in actions if action.kind != "build"]
+        return actions[0].base if first and actions else 0, passes
+
     @cached_property
     def first_steps(self) -> dict[ModuleId, int]:
         """For each module, the pass that first leaves it."""
@@ -115,12 +123,12 @@ class BranchAnalysis:
         return groups
 
     def reading(self, index: int, function: str, lens: str) -> Reading:
-        if lens not in LENSES:
-            raise InputError(f"There is no lens named {lens}. There are {', '.join(LENSES)}.")
-        context = self.context(index)
+        read, context = lens_named(lens).read, self.context(index)
+        if (entry := context.module.entry(function)) and entry.kind == "tir":
+            return read_kernel_with(lens, self.analyses.inventory(entry.function))
         if function not in context.tables:
-            return Reading("Lenses look at Relax functions, and this is not one.")
-        return LENSES[lens].read(context, function)
+            return Reading("Lenses look at Relax functions and kernels, and this is neither.")
+        return read(context, function)
 
     def find_binding(
         self, module: ModuleId, function: str, variable: Id

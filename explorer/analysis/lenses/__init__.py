@@ -2,13 +2,28 @@
 
 from collections import Counter
 
+from explorer.analysis.kernels.inventory import Inventory
 from explorer.analysis.lenses import cuda_graph, kernel_calls, memory, purity, soundness, symbols
-from explorer.analysis.lenses.vocabulary import Lens, LensContext, LensFinding
+from explorer.analysis.lenses.vocabulary import Lens, LensContext, LensFinding, Reading
 from explorer.analysis.timeline import Timeline
+from explorer.model.errors import InputError
 
 LENSES: dict[str, Lens] = {
     module.LENS.name: module.LENS for module in (symbols, kernel_calls, purity, cuda_graph, memory, soundness)
 }
+
+
+def lens_named(name: str) -> Lens:
+    if name not in LENSES:
+        raise InputError(f"There is no lens named {name}. There are {', '.join(LENSES)}.")
+    return LENSES[name]
+
+
+def read_kernel_with(name: str, inventory: Inventory) -> Reading:
+    if read := lens_named(name).read_kernel:
+        return read(inventory)
+    others = ", ".join(each.name for each in LENSES.values() if each.read_kernel)
+    return Reading(f"This lens looks at Relax functions. Those that look at a kernel are {others}.")
 
 
 def findings_at(timeline: Timeline, index: int) -> list[tuple[str, LensFinding]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from explorer.analysis.lenses.cuda_graph import bound_offer, source_name
+from explorer.analysis.lenses.inside_kernels import read_memory
 from explorer.analysis.lenses.vocabulary import (
     Chart,
     Fact,
@@ -123,4 +124,10 @@ def read(context: LensContext, function: str) -> Reading:
     return reading
 
 
-LENS = Lens("memory", "Each storage's size and lifetime, and the peak", read, of_step=findings)
+LENS = Lens(
+    "memory",
+    "Each storage's size and lifetime, and the peak",
+    read,
+    of_step=findings,
+    read_kernel=read_memory,
+)

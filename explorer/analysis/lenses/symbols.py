@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from explorer.analysis.lenses.inside_kernels import read_symbols
 from explorer.analysis.lenses.vocabulary import (
     Fact,
     Lens,
@@ -228,4 +229,10 @@ def read(context: LensContext, function: str) -> Reading:
     return reading
 
 
-LENS = Lens("symbols", "Where each symbolic dimension is defined, checked, used and lost", read, findings)
+LENS = Lens(
+    "symbols",
+    "Where each symbolic dimension is defined, checked, used and lost",
+    read,
+    findings,
+    read_kernel=read_symbols,
+)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from explorer.analysis.cache import AnalysisCache
+from explorer.analysis.kernels.inventory import Inventory
 from explorer.analysis.lineage import BindingRef, Lineages
 from explorer.analysis.relax.dataflow import Flow
 from explorer.analysis.relax.table import BindingTable
@@ -170,7 +171,8 @@ def _nothing(_: LensContext) -> Iterable[LensFinding]:
 @dataclass(frozen=True)
 class Lens:
     """`of_module` finds what holds of a module, and is reported at the step where it starts to hold.
-    `of_step` finds what one pass did or failed to do. `read` explains one function.
+    `of_step` finds what one pass did or failed to do. `read` explains one Relax function, and
+    `read_kernel` a PrimFunc, with its lines in the place of variables.
     """
 
     name: str
@@ -178,6 +180,7 @@ class Lens:
     read: Callable[[LensContext, str], Reading]
     of_module: Callable[[LensContext], Iterable[LensFinding]] = _nothing
     of_step: Callable[[LensContext], Iterable[LensFinding]] = _nothing
+    read_kernel: Callable[[Inventory], Reading] | None = None
 
 
 def finding(

@@ -2,13 +2,14 @@
 
 import contextlib
 import difflib
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import tvm
 
-from explorer.compiler.live import catalog
+from explorer.compiler.live import catalog, kernel_actions
 from explorer.compiler.live.targets import make_target
 from explorer.compiler.options import CONTEXT_ARGUMENTS, split_options
 from explorer.compiler.passlist import parse_passes
@@ -42,6 +43,10 @@ def option_names() -> dict[str, str]:
 def prepare(action: Action, given: Any = None) -> tuple[Action, Callable[[Any], Any]]:
     """Check an action and fill in its Python. `given` is the pass itself, for kind "object"."""
     pass_context(action.options)
+    if action.kind == "schedule":
+        return action, functools.partial(kernel_actions.apply_schedule, action)
+    if action.kind == "kernel":
+        return action, functools.partial(kernel_actions.apply_edit, action)
     if action.kind == "build":
         target = make_target(action.target)
         pipeline = None if action.text == "none" else action.text

@@ -8,15 +8,17 @@ from typing import Any
 import tvm
 
 from explorer.compiler.invocations import Invocation, failure_outside_passes
+from explorer.compiler.kernel_edits import FoundSchedule, ScheduleQuestion
 from explorer.compiler.live import actions, catalog, release
 from explorer.compiler.live.archive import LiveArchive
 from explorer.compiler.live.hooks import listening
 from explorer.compiler.live.passlog import PassLog
 from explorer.compiler.live.recorder import CANCELLED, PassEvent, Recorder
+from explorer.compiler.live.schedulers import find_schedule
 from explorer.compiler.loadable import Loadable, Serialised
 from explorer.compiler.passlist import PassInfo
 from explorer.model.errors import RunError, describe
-from explorer.model.trace import Action, Module, Origin, StepRecord
+from explorer.model.trace import Action, Module, ModuleId, Origin, StepRecord
 from explorer.worker import Monitor
 
 
@@ -24,6 +26,7 @@ class LocalEngine:
     def __init__(self) -> None:
         self.archive = LiveArchive()
         self._inputs: dict[PassEvent, Module] = {}
+        self._facts: dict[tuple[ModuleId, ModuleId], dict[str, Any]] = {}
 
     def open(self, source: Loadable, monitor: Monitor) -> tuple[Origin, StepRecord, tuple[str, ...]]:
         mod, notices = source.load()
@@ -81,7 +84,17 @@ class LocalEngine:
         if ended and event.after is not None:
             self.archive.continue_from(before)
             after = self.archive.admit(event.after)
-        return StepRecord(event.name, event.depth, before, after, event.seconds, event.error, event.folded)
+        if after and "target" in event.facts:
+            self._facts[before.id, after.id] = event.facts
+        code = event.facts.get("code")
+        return StepRecord(
+            event.name, event.depth, before, after, event.seconds, event.error, event.folded, code=code
+        )
+
+    def schedule_of(self, question: ScheduleQuestion, monitor: Monitor) -> FoundSchedule:
+        before, after = (self.archive.snapshot(each.id) for each in (question.before, question.after))
+        facts = self._facts.get((question.before.id, question.after.id), {})
+        return find_schedule(before, after, question.kernel, question.pass_name, question.target, facts)
 
     def module(self, module: Module, invocations: Sequence[Invocation]) -> Any:
         return self.archive.snapshot(module.id)

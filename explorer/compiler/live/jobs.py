@@ -1,10 +1,14 @@
 """The worker's half of `RemoteEngine`."""
 
-from explorer.compiler.live import engine
+from dataclasses import replace
+
+from explorer.compiler.kernel_edits import FoundSchedule, ScheduleQuestion
+from explorer.compiler.live import actions, engine, kernel_actions, schedules
 from explorer.compiler.live.journal import Journal
 from explorer.compiler.loadable import Loadable, Serialised
 from explorer.compiler.passlist import PassInfo
 from explorer.compiler.remote import Wanted
+from explorer.model.errors import InputError
 from explorer.model.trace import Action, Module, ModuleId, Origin
 from explorer.worker import Monitor
 
@@ -39,6 +43,27 @@ def perform(monitor: Monitor, start: Wanted, action: Action) -> None:
 
 def export(monitor: Monitor, module: Wanted, only_tir: bool) -> Serialised:
     return _engine.export(_recover(monitor, module), (), monitor, only_tir)
+
+
+def schedule_of(monitor: Monitor, before: Wanted, after: Wanted, question: ScheduleQuestion) -> FoundSchedule:
+    ours = replace(question, before=_recover(monitor, before), after=_recover(monitor, after))
+    return _engine.schedule_of(ours, monitor)
+
+
+def try_edit(monitor: Monitor, source: Loadable, action: Action) -> None:
+    """Raises InputError, with the line at fault, if the edit cannot be applied."""
+    actions.prepare(action)[1](source.load()[0])
+
+
+def why_not_parsed(monitor: Monitor, source: Loadable, kernel: str, text: str) -> str | None:
+    """Why a kernel's printed text cannot stand for it, if it cannot."""
+    original = source.load()[0][kernel]
+    try:
+        parsed = kernel_actions.edited_kernel(text, original)
+    except InputError as error:
+        return f"does not parse back ({str(error).splitlines()[0]})"
+    marked = original.with_attr(kernel_actions.SCHEDULED, True)
+    return None if schedules.same(parsed, marked) else "parses back as a different kernel"
 
 
 def passes(monitor: Monitor) -> tuple[list[PassInfo], dict[str, str]]:

@@ -22,6 +22,7 @@ class PassEvent:
     seconds: float = 0.0
     error: str | None = None
     folded: int = 0
+    facts: dict[str, Any] = field(default_factory=dict)
     children: list["PassEvent"] = field(default_factory=list)
 
     @property
@@ -80,6 +81,10 @@ class Recorder:
             self._close(None, "It raised an error, which the pass around it caught.")
         self._close(mod, None)
 
+    def attach(self, facts: dict[str, Any]) -> None:
+        if self._thread.stack and (event := self._thread.stack[-1][1]):
+            event.facts |= facts
+
     def failed(self, depth: int, error: BaseException) -> None:
         while self.depth() > depth:
             self.last_error = error
@@ -88,9 +93,10 @@ class Recorder:
     def _close(self, mod: Any, error: str | None) -> None:
         _, event, started = self._thread.stack.pop()
         if event is not None:
-            event.seconds = self._now() - started
+            event.seconds = event.facts.get("seconds") or self._now() - started
             event.after = None if mod is None else mod.clone()
-            event.error = error
+            rule = error != CANCELLED and event.facts.get("rule")
+            event.error = f"DLight's {rule} rule raised. {error}" if error and rule else error
             self._notify(event)
 
     def _now(self) -> float:

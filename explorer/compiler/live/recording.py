@@ -1,23 +1,28 @@
 """Records the user's own code: a `with` block in this process, or a whole script in a worker."""
 
+import contextlib
 import io
 import os
 import runpy
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from explorer.compiler import schedule_inputs
 from explorer.compiler.history import FIRST_BRANCH, History, link_recorded
+from explorer.compiler.live import hooks, schedules
 from explorer.compiler.live.engine import LocalEngine, input_step, origin, recorded_action
-from explorer.compiler.live.hooks import listening
 from explorer.compiler.live.journal import Journal
 from explorer.compiler.live.recorder import PassEvent, Recorder
 from explorer.model.errors import describe
-from explorer.model.trace import Branch, Contents
+from explorer.model.trace import Action, Branch, Contents, StepRecord
 from explorer.worker import Monitor
+
+MOST_SCHEDULES = 32
 
 
 class Recording:
@@ -29,6 +34,25 @@ class Recording:
         self.journal = deliver and Journal(self.engine, deliver, self.origin)
         self.recorder = Recorder(self._observe if self.journal else None, all_threads=True)
         self._process = os.getpid()
+        self._replayed: dict[tuple[int, int], list[StepRecord]] = {}
+        self._schedules: list[tuple[Any, Any]] = []
+        self._written: dict[str, int] = {}
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.recorder.roots and not self._schedule_branches()
+
+    @contextlib.contextmanager
+    def listening(self) -> Iterator[None]:
+        schedule_inputs.listeners.append(self._on_schedule)
+        try:
+            with hooks.listening(self.recorder):
+                yield
+        finally:
+            schedule_inputs.listeners.remove(self._on_schedule)
+            self._write_schedules()
+            # What the script does to them from now on is no part of the recording.
+            self._schedules = [(start, each.copy()) for start, each in self._schedules]
 
     def history(self) -> History:
         steps = self.engine.settle(list(self.recorder.roots))
@@ -36,13 +60,42 @@ class Recording:
             replace(step, action=recorded_action(step.name)) if step.depth == 0 else step for step in steps
         ]
         linked = link_recorded([input_step(steps[0].before), *steps]) if steps else ()
-        return History(
-            Contents(self.origin, self.engine.archive, (Branch(FIRST_BRANCH, linked),), FIRST_BRANCH),
-            self.engine,
-        )
+        others = self._schedule_branches()
+        branches = (Branch(FIRST_BRANCH, linked), *others) if linked or not others else others
+        return History(Contents(self.origin, self.engine.archive, branches, branches[0].name), self.engine)
+
+    def _on_schedule(self, start: Any, schedule: Any) -> None:
+        if not self.recorder.depth() and len(self._schedules) < MOST_SCHEDULES:
+            self._schedules.append((start, schedule))
+
+    def _schedule_branches(self) -> tuple[Branch, ...]:
+        """Each is a branch of its own, so that the passes keep their numbers."""
+        branches = []
+        for number, (start, schedule) in enumerate(self._schedules, 1):
+            key = number, len(schedule.trace.insts)
+            if key not in self._replayed:
+                self._replayed[key] = steps = [input_step(self.engine.archive.admit(start))]
+                for each in schedules.primitives(start, schedule.trace):
+                    before, action = steps[-1].result, None if steps[1:] else Action("schedule", "")
+                    self.engine.archive.continue_from(before)
+                    after = self.engine.archive.admit(each.after)
+                    steps.append(
+                        StepRecord(each.name, 0, before, after, each.seconds, action=action, code=each.code)
+                    )
+            if self._replayed[key][1:]:
+                branches.append(Branch(f"schedule {number}", tuple(self._replayed[key])))
+        return tuple(branches)
+
+    def _write_schedules(self) -> None:
+        for branch in self._schedule_branches() if self.journal else ():
+            assert self.journal
+            self.journal.add_to(branch.name, branch.steps[self._written.get(branch.name, 0) :])
+            self._written[branch.name] = len(branch.steps)
 
     def _observe(self, event: PassEvent) -> None:
         if self.journal and os.getpid() == self._process:  # A forked child must not write to our stream.
+            if event.parent is None:  # Running what is being built may well crash.
+                self._write_schedules()
             self.journal.observe(event)
 
 
@@ -55,7 +108,7 @@ def run_script(monitor: Monitor, path: str, args: list[str]) -> str | None:
     sys.argv = [path, *args]
     sys.path.insert(0, str(Path(path).resolve().parent))
     ours = set(threading.enumerate())
-    with listening(recording.recorder):
+    with recording.listening():
         try:
             runpy.run_path(path, run_name="__main__")
         except SystemExit as stop:

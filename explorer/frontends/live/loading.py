@@ -40,12 +40,14 @@ def load(source: Source) -> tuple[Any, tuple[str, ...]]:
 def as_module(given: Any) -> Any:
     if isinstance(given, tvm.IRModule):
         return given
+    if isinstance(given, tvm.s_tir.Schedule):
+        return given.mod.clone()
     if isinstance(given, tvm.ir.BaseFunc):
         return tvm.IRModule({str((given.attrs or {}).get("global_symbol", "main")): given})
     if type(given).__name__ == "ModelProto":
         return _from_onnx(given, "the ONNX model")
     raise InputError(
-        f"Cannot load a {type(given).__name__}. Give an IRModule, a Relax function, a PrimFunc, "
+        f"Cannot load a {type(given).__name__}. Give an IRModule, a Relax function, a PrimFunc, a Schedule, "
         "TVMScript, or the path of a TVMScript, JSON or ONNX file."
     )
 

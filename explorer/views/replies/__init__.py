@@ -1,5 +1,29 @@
 """The handlers of the viewer's requests, in files that mirror `protocol`. Importing this registers them."""
 
-from explorer.views.replies import checks, editing, graphs, kernels, lineage, runs, steps, text
+from explorer.views.replies import (
+    checks,
+    editing,
+    graphs,
+    kernels,
+    lineage,
+    runs,
+    steps,
+    text,
+    threads,
+    trials,
+    workbench,
+)
 
-__all__ = ["checks", "editing", "graphs", "kernels", "lineage", "runs", "steps", "text"]
+__all__ = [
+    "checks",
+    "editing",
+    "graphs",
+    "kernels",
+    "lineage",
+    "runs",
+    "steps",
+    "text",
+    "threads",
+    "trials",
+    "workbench",
+]

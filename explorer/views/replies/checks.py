@@ -4,11 +4,10 @@ from dataclasses import replace
 
 from explorer.diagnose.check import check
 from explorer.diagnose.verdict import DEFAULT_TIMEOUT, Case, Verdict
-from explorer.model.errors import InputError
 from explorer.protocol.location import FunctionStep, Location
 from explorer.protocol.runs import CheckBranch, CheckReport
 from explorer.views.drawing.function import labels
-from explorer.views.replies.runs import read_inputs, read_sizes
+from explorer.views.replies.runs import read_inputs, single_sizes
 from explorer.views.session import Session, handles
 from explorer.views.workspace import BranchAnalysis
 from explorer.worker import Monitor
@@ -19,17 +18,15 @@ def check_branch(session: Session, request: CheckBranch, monitor: Monitor) -> Ch
     """The branch's passes are run again, and the trace of that is shown beside it."""
     workspace, branch = session.workspace, session.branch(request.branch)
     origin = branch.history.contents.origin
-    source = replace(branch.history.export(branch.record, 0, monitor), name=origin.title)
-    sizes = {name: found for name, text in request.dims.items() if (found := read_sizes(name, text))}
-    if several := next((name for name, each in sizes.items() if each[1:]), None):
-        raise InputError(f"A check takes one size for each dimension. In the Run tab, {several} has several.")
+    start, passes = branch.replayable()
+    source = replace(branch.history.export(branch.record, start, monitor), name=origin.title)
     case = Case(
         source,
-        branch.chosen_passes(),
+        passes,
         branch.target or "llvm",
         branch.options,
         read_inputs(request.inputs),
-        dims={name: each[0] for name, each in sizes.items()},
+        dims=single_sizes(request.dims),
         function=request.function or None,
     )
     verdict, checked = check(case, replace(monitor, timeout=monitor.timeout or DEFAULT_TIMEOUT))

@@ -22,37 +22,37 @@ def list_passes(session: Session, request: ListPasses, _: Monitor) -> PassList:
 
 @handles
 def apply_passes(session: Session, request: ApplyPasses, monitor: Monitor) -> BranchStep:
-    history, own = _switch(session, request.branch), session.own_passes().get(request.passes)
+    history, own = switch_to(session, request.branch), session.own_passes().get(request.passes)
     passes = own.make() if own else request.passes
     requests = requests_for(passes, history.contents.origin.target, _options(request.options))
-    return _moved(session, history.apply(requests, request.step, monitor))
+    return moved_to(session, history.apply(requests, request.step, monitor))
 
 
 @handles
 def rebuild(session: Session, request: Rebuild, monitor: Monitor) -> BranchStep:
-    history, branch = _switch(session, request.branch), session.branch(request.branch)
+    history, branch = switch_to(session, request.branch), session.branch(request.branch)
     earlier = branch.chosen_passes()
     edits = [each for each in earlier if str(each).startswith(known_passes.SET_ATTRIBUTE)]
     chosen = [*edits, request.passes, *(each for each in earlier if each not in edits)]
     options = options_text(json.loads(branch.options) | json.loads(_options(request.options)))
     history.apply(plan(None, chosen, history.contents.origin.target or "cuda", options), 0, monitor)
-    return _moved(session, min(len(edits) + bool(request.passes), len(history.branch.steps) - 1))
+    return moved_to(session, min(len(edits) + bool(request.passes), len(history.branch.steps) - 1))
 
 
 @handles
 def undo(session: Session, request: Undo, _: Monitor) -> BranchStep:
-    history = _switch(session, request.branch)
-    return _moved(session, history.undo(history.contents.current))
+    history = switch_to(session, request.branch)
+    return moved_to(session, history.undo(history.contents.current))
 
 
 @handles
 def redo(session: Session, request: Redo, _: Monitor) -> BranchStep:
-    history = _switch(session, request.branch)
+    history = switch_to(session, request.branch)
     history.redo(history.contents.current)
-    return _moved(session, last_outer(history.branch.steps))
+    return moved_to(session, last_outer(history.branch.steps))
 
 
-def _switch(session: Session, identity: int) -> History:
+def switch_to(session: Session, identity: int) -> History:
     history, branch = session.workspace.history, session.branch(identity)
     if branch.history is not history:
         raise InputError(
@@ -64,7 +64,7 @@ def _switch(session: Session, identity: int) -> History:
     return history
 
 
-def _moved(session: Session, index: int) -> BranchStep:
+def moved_to(session: Session, index: int) -> BranchStep:
     session.workspace.announce(follow=False)
     return BranchStep(session.workspace.history.contents.current, index)
 

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from explorer.analysis.lenses import LENSES
+from explorer.analysis.grouping import gist
+from explorer.analysis.lenses import LENSES, read_kernel_with
 from explorer.analysis.lenses.vocabulary import Reading
+from explorer.model.trace import FunctionId
 from explorer.protocol import graphs as protocol
 from explorer.protocol.messages import Query
+from explorer.protocol.pictures import GetDetails, GetPicture, KernelChanges, Picture
 from explorer.views.functions import FunctionView
 from explorer.views.session import Session, asked_last, asked_of_branch, asked_of_view, handles
 from explorer.views.workspace import BranchAnalysis
@@ -17,6 +20,9 @@ MOST_FACTS = 200
 
 @asked_of_view
 def _of_each_graph(view: FunctionView) -> Iterator[Query[object]]:
+    if view.new.kind == "tir":
+        yield from (GetPicture(view.id), GetDetails(view.id))
+        return
     for raw in (False, True) if view.arrangement(False).drawing.folded else (False,):
         yield from (kind(view.id, raw) for kind in (protocol.GetGraph, protocol.GetHomes, protocol.GetIndex))
         yield from (protocol.GetPiece(view.id, raw, piece) for piece in range(view.arrangement(raw).count))
@@ -42,6 +48,17 @@ def index(session: Session, request: protocol.GetIndex, _: Monitor) -> list[prot
     return session.views[request.view].arrangement(request.raw).index()
 
 
+@handles
+def picture(session: Session, request: GetPicture, _: Monitor) -> Picture:
+    return session.views[request.view].picture()
+
+
+@handles
+def details(session: Session, request: GetDetails, _: Monitor) -> KernelChanges:
+    found = session.views[request.view].details()
+    return KernelChanges(gist(found), found)
+
+
 @asked_last
 def _of_each_annotation(session: Session) -> Iterator[protocol.GetTypes]:
     return map(protocol.GetTypes, list(session.views.types))
@@ -57,6 +74,18 @@ def _of_each_lens(branch: BranchAnalysis) -> Iterator[protocol.GetReading]:
     for step in branch.first_steps.values():
         for function in branch.context(step).tables:
             yield from (protocol.GetReading(branch.id, step, function, lens) for lens in LENSES)
+
+
+@asked_of_view
+def _of_each_kernel_lens(view: FunctionView) -> Iterator[protocol.GetKernelReading]:
+    yield from (
+        protocol.GetKernelReading(view.new.function, lens) for lens in LENSES if view.new.kind == "tir"
+    )
+
+
+@handles
+def kernel_reading(session: Session, request: protocol.GetKernelReading, _: Monitor) -> Reading:
+    return read_kernel_with(request.lens, session.workspace.analyses.inventory(FunctionId(request.script)))
 
 
 @handles

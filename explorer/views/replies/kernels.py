@@ -1,10 +1,12 @@
 """Each kernel's place in the compile, and its generated code."""
 
-from explorer.analysis.kernels.structure import launch_extents
+from explorer.analysis.kernels.effects import uses_threads
+from explorer.analysis.kernels.launches import launch_extents
 from explorer.analysis.lineage import DEVICE_SUFFIX, Lineages
+from explorer.compiler.kernel_edits import site_of
 from explorer.devices.records import KernelCode
 from explorer.model import known_passes
-from explorer.model.known_passes import Trait
+from explorer.model.errors import InputError
 from explorer.model.trace import Entry, FunctionId
 from explorer.protocol.kernels import GenerateCode, GetKernels, KernelSummary, Launch
 from explorer.running import launch
@@ -21,7 +23,7 @@ def kernels(session: Session, request: GetKernels, _: Monitor) -> list[KernelSum
     """The PrimFuncs of the last module that has Relax in it."""
     branch = session.branch(request.branch)
     chain = branch.timeline.chain_at(len(branch.steps) - 1)
-    lineages, module = Lineages.of(chain), branch.steps[_last_relax_step(branch)].result
+    lineages, module = Lineages.of(chain), branch.steps[last_whole_step(branch)].result
     launched: dict[str, dict[str, tuple[Entry, Entry]]] = {}
     for step in branch.steps:
         for entry in step.result.entries if step.name == known_passes.SPLIT_HOST_DEVICE else ():
@@ -41,6 +43,7 @@ def kernels(session: Session, request: GetKernels, _: Monitor) -> list[KernelSum
                     len(sources[MOST_SOURCES:]),
                     _before_scheduling(branch, entry.name),
                     entry.function,
+                    target_of(branch, entry.name) if branch.target is None else str(branch.target_kind),
                     [_launch(branch, *each) for each in launched.get(entry.name, {}).values()],
                 )
             )
@@ -50,21 +53,30 @@ def kernels(session: Session, request: GetKernels, _: Monitor) -> list[KernelSum
 @handles
 def generate_code(session: Session, request: GenerateCode, monitor: Monitor) -> list[KernelCode]:
     branch = session.branch(request.branch)
-    source = branch.history.export(branch.record, _last_relax_step(branch), monitor, only_tir=True)
-    return launch.kernel_code(source, request.kernel, branch.target or "llvm", monitor)
+    source = branch.history.export(branch.record, last_whole_step(branch), monitor, only_tir=True)
+    return launch.kernel_code(source, request.kernel, target_of(branch, request.kernel), monitor)
 
 
-def _last_relax_step(branch: BranchAnalysis) -> int:
+def last_whole_step(branch: BranchAnalysis) -> int:
+    """The last one before a build takes the kernels away to lower them."""
     chain = branch.timeline.chain_at(len(branch.steps) - 1)
-    return chain.states[-1].step if chain.states else 0
+    return (
+        chain.states[-1].step if chain.states else launch.runnable_step(branch.record, len(branch.steps) - 1)
+    )
+
+
+def target_of(branch: BranchAnalysis, kernel: str) -> str:
+    """A branch that builds nothing is taken to be for CUDA if the kernel has threads."""
+    entry = branch.steps[last_whole_step(branch)].result.entry(kernel)
+    if entry is None or entry.kind != "tir":
+        raise InputError(f"This branch ends with no kernel named {kernel}.")
+    return branch.target or ("cuda" if uses_threads(branch.analyses.prim_func(entry.function)) else "llvm")
 
 
 def _before_scheduling(branch: BranchAnalysis, name: str) -> FunctionId | None:
-    for step in branch.steps:
-        old, new = step.before.entry(name), step.result.entry(name)
-        if known_passes.has(step.name, Trait.SCHEDULES) and old and new and old.function != new.function:
-            return old.function
-    return None
+    site = site_of(branch.steps, branch.timeline.atoms(), name)
+    entry = branch.steps[site.base].result.entry(name)
+    return entry.function if entry and (site.own or site.scheduler) else None
 
 
 def _launch(branch: BranchAnalysis, entry: Entry, host: Entry) -> Launch:

@@ -68,6 +68,13 @@ def read_inputs(npz: bytes | None) -> dict[str, Any] | None:
     return None if npz is None else launch.read_npz(io.BytesIO(npz), "The inputs' file")
 
 
+def single_sizes(dims: dict[str, str]) -> dict[str, int]:
+    sizes = {name: found for name, text in dims.items() if (found := read_sizes(name, text))}
+    if several := next((name for name, each in sizes.items() if each[1:]), None):
+        raise InputError(f"This takes one size for each dimension, and {several} has several.")
+    return {name: each[0] for name, each in sizes.items()}
+
+
 def read_sizes(name: str, text: str) -> tuple[int, ...]:
     """A comma separates sizes, or thousands. Only a leading zero or a space tells which."""
     sizes: list[int] = []

@@ -12,9 +12,11 @@ from explorer.analysis.timeline import is_pipeline
 from explorer.compiler import export
 from explorer.compiler.invocations import action_start, invocations_to
 from explorer.model import known_passes
+from explorer.model.known_passes import Trait
 from explorer.model.trace import Entry, Module, ancestors, subtree_end
 from explorer.protocol import steps as protocol
 from explorer.protocol.messages import Query
+from explorer.views.replies.workbench import split_about
 from explorer.views.session import Session, asked_of_branch, handles
 from explorer.views.workspace import BranchAnalysis, same_release
 from explorer.worker import Monitor
@@ -59,6 +61,8 @@ def _branch(session: Session, name: str, can_run: bool) -> protocol.BranchSummar
                 step.seconds,
                 step.error,
                 step.log,
+                _caption(branch, index),
+                known_passes.has(step.name, Trait.SCHEDULES),
                 step.changed,
                 step.folded,
                 is_pipeline(branch.steps, index),
@@ -74,6 +78,13 @@ def _branch(session: Session, name: str, can_run: bool) -> protocol.BranchSummar
         own and history.can_undo(name),
         own and history.can_redo(name),
     )
+
+
+def _caption(branch: BranchAnalysis, index: int) -> protocol.PrimitiveCaption | None:
+    if not (code := branch.steps[index].code):
+        return None
+    action = branch.steps[action_start(branch.steps, index)].action
+    return protocol.PrimitiveCaption(code.splitlines()[-1], split_about((action and action.python) or "")[0])
 
 
 def _label(branch: BranchAnalysis, index: int) -> str:
@@ -171,6 +182,7 @@ def _changes(
             entry.kind,
             changes[entry.name].status if entry.name in changes else None,
             session.views.view(before, after, entry.name, changes.get(entry.name), term).id,
+            entry.function,
             _split_from(entry),
             telling.get(entry.name, RETURN) if entry.kind == "relax" else None,
         )
@@ -189,7 +201,7 @@ def _split_from(entry: Entry) -> str | None:
 
 
 def _usual_function(branch: BranchAnalysis, index: int) -> str | None:
-    """`main`. Without one, that of the step before for as long as it lasts, so that stepping is steady."""
+    """A primitive's kernel, or `main`. Without one, that of the step before, so that stepping is steady."""
 
     def follow() -> list[str | None]:
         found: list[str | None] = []
@@ -201,6 +213,8 @@ def _usual_function(branch: BranchAnalysis, index: int) -> str | None:
             )
             changed = [e for e in entries if e.name not in before or before[e.name].function != e.function]
             choices = [
+                *(changed if step.code or (step.action and step.action.kind == "kernel") else ()),
+                *(e for e in entries if step.code and e.name == last),
                 *(e for e in entries if e.name == "main"),
                 *(e for e in entries if last and e.name == DEVICE_SUFFIX.sub("", last)),
                 *(e for e in entries if last and last in (e.name, _split_from(e))),
@@ -223,6 +237,7 @@ def _group(group: grouping.Group) -> protocol.ChangeGroup:
             row.before,
             row.after,
             [change.variable.id for _, change in row.targets if change],
+            row.after == grouping.NEW_BODY and row.details is not tuple,
         )
         for row in group.rows[:MOST_ROWS]
     ]

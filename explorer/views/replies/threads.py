@@ -1,0 +1,74 @@
+"""Catching a call of a kernel, and answering for its threads."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from explorer.diagnose.calls import CapturedCall
+from explorer.model.errors import InputError
+from explorer.model.identity import fresh_id
+from explorer.protocol import threads as protocol
+from explorer.protocol.workbench import TryKernel
+from explorer.running import launch
+from explorer.views.access_maps import WatchedCall
+from explorer.views.replies.kernels import last_whole_step, target_of
+from explorer.views.replies.runs import read_inputs, single_sizes
+from explorer.views.session import Session, handles
+from explorer.views.workspace import BranchAnalysis
+from explorer.worker import Jobs, Monitor, run_job
+
+if TYPE_CHECKING:
+    from explorer.diagnose import call_jobs
+else:
+    call_jobs = Jobs("explorer.diagnose.call_jobs")
+
+MOST_CALLS = 8
+
+
+def capture(
+    branch: BranchAnalysis, request: protocol.CaptureCall | TryKernel, monitor: Monitor
+) -> CapturedCall:
+    wanted = replace(
+        launch.request_at(branch.history, branch.record, last_whole_step(branch), monitor),
+        inputs=read_inputs(request.inputs),
+        dims=single_sizes(request.dims),
+        function=request.function or None,
+        target=target_of(branch, request.kernel),
+    )
+    return run_job(call_jobs.capture, monitor, wanted, request.kernel)
+
+
+def sizes_text(call: CapturedCall) -> str:
+    return f" at {', '.join(f'{name} = {size}' for name, size in call.dims.items())}" * bool(call.dims)
+
+
+@handles
+def capture_call(session: Session, request: protocol.CaptureCall, monitor: Monitor) -> protocol.ThreadsCall:
+    call = capture(session.branch(request.branch), request, monitor)
+    watched, identity = WatchedCall(call), fresh_id()
+    if not watched.pictures and not call.hazards:
+        raise InputError(
+            f"{request.kernel} has no threads in this branch. Build for a GPU, or bind its loops."
+        )
+    session.calls = dict([*session.calls.items(), (identity, watched)][-MOST_CALLS:])
+    where = " in a sample of its work" * call.is_sampled
+    note = f"Simulated as lowered for {call.gpu}{sizes_text(call)}." + f" No hazard was found{where}." * (
+        not call.hazards
+    )
+    return protocol.ThreadsCall(identity, watched.pictures, watched.hazards(), note)
+
+
+def _call(session: Session, identity: int) -> WatchedCall:
+    if identity not in session.calls:
+        raise InputError("That call is no longer kept. Press Simulate.")
+    return session.calls[identity]
+
+
+@handles
+def block_figures(session: Session, request: protocol.GetBlockFigures, _: Monitor) -> protocol.BlockFigures:
+    return _call(session, request.call).figures(max(request.block, 0))
+
+
+@handles
+def access_map(session: Session, request: protocol.GetAccessMap, _: Monitor) -> protocol.AccessMap:
+    call = _call(session, request.call)
+    return call.access_map(max(request.block, 0), request.access, request.iteration, request.hazard)
