@@ -74,9 +74,8 @@ def site_of(steps: Sequence[StepRecord], atoms: Sequence[int], kernel: str) -> E
     for index in reversed(atoms):
         step, action = steps[index], steps[index].action
         if action and action.kind in KERNEL_ACTIONS and action.text in (kernel, ""):
-            return EditSite(
-                action.base, whole_schedule(steps, index) if action.kind == "schedule" else action
-            )
+            own = whole_schedule(steps, index) if action.kind == "schedule" else action
+            return EditSite(action.base, own, index)
         old, new = step.before.entry(kernel), step.result.entry(kernel)
         if known_passes.has(step.name, Trait.SCHEDULES) and old and new and old.function != new.function:
             return EditSite(step_before(steps, index), scheduler=index)

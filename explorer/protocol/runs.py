@@ -31,6 +31,7 @@ class RunReport(Struct):
     """Its pointers are into `branch`, as it was with `branch_id`. `sources` leads from each kernel to one.
 
     With `own_kernels`, the kernels that ran are that branch's, and not those of another target.
+    `in_kernels` names those that the Kernels view has, scheduled or not.
     """
 
     id: int
@@ -51,6 +52,7 @@ class RunReport(Struct):
     kernels: tuple[KernelTime, ...]
     sources: dict[str, Pointer]
     own_kernels: bool
+    in_kernels: list[str]
     ceilings: Ceilings | None
     swept: str | None
     sweep: list[tuple[int, float]]

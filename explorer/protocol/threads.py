@@ -21,6 +21,7 @@ class HazardSide(Struct):
     launch: str
     row: str
     verb: str
+    buffer: str | None
     block: int
 
 

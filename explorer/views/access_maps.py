@@ -59,13 +59,14 @@ class WatchedCall:
         self._watch = functools.lru_cache(4)(self._run)
 
     def hazards(self) -> list[HazardView]:
-        def side(place: HazardPlace) -> Iterator[HazardSide]:
+        def side(place: HazardPlace, buffer: str | None) -> Iterator[HazardSide]:
             if place.thread is not None and (label := self._labels.get((place.function, place.line))):
                 verb = "" if place.element is None else place.verb
-                yield HazardSide(place.function, label, verb, place.thread // MOST_THREADS)
+                yield HazardSide(place.function, label, verb, buffer, place.thread // MOST_THREADS)
 
         return [
-            HazardView(h.kind, h.message, [s for p in h.places for s in side(p)]) for h in self.call.hazards
+            HazardView(h.kind, h.message, [s for p in h.places for s in side(p, h.buffer)])
+            for h in self.call.hazards
         ]
 
     def _run(self, block: int) -> tuple[Watcher, dict[AccessName, list[WatchedAccess]], str]:
@@ -96,7 +97,8 @@ class WatchedCall:
         if name is None:
             sentence = "This block touches no global or shared memory."
         elif excess[name] > 1:
-            sentence = f"The worst is the {NOUNS[name.verb]} `{name.buffer}`: {_cost_text(worst[name], worst[name].worst)}"
+            cost = _cost_text(worst[name], worst[name].worst)
+            sentence = f"The worst is the {NOUNS[name.verb]} `{name.buffer}`: {cost}"
         else:
             sentence = "No request of this block wastes a sector or has a bank conflict."
         blocks = {launch: grid.blocks for launch, grid in watcher.grids.items()}

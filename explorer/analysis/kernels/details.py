@@ -111,7 +111,7 @@ def _of_widths(origins: dict[Leaf, Leaf]) -> Iterator[KernelChange]:
         for a, b in zip(origin.loops, leaf.loops, strict=False)
         if a.name == b.name and isinstance(a.stop, tir.Imm) and isinstance(b.stop, tir.Imm)
     }
-    for before, after in sorted(each for each in widths if each[0] != each[1]):  # type: ignore[type-var]
+    for before, after in sorted(each for each in widths if each[0] != each[1]):
         yield KernelChange("rewritten", None, f"indices went from {before} to {after}", before, after)
 
 

@@ -57,7 +57,7 @@ class ExpressionChanges:
             case tir.Var(first), tir.Var(second) if self._is_same(first, second):
                 return []
             case tir.Imm(first), tir.Imm(second) if first == second or repr(first) == repr(second):
-                is_float = "float" in f"{old.dtype}{new.dtype}"  # type: ignore[union-attr]
+                is_float = "float" in f"{old.dtype}{new.dtype}"
                 return whole * (is_float and old != new and first == first)
             case tir.Load(first, before), tir.Load(second, after) if self._is_same_buffer(first, second):
                 name = self._new.name_of(second)

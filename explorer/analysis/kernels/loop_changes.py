@@ -45,10 +45,10 @@ class LoopChanges:
     def changes(self) -> Iterator[KernelChange]:
         moved: dict[tuple[str, str], list[Leaf]] = defaultdict(list)
         fresh: dict[int, tir.Loop] = {}
+        within: list[KernelChange] = []
         for old, new, pairs in self._aligned.values():
-            for pair in pairs:
-                yield from _of_pair(pair)
-            yield from _reordering(new, pairs, old)
+            within += [each for pair in pairs for each in _of_pair(pair)]
+            within += _reordering(new, pairs, old)
             here = {id(loop) for pair in pairs for loop in (*pair.old, *pair.new)}
             fresh |= {id(loop): loop for loop in new.loops if id(loop) not in self._kept}
             left, entered = (
@@ -60,6 +60,7 @@ class LoopChanges:
             what = quoted(leaf.block.name if leaf.block else leaf.name or leaf.noun for leaf in leaves)
             message, lines = f"{what} moved {way} `{name}`", tuple(leaf.line for leaf in leaves)
             yield KernelChange("rewritten", name, message, None, f"{way} {name}", lines)
+        yield from within
         yield from self._of_vanished()
         if loops := [*fresh.values()]:
             message = f"loop{'s' * (len(loops) > 1)} {_with_extents(loops)} added"
@@ -93,6 +94,7 @@ class LoopChanges:
         for fate, (found, lines) in fates.items():
             loops, is_trivial = [*found.values()], fate.startswith("removed,")
             message = f"{quoted(each.name for each in loops) if is_trivial else _with_extents(loops)} {fate}"
+            message = f"loop{'s' * (len(loops) > 1)} {message}" if fate.startswith("removed") else message
             kind = "removed" if fate.startswith("removed") else "rewritten"
             marked = () if is_trivial else tuple(dict.fromkeys(lines))
             yield KernelChange(

@@ -65,5 +65,6 @@ def read_symbols(inventory: Inventory) -> Reading:
         lines += [f"It bounds {listed(each.name for each in bounded)}."] * bool(bounded)
         lines += [f"Guards that test it: {len(guards)}."] * bool(guards)
         reading.facts.append(Fact(symbol, tuple(lines), Id(bounded[0].line) if bounded else None))
-        reading.marks += [Mark(Id(line), f"needs {symbol}") for line in {e.line for e in (*bounded, *guards)}]
+        marked = {each.line for each in bounded} | {each.line for each in guards}
+        reading.marks += [Mark(Id(line), f"needs {symbol}") for line in marked]
     return reading

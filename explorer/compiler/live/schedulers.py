@@ -70,7 +70,7 @@ def _of_databases(mod: Any, kernel: str, target: Any, facts: Mapping[str, Any]) 
     folders = (
         each for each in reversed(schedule_inputs.work_dirs) if Path(each, "database_workload.json").exists()
     )
-    databases = [(facts.get("database"), "")] * bool(facts.get("database") is not None)
+    databases = [(facts["database"], "")] if facts.get("database") is not None else []
     databases += [(meta_schedule.database.JSONDatabase(work_dir=each), f" in {each}") for each in folders]
     workload = meta_schedule.tune_context._normalize_mod(mod[kernel])
     for database, where in databases:

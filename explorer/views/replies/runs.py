@@ -173,6 +173,12 @@ def _report(run: Run, swept: str | None) -> protocol.RunReport:
         kernels=_with_source_operators(run),
         sources={kernel: pointer for kernel, pointer in firsts.items() if pointer},
         own_kernels=data.time is not None and data.target_kind == (run.branch.target_kind or "llvm"),
+        in_kernels=[
+            each.name
+            for each in data.kernels
+            if data.target_kind == run.branch.target_kind
+            or run.branch.steps[run.index].result.entry(each.name)
+        ],
         ceilings=data.ceilings,
         swept=swept,
         sweep=[(size, time.median_us) for size, time in data.sweep],

@@ -2,6 +2,7 @@ import type { ComponentChild } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { Prose } from "./format";
 import { GraphView } from "./graph/GraphView";
+import { KernelsView } from "./kernels/KernelsView";
 import { holdFocus, onKey } from "./keys";
 import { Banners } from "./panels/Banners";
 import { ChangeList } from "./panels/ChangeList";
@@ -11,7 +12,7 @@ import { LensChart, LensPanel } from "./panels/LensPanel";
 import { PassTree } from "./panels/PassTree";
 import { Toolbar } from "./panels/Toolbar";
 import { type Store, StoreContext, useStore } from "./state/store";
-import { KernelsView } from "./views/KernelsView";
+import { Highlighted } from "./views/highlight";
 import { RunView } from "./views/RunView";
 import { TextView } from "./views/TextView";
 import { TypesView } from "./views/TypesView";
@@ -56,7 +57,7 @@ function Panes() {
   const mode = store.mode.value in VIEWS ? store.mode.value : "graph";
   const View = VIEWS[mode];
   const ofFunction = mode !== "kernels" && mode !== "run";
-  const { error, log, name } = store.step.value ?? {};
+  const { error, log, name, caption } = store.step.value ?? {};
   return (
     <div class="panes">
       <PassTree />
@@ -75,6 +76,14 @@ function Panes() {
           </div>
         )}
         {ofFunction && <FunctionBar />}
+        {ofFunction && caption && (
+          <p class="caption">
+            <code title={caption.code}>
+              <Highlighted line={caption.code} quiet />
+            </code>
+            <span class="quiet">{caption.about}</span>
+          </p>
+        )}
         <div class="view">
           <View />
         </div>

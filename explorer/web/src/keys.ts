@@ -6,7 +6,7 @@ import { neighbour, visibleRows } from "./state/tree";
 const MODES: Record<string, Mode> = { g: "graph", t: "text", y: "types", k: "kernels", r: "run" };
 const DIRECTIONS: Record<string, 1 | -1> = { ArrowRight: 1, ArrowLeft: -1 };
 const GRAPH_KEYS = ["+", "-", "0", "o"];
-const TYPING = "input:not([type=checkbox], [type=file], [type=button]), textarea, dialog";
+const TYPING = "input:not([type=checkbox], [type=file], [type=button]), [contenteditable], dialog";
 
 export function onKey(store: Store, root: HTMLElement, event: KeyboardEvent): void {
   if (event.metaKey || event.ctrlKey || event.altKey) return;
@@ -14,6 +14,7 @@ export function onKey(store: Store, root: HTMLElement, event: KeyboardEvent): vo
   const [target, key, index] = [event.target as HTMLElement, event.key, store.index.value];
   if (target.closest(TYPING)) return;
   const graph = root.querySelector<SVGElement>(".canvas > svg");
+  const picture = root.querySelector<HTMLElement>(".picture");
   const [direction, mode, caller] = [DIRECTIONS[key], MODES[key], store.callers.value.at(-1)];
   const arrowIsFree = (key === "ArrowDown" || key === "ArrowUp") && !target.closest("select, .code");
   if (direction) {
@@ -22,6 +23,9 @@ export function onKey(store: Store, root: HTMLElement, event: KeyboardEvent): vo
   } else if (graph && event.target !== graph && (arrowIsFree || GRAPH_KEYS.includes(key))) {
     graph.focus({ preventScroll: true });
     graph.dispatchEvent(new KeyboardEvent("keydown", { key }));
+  } else if (picture && target !== picture && arrowIsFree) {
+    picture.focus({ preventScroll: true });
+    picture.dispatchEvent(new KeyboardEvent("keydown", { key }));
   } else if (key === "Backspace" && caller) store.open(caller, store.callers.value.slice(0, -1));
   else if (key === "?") store.dialog.value = "keys";
   else if (key === "Escape") store.select(null);

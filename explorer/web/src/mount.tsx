@@ -6,6 +6,7 @@ import { Store } from "./state/store";
 import app from "./styles/app.css";
 import forms from "./styles/forms.css";
 import graph from "./styles/graph.css";
+import kernels from "./styles/kernels.css";
 import panels from "./styles/panels.css";
 import shell from "./styles/shell.css";
 import theme from "./styles/theme.css";
@@ -26,7 +27,7 @@ export function attach(outside: HTMLElement, content: ComponentChild): () => voi
   addEventListener("keydown", guard, true);
   const root = boundary.attachShadow({ mode: "open" });
   root.appendChild(document.createElement("style")).textContent =
-    theme + shell + forms + panels + graph + views + app;
+    theme + shell + forms + panels + graph + views + kernels + app;
   const themed = root.appendChild(document.createElement("div"));
   themed.className = "themed";
   const stop = followTheme(outside, themed);

@@ -12,6 +12,7 @@ const FULL: Location = {
   origin: { function: "main", step: 0 },
   lens: "cuda-graph",
   kernel: "softmax",
+  tab: "Threads",
   base: { branch: "main", step: 0 },
 };
 

@@ -3,8 +3,8 @@ import { useEffect, useMemo, useRef } from "preact/hooks";
 import { Prose } from "../format";
 import { Banner, Busy } from "../panels/Banners";
 import type { Example, Home } from "../protocol";
+import { Editor } from "../views/Editor";
 import { type Subject, subjectOf } from "./address";
-import { Editor } from "./Editor";
 import type { Navigator } from "./Navigator";
 
 const DRAFT_KEY = "relax-explorer-draft";
@@ -141,6 +141,8 @@ export function Gallery({ home, navigator }: { home: Home; navigator: Navigator 
         {!home.restriction ? (
           <>
             <Editor
+              label="TVMScript"
+              hint="Paste TVMScript, or a whole bug report that has some in it."
               text={text.value}
               badLine={(refusal?.subject?.content === text.value && refusal.line) || null}
               onEdit={edit}

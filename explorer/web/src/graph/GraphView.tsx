@@ -1,9 +1,11 @@
 import { useComputed } from "@preact/signals";
 import { useEffect, useMemo } from "preact/hooks";
 import { markDrawn } from "../format";
+import { KernelPicture } from "../kernels/KernelPicture";
 import { matchesOf } from "../panels/Search";
 import type { GraphNode } from "../protocol";
 import { type Answer, given, next, PENDING } from "../state/answers";
+import { useKept } from "../state/kept";
 import { type Store, useStore } from "../state/store";
 import { neighbour, visibleRows } from "../state/tree";
 import { TextView } from "../views/TextView";
@@ -16,6 +18,12 @@ import { overlayOf } from "./overlay";
 const PREFETCH_AFTER = 60;
 
 export function GraphView() {
+  const store = useStore();
+  const entry = useKept(next(store.changes.value, () => given(store.entry.value)));
+  return entry?.kind === "tir" ? <KernelPicture /> : <DataflowView />;
+}
+
+function DataflowView() {
   const store = useStore();
   const { answers } = store;
   const [changes, entry, raw] = [store.changes.value, store.entry.value, store.isRaw.value];
@@ -53,10 +61,6 @@ export function GraphView() {
 
   function open(node: GraphNode) {
     if (node.callee && entry) store.open(node.callee, [...store.callers.value, entry.name]);
-    else if (node.line !== undefined && entry) {
-      store.pinned.value = { view: entry.view, line: node.line };
-      store.navigate({ mode: "text" });
-    }
   }
 
   if (changes.value && !entry) return <p class="empty">The module has no functions at this step.</p>;
@@ -102,8 +106,8 @@ async function prefetch(store: Store): Promise<void> {
   const step = neighbour(visibleRows(store.steps.value, store.toggled.value, index), index, 1);
   if (step === undefined || !name || store.base.value) return;
   const changes = await store.answers.fetch("GetStep", { ...store.here.value, step });
-  const view = changes.functions.find((each) => each.name === name)?.view;
-  if (view === undefined) return;
+  const { view, kind } = changes.functions.find((each) => each.name === name) ?? {};
+  if (view === undefined || kind === "tir") return;
   const graph = await store.answers.fetch("GetGraph", { view, raw: false });
   for (const piece of graph.sections.flatMap(({ instances }) => instances[0] ?? []).slice(0, 3))
     await layOut(

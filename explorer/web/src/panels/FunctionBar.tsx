@@ -2,6 +2,7 @@ import { SIGNS } from "../format";
 import { given, next } from "../state/answers";
 import { useKept } from "../state/kept";
 import { useStore } from "../state/store";
+import { QuietButton } from "./QuietButton";
 import { Search } from "./Search";
 
 const GROUPS = { relax: "Relax functions", tir: "PrimFuncs", extern: "External", text: "Text only" };
@@ -54,6 +55,20 @@ export function FunctionBar() {
           </option>
         ))}
       </select>
+      {entry?.kind === "tir" && store.mode.value === "text" && <QuietButton />}
+      {entry?.kind === "tir" && store.step.value?.schedules && store.branch.value?.can_edit && (
+        <button type="button" disabled={!!store.busy.value} onClick={() => store.openSchedule(entry.name)}>
+          Step its schedule
+        </button>
+      )}
+      {entry?.kind === "tir" && store.step.value?.caption && store.branch.value?.can_edit && (
+        <button
+          type="button"
+          onClick={() => store.navigate({ mode: "kernels", kernel: entry.name, tab: "Edit" })}
+        >
+          Edit
+        </button>
+      )}
       <Search />
     </nav>
   );

@@ -24,7 +24,7 @@ export function LensPanel() {
         {reading === null
           ? store.entry.value?.kind === "relax" && store.entry.value.status !== "removed"
             ? "This lens shows a run, and there has been none."
-            : "Lenses look at the Relax functions that a step leaves, and this is not one."
+            : "This lens has nothing to say of this function."
           : reading?.summary}
       </p>
       {reading?.facts.map((fact) => (

@@ -2,9 +2,8 @@ import { useSignal } from "@preact/signals";
 import { BADGES, download } from "../format";
 import { checkBranch } from "../state/running";
 import { useStore } from "../state/store";
-import { CodeBlock } from "../views/CodeBlock";
+import { CodeDialog } from "./CodeDialog";
 import { Dialog } from "./Dialog";
-import { Unanswered } from "./Unanswered";
 
 const KEYS = [
   ["← →", "previous or next pass that changed something; with Shift, any pass"],
@@ -69,7 +68,13 @@ export function MoreMenu() {
           </small>
         </div>
       </details>
-      {dialog.value === "python" && <PythonDialog onClose={close} />}
+      {dialog.value === "python" && (
+        <CodeDialog
+          title={`From mod to ${store.step.value?.name}, in plain TVM`}
+          answer={store.answers.read("GetPython", store.here.value)}
+          onClose={close}
+        />
+      )}
       {dialog.value === "compare" && <CompareDialog onClose={close} />}
       {dialog.value === "keys" && (
         <Dialog title="Keys and marks" onClose={close}>
@@ -79,36 +84,6 @@ export function MoreMenu() {
         </Dialog>
       )}
     </>
-  );
-}
-
-function PythonDialog({ onClose }: { onClose: () => void }) {
-  const store = useStore();
-  const copied = useSignal("Copy");
-  const answer = store.answers.read("GetPython", store.here.value);
-  const code = answer.value ?? "";
-
-  async function copy() {
-    try {
-      await navigator.clipboard.writeText(code);
-      copied.value = "Copied";
-    } catch {
-      copied.value = "This page may not use the clipboard";
-    }
-  }
-
-  return (
-    <Dialog title={`From mod to ${store.step.value?.name}, in plain TVM`} onClose={onClose}>
-      <div class="view">
-        <CodeBlock code={code} python />
-        <Unanswered answer={answer} />
-      </div>
-      <footer>
-        <button type="button" class="primary" onClick={() => copy()}>
-          {copied}
-        </button>
-      </footer>
-    </Dialog>
   );
 }
 

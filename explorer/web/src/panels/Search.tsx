@@ -10,10 +10,19 @@ interface Match {
 }
 
 /** Lines in the Text view. Elsewhere nodes, each with its own words and its lines of TVMScript. */
-export function matchesOf({ query, entry, answers, isRaw, mode }: Store): Answer<Match[]> {
+export function matchesOf({ query, entry, answers, isRaw, mode, statements }: Store): Answer<Match[]> {
   const view = entry.value?.view;
   if (!query.value.trim() || view === undefined) return given([]);
-  const index = answers.read("GetIndex", { view, raw: isRaw.value });
+  if (entry.value?.kind === "tir" && mode.value !== "text")
+    return next(statements.picture.value, ({ rows }) =>
+      given(
+        find(query.value, rows, ({ label, text, loops, block, change }) =>
+          [label, text, block, change, ...loops.flatMap((loop) => [loop.name, loop.binding])].join(" "),
+        ).map((row) => ({ node: null, members: [], line: row.lines[0] ?? null })),
+      ),
+    );
+  const index =
+    entry.value?.kind === "tir" ? given([]) : answers.read("GetIndex", { view, raw: isRaw.value });
   return next(answers.read("GetText", { view }), (text) =>
     next(answers.read("GetScript", { script: text.after }), (script) =>
       next(index, (rows): Answer<Match[]> => {
@@ -62,8 +71,8 @@ export function Search() {
     const match = matches[position.value] as Match;
     store.select((named(match) ?? match.members[0])?.[0] ?? null, undefined, true);
     if (match.line === null) return;
-    store.pinned.value = { view, line: match.line };
-    if (!match.members.length) store.navigate({ mode: "text" });
+    store.statements.pin(match.line);
+    if (!match.members.length && store.entry.value?.kind !== "tir") store.navigate({ mode: "text" });
   }
 
   const count =

@@ -14,6 +14,7 @@ export const START: Location = {
   lens: null,
   kernel: null,
   base: null,
+  tab: null,
 };
 
 export function toQuery({ branch, step, mode, origin, base, ...named }: Location): URLSearchParams {
@@ -27,6 +28,7 @@ export function toQuery({ branch, step, mode, origin, base, ...named }: Location
     in: origin?.function,
     lens: named.lens,
     kernel: named.kernel,
+    tab: named.tab,
     base: base?.branch,
     since: base?.step,
   };
@@ -48,6 +50,7 @@ export function fromQuery(query: URLSearchParams): Location {
     origin: fn === null ? null : { function: fn, step: number("from") },
     lens: query.get("lens"),
     kernel: query.get("kernel"),
+    tab: query.get("tab"),
     base: base === null ? null : { branch: base, step: number("since") },
   };
 }

@@ -38,6 +38,8 @@ export async function ask<K extends Kind>(
   );
 }
 
+const keyOf = (kind: Kind, fields: object) => JSON.stringify([kind, Object.entries(fields).sort()]);
+
 type Asker = <K extends Kind>(kind: K, fields: Requests[K]) => Promise<Reply<K>>;
 
 /** Python's answers, each fetched once. Reading one in a component redraws it when the answer comes. */
@@ -63,8 +65,14 @@ export class Answers {
     this.retries.value++;
   }
 
+  /** Has one question asked again. */
+  forget<K extends Kind>(kind: K, fields: Requests[K]): void {
+    this.known.delete(keyOf(kind, fields));
+    this.retries.value++;
+  }
+
   private entry<K extends Kind>(kind: K, fields: Requests[K]) {
-    const key = JSON.stringify([kind, Object.entries(fields).sort()]);
+    const key = keyOf(kind, fields);
     let found = this.known.get(key);
     if (!found) {
       const answer = signal<Answer<unknown>>(PENDING);

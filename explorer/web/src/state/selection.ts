@@ -47,7 +47,8 @@ export class Selection {
   readonly piece = computed((): Answer<P.GraphPiece | null> => {
     const { answers, changes, entry, isRaw } = this.store;
     const [view, raw, variable] = [entry.value?.view, isRaw.value, this.variable.value];
-    if (view === undefined || variable === null) return next(changes.value, () => given(null));
+    if (view === undefined || variable === null || entry.value?.kind === "tir")
+      return next(changes.value, () => given(null));
     return next(answers.read("GetHomes", { view, raw }), (homes): Answer<P.GraphPiece | null> => {
       const piece = homes.findIndex((variables) => variables.includes(variable));
       return piece < 0 ? given(null) : answers.read("GetPiece", { view, raw, piece });
@@ -66,7 +67,7 @@ export class Selection {
   readonly link = computed((): Pick<P.Location, "selection" | "origin"> => {
     const named = this.wanted.value ?? this.lastSeen.value;
     const { index, changes, place } = this.store;
-    if (!named) return { selection: null, origin: null };
+    if (!named) return { selection: this.store.statements.label.value, origin: null };
     const plain = place.value.function ?? changes.value.value?.usual;
     const isHere = named.function === null || (named.step === index.value && named.function === plain);
     return {
@@ -87,6 +88,7 @@ export class Selection {
   want(label: string | null, origin: P.FunctionStep | null, step: number): void {
     batch(() => {
       this.set(null);
+      this.store.statements.choose("", null);
       if (label !== null) this.wanted.value = { label, step, function: null, ...origin };
     });
   }
@@ -108,6 +110,13 @@ export class Selection {
         ? changes.value
         : answers.read("GetStep", { branch: branch.value.id, step: wanted.step });
     const entry = there.value && functionToShow(there.value, wanted.function ?? place.value.function, null);
+    if (entry?.kind === "tir") {
+      untracked(() => {
+        this.store.statements.choose(entry.name, wanted.label);
+        this.set(null);
+      });
+      return;
+    }
     const rows = entry && answers.read("GetIndex", { view: entry.view, raw: false }).value;
     if (!entry || !rows) return;
     const found = rows.flatMap((row) => row.members).find(([, label]) => label === wanted.label);

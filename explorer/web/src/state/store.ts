@@ -7,6 +7,7 @@ import { START } from "./address";
 import { type Answer, Answers, ask, given, type Kind, PENDING, type Reply, refusalOf } from "./answers";
 import { functionToShow } from "./following";
 import { Selection } from "./selection";
+import { StatementSelection } from "./statements";
 
 type Place = Omit<P.Location, "selection" | "origin">;
 export type RunForm = Omit<P.RunStep, "kind" | "branch" | "step" | "inputs"> & {
@@ -15,7 +16,7 @@ export type RunForm = Omit<P.RunStep, "kind" | "branch" | "step" | "inputs"> & {
 };
 
 /** Their replies say which step to go to. */
-const EDITS: Kind[] = ["ApplyPasses", "Rebuild", "Undo", "Redo"];
+const EDITS: Kind[] = ["ApplyPasses", "Rebuild", "Undo", "Redo", "OpenSchedule", "EditKernel"];
 const NOTHING = given(null);
 const UNREACHABLE = "That step is not in this trace. A link does not hold passes that were applied later.";
 
@@ -25,6 +26,7 @@ export class Store {
   /** Answers that take long enough to show progress. */
   readonly slowAnswers = new Answers((kind, fields) => this.run(kind, fields));
   readonly selection: Selection = new Selection(this);
+  readonly statements: StatementSelection = new StatementSelection(this);
   readonly overview = signal<P.Overview | null>(null);
   /** As it was asked for, which may be ahead of an overview that is still on its way. */
   readonly place = signal<Place>(START);
@@ -40,8 +42,10 @@ export class Store {
   readonly query = signal("");
   readonly focused = signal(false);
   readonly toggled = signal<ReadonlySet<number>>(new Set());
-  /** A line of one view's text, chosen where there is no binding to select. */
-  readonly pinned = signal<{ view: number; line: number } | null>(null);
+  /** Whether kernels are shown without the `T.int64(…)` around their numbers. */
+  readonly quiet = signal(false);
+  /** The last trial of each kernel in each branch. */
+  readonly trials = signal<Record<string, P.KernelTrial>>({});
   readonly runForm = signal<RunForm>({
     device: "auto",
     address: "",
@@ -91,6 +95,7 @@ export class Store {
     const view = this.entry.value?.view;
     return (
       this.raw.value &&
+      this.entry.value?.kind !== "tir" &&
       view !== undefined &&
       !!this.answers.read("GetGraph", { view, raw: false }).value?.folded
     );
@@ -100,6 +105,8 @@ export class Store {
   readonly reading = computed((): Answer<P.Reading | null> => {
     const [lens, step, entry, run] = [this.lens.value, this.step.value, this.entry.value, this.lastRun.value];
     if (lens && this.changes.value.state !== "given") return this.changes.value;
+    if (lens && lens !== "time" && lens !== "values" && entry?.kind === "tir")
+      return this.answers.read("GetKernelReading", { script: entry.script, lens });
     if (!lens || !step || entry?.kind !== "relax" || entry.status === "removed") return NOTHING;
     const where = { branch: this.here.value.branch, step: step.lens_step, function: entry.name };
     if (lens !== "time" && lens !== "values") return this.answers.read("GetReading", { ...where, lens });
@@ -160,13 +167,16 @@ export class Store {
   select(variable: number | null, name = this.entry.value?.name, reveal = false): void {
     const [step, module] = [this.index.value, this.step.value?.after];
     batch(() => {
-      this.pinned.value = null;
+      this.statements.choose("", null);
       if (name !== undefined && name !== this.place.value.function) {
         const [callers, wasMoved, same] = [this.callers.value, this.moved, name === this.entry.value?.name];
         this.navigate({ function: name === this.changes.value.value?.usual ? null : name });
         [this.callers.value, this.moved] = same ? [callers, wasMoved] : [[], true];
       }
-      const valid = variable !== null && name !== undefined && module !== undefined;
+      // In a kernel, a line stands where a variable would.
+      const inKernel = this.entry.value?.kind === "tir" && name === this.entry.value.name;
+      if (inKernel && variable !== null) this.statements.pin(variable);
+      const valid = !inKernel && variable !== null && name !== undefined && module !== undefined;
       this.selection.set(valid ? { step, module, function: name, variable } : null, reveal);
       if (!valid) this.focused.value = false;
     });
@@ -191,11 +201,18 @@ export class Store {
     });
   }
 
+  async openSchedule(kernel: string): Promise<void> {
+    if (!(await this.command("OpenSchedule", { branch: this.here.value.branch, kernel }))) return;
+    this.selection.set(null);
+    this.adopt({ mode: this.mode.value === "text" ? "text" : "graph", function: null, kernel });
+  }
+
   /** Runs a long request with progress shown, and then looks at the trace again. Null if it was refused. */
   async command<K extends Kind>(
     kind: K,
     fields: P.Requests[K],
-    onRefusal: (message: string) => unknown = (message) => (this.problem.value = message),
+    onRefusal: (message: string, line: number | null) => unknown = (message) =>
+      (this.problem.value = message),
   ): Promise<Reply<K> | null> {
     this.problem.value = null;
     try {
@@ -203,7 +220,7 @@ export class Store {
       await this.reload(EDITS.includes(kind) ? (reply as P.BranchStep) : undefined);
       return reply;
     } catch (error) {
-      onRefusal(refusalOf(error).message);
+      onRefusal(refusalOf(error).message, refusalOf(error).line);
       return null;
     }
   }

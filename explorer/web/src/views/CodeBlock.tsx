@@ -2,7 +2,15 @@ import { useMemo } from "preact/hooks";
 import { Highlighted } from "./highlight";
 import { Scroller } from "./Scroller";
 
-export function CodeBlock({ code, python = false }: { code: string; python?: boolean }) {
+export function CodeBlock({
+  code,
+  python = false,
+  quiet = false,
+}: {
+  code: string;
+  python?: boolean;
+  quiet?: boolean;
+}) {
   const lines = useMemo(() => code.split("\n"), [code]);
   return (
     <Scroller
@@ -11,7 +19,7 @@ export function CodeBlock({ code, python = false }: { code: string; python?: boo
       row={(at) => (
         <div class="line" key={at}>
           <span class="gutter">{at + 1}</span>
-          {python ? <Highlighted line={lines[at] ?? ""} /> : lines[at]}
+          {python ? <Highlighted line={lines[at] ?? ""} quiet={quiet} /> : lines[at]}
         </div>
       )}
     />

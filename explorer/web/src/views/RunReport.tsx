@@ -32,6 +32,17 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
     );
   const link = (kernel: string, label: ComponentChild, style?: string) =>
     go(label, run.sources[kernel], style);
+  const page = (kernel: string, label: string, tab: string | null) =>
+    branch &&
+    run.in_kernels.includes(kernel) && (
+      <button
+        type="button"
+        class="link"
+        onClick={() => store.navigate({ branch: branch.name, mode: "kernels", kernel, tab })}
+      >
+        {label}
+      </button>
+    );
   const overlay = (lens: string, label: string) => (
     <button type="button" onClick={() => store.navigate({ lens, mode: "graph" })}>
       {label}
@@ -58,7 +69,9 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
             : ", not the branch on show."}
       </p>
       {run.time_without_graph && <p>Without CUDA graphs: {duration(run.time_without_graph.median_us)}</p>}
-      {!run.time && <Hazards run={run} link={link} />}
+      {!run.time && (
+        <Hazards run={run} link={link} threads={(name) => page(name, "Show its threads", "Threads")} />
+      )}
       {run.mismatch ? (
         <p class="refusal" role="alert">
           <Prose text={run.mismatch} /> {go("Show it", run.mismatch_at)}
@@ -91,10 +104,11 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
       {run.time ? (
         <KernelTable
           kernels={run.kernels}
+          page={(name) => page(name, "open", null)}
           link={(name) => link(name, <code>{name}</code>, "link") ?? <code>{name}</code>}
         />
       ) : (
-        <AccessTable run={run} link={link} />
+        <AccessTable run={run} link={link} threads={(name) => page(name, "threads", "Threads")} />
       )}
     </section>
   );
@@ -128,9 +142,11 @@ function Earlier({ runs }: { runs: RunReport[] }) {
 function KernelTable({
   kernels,
   link,
+  page,
 }: {
   kernels: RunReport["kernels"];
   link: (name: string) => ComponentChild;
+  page: (name: string) => ComponentChild;
 }) {
   const order = useSignal<{ key: (typeof COLUMNS)[number][0]; sign: number }>({ key: "total_us", sign: -1 });
   const { key, sign } = order.value;
@@ -156,6 +172,7 @@ function KernelTable({
         ))}
         <th>share</th>
         <th>operators</th>
+        <th />
       </tr>
       {sorted.map((kernel) => (
         <tr>
@@ -169,6 +186,7 @@ function KernelTable({
             {((100 * (kernel.total_us ?? 0)) / total).toFixed(1)}%
           </td>
           <td class="operators">{kernel.operators.join(", ")}</td>
+          <td>{page(kernel.name)}</td>
         </tr>
       ))}
     </table>

@@ -2,22 +2,27 @@ import type { ComponentChild } from "preact";
 import { Prose } from "../format";
 import type { Access, RunReport } from "../protocol";
 
-type Link = (kernel: string, label: ComponentChild, style?: string) => ComponentChild;
+interface Props {
+  run: RunReport;
+  link: (kernel: string, label: ComponentChild, style?: string) => ComponentChild;
+  threads: (kernel: string) => ComponentChild;
+}
 
-export function Hazards({ run, link }: { run: RunReport; link: Link }) {
+export function Hazards({ run, link, threads }: Props) {
   if (!run.hazards.length) return <p class="good">✓ No hazard was found.</p>;
   return (
     <>
       {run.hazards.map((hazard) => (
         <p class="refusal" role="alert">
-          <b>{hazard.kind}.</b> <Prose text={hazard.message} /> {link(hazard.kernel, "Show it")}
+          <b>{hazard.kind}.</b> <Prose text={hazard.message} /> {link(hazard.kernel, "Show it")}{" "}
+          {threads(hazard.kernel)}
         </p>
       ))}
     </>
   );
 }
 
-export function AccessTable({ run, link }: { run: RunReport; link: Link }) {
+export function AccessTable({ run, link, threads }: Props) {
   const cell = (accesses: Access[], measure: "sectors" | "bank_ways") => (
     <td>
       {accesses
@@ -42,7 +47,7 @@ export function AccessTable({ run, link }: { run: RunReport; link: Link }) {
       {run.kernels.map(({ name, calls, accesses, operators }) => (
         <tr>
           <td>
-            {link(name, <code>{name}</code>, "link") || <code>{name}</code>}
+            {link(name, <code>{name}</code>, "link") || <code>{name}</code>} {threads(name)}
             <div class="quiet">{operators.filter((each) => each !== name).join(", ")}</div>
           </td>
           <td>{calls}</td>

@@ -51,13 +51,13 @@ export function TextView() {
 
 function Diff({ view, text, lines, oldLines }: Texts) {
   const store = useStore();
+  const inKernel = store.entry.value?.kind === "tir";
+  // A click looks its line up among the picture's rows.
+  store.statements.picture.value;
   const opened = useSignal<ReadonlySet<number>>(new Set());
   const variable = store.selection.variable.value;
   const lineOf = (places: [number, number][]) => places.find(([id]) => id === variable)?.[1] ?? -1;
-  const [pinned, pinnedOld] = [
-    store.pinned.value?.view === view ? store.pinned.value.line : lineOf(text.new_lines),
-    lineOf(text.old_lines),
-  ];
+  const [pinned, pinnedOld] = [store.statements.line.value ?? lineOf(text.new_lines), lineOf(text.old_lines)];
   const rows = useMemo(
     () => textRows(text, lines.length, opened.value, pinned),
     [text, opened.value, pinned],
@@ -99,13 +99,16 @@ function Diff({ view, text, lines, oldLines }: Texts) {
         class={`line ${row.kind}`}
         key={`${row.kind}${row.line}`}
         aria-current={isChosen(row)}
-        onPointerUp={() => target !== undefined && store.select(target)}
+        onPointerUp={() =>
+          inKernel ? isOld || store.select(row.line) : target !== undefined && store.select(target)
+        }
       >
         <span class="gutter">
           {isOld ? "" : row.line + 1} {{ old: "−", new: "+", same: " " }[row.kind]}
         </span>
         <Highlighted
           line={(isOld ? oldLines : lines)[row.line] ?? ""}
+          quiet={inKernel && store.quiet.value}
           changed={words?.find(({ line }) => line === row.partner)?.[isOld ? "old" : "new"]}
         />
       </div>

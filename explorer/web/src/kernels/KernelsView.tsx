@@ -2,11 +2,14 @@ import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import { duration, markDrawn } from "../format";
 import { Sources } from "../panels/Inspector";
+import { QuietButton } from "../panels/QuietButton";
 import { Unanswered } from "../panels/Unanswered";
 import type { KernelCode, KernelSummary } from "../protocol";
 import { type Answer, given, next } from "../state/answers";
 import { useStore } from "../state/store";
-import { CodeBlock } from "./CodeBlock";
+import { CodeBlock } from "../views/CodeBlock";
+import { Edit } from "./Edit";
+import { Threads } from "./Threads";
 
 const LONGEST_NAME = 32;
 
@@ -44,11 +47,11 @@ export function KernelsView() {
 
 function KernelPage({ kernel }: { kernel: KernelSummary }) {
   const store = useStore();
-  const tab = useSignal("TIR");
+  const tab = store.place.value.tab ?? "TIR";
   const asked = useSignal<string | null>(null);
   const [overview, branch] = [store.overview.value, store.here.value.branch];
   const key = `${branch} ${kernel.name}`;
-  const wantsCode = !tab.value.startsWith("TIR");
+  const wantsCode = !!overview?.can_run && ["Source", "PTX", "SASS"].includes(tab);
   useEffect(() => {
     if (wantsCode) asked.value = key;
   }, [wantsCode, key]);
@@ -63,8 +66,8 @@ function KernelPage({ kernel }: { kernel: KernelSummary }) {
       given(all.map(pick).filter(Boolean).join("\n\n") || "There is none for this kernel."),
     );
   const script = (id: number) => store.answers.read("GetScript", { script: id });
-  const isCuda = store.branch.value?.target === "cuda";
-  const tabs: [string, unknown, () => Answer<string>][] = [
+  const isCuda = kernel.target === "cuda";
+  const tabs: [string, unknown, (() => Answer<string>) | null][] = [
     [
       "TIR before scheduling",
       kernel.unscheduled !== null,
@@ -74,34 +77,57 @@ function KernelPage({ kernel }: { kernel: KernelSummary }) {
     ["Source", overview?.can_run, () => joined((each) => each.code)],
     ["PTX", overview?.can_run && isCuda, () => joined((each) => each.resources?.ptx)],
     ["SASS", overview?.can_run && isCuda, () => joined((each) => each.resources?.sass)],
+    ["Threads", overview?.can_run && kernel.target !== "llvm", null],
+    ["Edit", store.branch.value?.can_edit, null],
   ];
   const offered = tabs.filter(([, enabled]) => enabled);
-  const [active, , content] =
-    offered.find(([name]) => name === tab.value) ?? (tabs[1] as (typeof tabs)[number]);
+  const [active, , content] = offered.find(([name]) => name === tab) ?? (tabs[1] as (typeof tabs)[number]);
   return (
     <>
-      <Sources sources={kernel.sources} />
-      {kernel.more > 0 && <p class="quiet">and {kernel.more} more</p>}
-      {kernel.launches.length > 0 && <Launches kernel={kernel} codes={codes ?? []} />}
-      <div class="joined" role="tablist">
-        {offered.map(([name]) => (
-          <button type="button" role="tab" aria-selected={name === active} onClick={() => (tab.value = name)}>
-            {name === "Source" && codes?.[0] ? codes[0].language : name}
+      <div class="switches">
+        <div class="joined" role="tablist">
+          {offered.map(([name]) => (
+            <button
+              type="button"
+              role="tab"
+              aria-selected={name === active}
+              onClick={() => store.navigate({ kernel: kernel.name, tab: name })}
+            >
+              {name === "Source" && codes?.[0] ? codes[0].language : name}
+            </button>
+          ))}
+        </div>
+        {kernel.unscheduled !== null && store.branch.value?.can_edit && (
+          <button type="button" disabled={!!store.busy.value} onClick={() => store.openSchedule(kernel.name)}>
+            Step its schedule
           </button>
-        ))}
+        )}
+        {active.startsWith("TIR") && <QuietButton />}
       </div>
+      {content && <Sources sources={kernel.sources} />}
+      {content && kernel.more > 0 && <p class="quiet">and {kernel.more} more</p>}
+      {content && kernel.launches.length > 0 && <Launches kernel={kernel} codes={codes ?? []} />}
       {!overview?.can_run && (
         <p class="quiet">
           {overview?.restriction
-            ? "Generated code needs the server's token."
-            : "Generated code needs the live module, which this trace does not have."}
+            ? "Generated code, threads and editing need the server's token."
+            : "Generated code, threads and editing need the live module, which this trace does not have."}
         </p>
       )}
       {wantsCode && codes?.[0]?.note && <p class="quiet">{codes[0].note}</p>}
-      <div class="view">
-        <CodeBlock key={key + active} code={content().value ?? ""} python={active.startsWith("TIR")} />
-        <Unanswered answer={content()} />
-      </div>
+      {active === "Threads" && <Threads key={key} kernel={kernel.name} />}
+      {active === "Edit" && <Edit kernel={kernel.name} />}
+      {content && (
+        <div class="view">
+          <CodeBlock
+            key={key + active}
+            code={content().value ?? ""}
+            python={active.startsWith("TIR")}
+            quiet={store.quiet.value}
+          />
+          <Unanswered answer={content()} />
+        </div>
+      )}
     </>
   );
 }
