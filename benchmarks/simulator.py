@@ -4,9 +4,10 @@ import subprocess
 import sys
 import time
 
+import explorer
 from benchmarks import models
 
-ROUNDS = 3
+ROUNDS = 2
 DECODER = "from explorer.examples.decoder import decoder\nmod = decoder(2, 64, 2, 96, 50)"
 COMPILE = """
 import tvm
@@ -36,6 +37,10 @@ def main() -> None:
     ):
         base, taken = (min(seconds(code) for _ in range(ROUNDS)) for code in (plain, ours))
         print(f"{title}: {taken:.1f} s, {taken / base:.1f}× a plain compile of {base:.1f} s")
+    started = time.perf_counter()
+    result = explorer.run(models.load("resnet18"), device="simulator")
+    print(f"ResNet-18 on the simulator: {time.perf_counter() - started:.0f} s, {len(result.hazards)} hazards")
+    print(*result.notes, result.mismatch or "No result differs from the CPU's.", sep="\n")
 
 
 if __name__ == "__main__":

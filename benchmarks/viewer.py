@@ -16,7 +16,7 @@ from explorer.analysis.relax.table import leaves
 from explorer.api.trace import Trace
 from explorer.model.ir import Variable
 
-RELAX_STEPS = 14
+STEPS = 14
 READING_SECONDS = 1.0
 LOADS = 3
 
@@ -39,10 +39,10 @@ def dot_seconds(trace: Trace) -> float:
 
 
 def step_times(page: Page) -> list[float]:
-    """From the key to the paint, for each Relax pass that changes something, with a pause to read each."""
-    page.locator(".canvas > svg").first.focus()
+    """From the key to the paint, for each pass that changes something, with a pause to read each."""
+    page.locator(".viewer").first.focus()
     times = []
-    for _ in range(RELAX_STEPS):
+    for _ in range(STEPS):
         time.sleep(READING_SECONDS)
         count, pressed = page.evaluate(f"[{browser.DRAWN}.length, performance.now()]")
         page.keyboard.press("ArrowRight")
@@ -51,7 +51,17 @@ def step_times(page: Page) -> list[float]:
     return times
 
 
-def in_report(chromium: Browser, path: Path) -> tuple[float, list[float]]:
+def kernel_step_times(page: Page) -> list[float]:
+    """For the first matmul, through the passes that lower it."""
+    page.locator(".pass .label").get_by_text("BindTarget", exact=True).click()
+    choice = page.locator(".function-bar select").first
+    name = choice.locator("option[value*=matmul]").first.get_attribute("value")
+    choice.select_option(name)
+    page.locator(".statement").first.wait_for()
+    return step_times(page)
+
+
+def in_report(chromium: Browser, path: Path) -> tuple[float, list[float], list[float]]:
     """The first paint counts from the start of navigation, in a page that has nothing cached."""
     firsts = []
     for _ in range(LOADS):
@@ -59,12 +69,12 @@ def in_report(chromium: Browser, path: Path) -> tuple[float, list[float]]:
         page.goto(path.as_uri())
         browser.wait_for_drawing(page)
         firsts.append(page.evaluate(f"{browser.DRAWN}[0].startTime"))
-        steps = step_times(page) if len(firsts) == LOADS else []
+        steps, inside = (step_times(page), kernel_step_times(page)) if len(firsts) == LOADS else ([], [])
         page.close()
-    return statistics.median(firsts), steps
+    return statistics.median(firsts), steps, inside
 
 
-def in_widget(chromium: Browser, url: str, folder: Path, model: str) -> list[float]:
+def in_widget(chromium: Browser, url: str, folder: Path, model: str) -> tuple[list[float], list[float]]:
     page = chromium.new_page(viewport={"width": 1280, "height": 900})
     cell = (
         "import sys; sys.path.insert(0, "
@@ -78,7 +88,7 @@ def in_widget(chromium: Browser, url: str, folder: Path, model: str) -> list[flo
         [f"{cell}explorer.explore(models.load({model!r}), target='cuda')"],
     )
     browser.wait_for_drawing(page)
-    times = step_times(page)
+    times = step_times(page), kernel_step_times(page)
     page.close()
     return times
 
@@ -95,14 +105,19 @@ def main() -> None:
         for model in parser.parse_args().models:
             trace = explorer.trace(models.load(model), target="cuda")
             trace.to_html(Path(name, "run.html"))
-            first, steps = in_report(chromium, Path(name, "run.html"))
-            live = in_widget(chromium, url, Path(name), model)
+            first, steps, inside = in_report(chromium, Path(name, "run.html"))
+            live, live_inside = in_widget(chromium, url, Path(name), model)
             found[model] = [first, statistics.median(steps), statistics.median(live)]
             print(
                 f"{model}: first graph {first:.0f} ms; a step {found[model][1]:.0f} "
                 f"ms in the HTML file (worst {max(steps):.0f})"
             )
             print(f"  and {found[model][2]:.0f} ms in the widget (worst {max(live):.0f})", flush=True)
+            for host, kernel, relax in (("HTML file", inside, steps), ("widget", live_inside, live)):
+                ratio = statistics.median(kernel) / statistics.median(relax)
+                print(
+                    f"  in a kernel, {statistics.median(kernel):.0f} ms in the {host}: {ratio:.2f}× a Relax step"
+                )
             if model == "decoder12":
                 seconds = dot_seconds(trace)
                 print(f"  dot takes {seconds:.1f} s, {seconds * 1e3 / first:.3g}× the first graph")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tvm
 from tvm import relax
 
@@ -194,3 +195,39 @@ def _who_widens(answer: Any, trace: Any) -> bool:
     )
     name = next(name for name, binding in bindings if "softmax" in str(getattr(binding.value, "op", "")))
     return answer == trace[0].lineage(name).lost_at
+
+
+@_exercise(
+    "10.1", "Look at the buffers after CompactBufferAllocation, or use the memory lens. A float has 4 bytes."
+)
+def _shared_bytes(answer: Any, trace: Any) -> bool:
+    return f"{answer:,} bytes of shared memory for each block" in trace["StorageRewrite"].explain("memory")
+
+
+@_exercise("10.2", "Use `cache_write`, and then `reverse_compute_at` the innermost thread loop.")
+def _local_sum(answer: Any, _: Any) -> bool:
+    result = _simulated(answer)
+    touches = {(each["buffer"], each["kind"]) for each in result.kernels[0]["accesses"]}
+    return ("y", "load") not in touches and _gives(result, result.inputs["x"] @ result.inputs["w"])
+
+
+@_exercise("11.1", "Rows of 32 words put a whole column in one bank. Try a longer row.")
+def _no_conflict(answer: Any, _: Any) -> bool:
+    result = _simulated(answer)
+    accesses = result.kernels[0]["accesses"]
+    is_cheap = all(each["bank_ways"] == 1 or each["sectors"] == 4 for each in accesses)
+    return is_cheap and _gives(result, result.inputs["x"].T)
+
+
+@_exercise("11.2", "One thread has to do all the adding for a column.")
+def _no_race(answer: Any, _: Any) -> bool:
+    result = _simulated(answer)
+    return _gives(result, result.inputs["x"].sum(0))
+
+
+def _simulated(kernel: Any) -> Any:
+    return explorer.run(kernel, device="simulator", compare=False)
+
+
+def _gives(result: Any, expected: Any) -> bool:
+    return not result.hazards and np.allclose(result.outputs[0], expected, atol=1e-4)

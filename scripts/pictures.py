@@ -8,6 +8,7 @@ from playwright.sync_api import Page
 
 import explorer
 from benchmarks import browser, models
+from tests.browser.driving import editor_text, paste
 
 ROOT = Path(__file__).parents[1]
 CASES = ROOT / "tests" / "cases"
@@ -61,14 +62,26 @@ def main() -> None:
         page.get_by_role("button", name="Run from").click()
         page.locator(".plot").first.wait_for(timeout=120_000)
         shoot(page, "run")
-        page.goto(url)
-        page.get_by_label("TVMScript", exact=True).fill((CASES / "kernels/sum_across_blocks.py").read_text())
-        page.get_by_role("button", name="Open the text").click()
-        page.get_by_role("tab", name="Run").click()
-        page.locator(".run select").first.select_option("simulator")
-        page.get_by_role("button", name="Run from").click()
-        page.get_by_label("Access patterns").wait_for()
-        shoot(page, "simulator")
+        of_kernels(page, url, attention["ApplyDefaultSchedule"].index)
+
+
+def of_kernels(page: Page, url: str, scheduling: int) -> None:
+    page.goto(f"{url}?example=attention&target=cuda&step={scheduling}&function=fused_matmul4_add")
+    page.get_by_role("button", name="Step its schedule").click()
+    page.locator(".pass .label").get_by_text("decompose_reduction").click()
+    shoot(page, "schedule")
+    page.get_by_role("button", name="Edit", exact=True).click()
+    editor = page.locator(".bench .cm-content")
+    editor.fill(editor_text(editor).replace("[None, 16])", "[None, 8])"))
+    page.get_by_role("button", name="Check and time").click()
+    page.get_by_label("Trial").wait_for(timeout=120_000)
+    shoot(page, "edit")
+    for kernel, name in (("transpose_tiled", "threads"), ("sum_across_blocks", "simulator")):
+        paste(page, url, (CASES / f"kernels/{kernel}.py").read_text(), target="cuda")
+        page.get_by_role("tab", name="Kernels").click()
+        page.get_by_role("tab", name="Threads").click()
+        page.locator(".access").wait_for()
+        shoot(page, name)
 
 
 if __name__ == "__main__":

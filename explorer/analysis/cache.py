@@ -208,7 +208,11 @@ class AnalysisCache:
         blocks = ([each.name for each in self.inventory(side).blocks] for side in (old, new))
         if (found := self.details(old, new)) or diff.notes or diff.changes or next(blocks) != next(blocks):
             return found
-        return (KernelChange("rewritten", None, "what changed does not show in its TVMScript"),)
+        return (
+            KernelChange(
+                "rewritten", None, "TVM finds it different, but that does not show in its TVMScript"
+            ),
+        )
 
     def _diff_entries(
         self, before: Module, old: Entry, after: Module, new: Entry, follow: Follow | None

@@ -6,7 +6,7 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from explorer.analysis.kernels.effects import effects_of
+from explorer.analysis.kernels.effects import effects_of, uses_threads
 from explorer.analysis.kernels.reading import read_kernel
 from explorer.compiler.live import release
 from explorer.model.errors import InputError
@@ -72,6 +72,8 @@ def _wrap(name: str, kernel: Any) -> Any:
         for param, label, dtype, shape in described
     ]
     builder = relax.BlockBuilder()
+    if uses_threads(read_kernel(kernel.script())):  # By itself, TVM would build it as it is.
+        kernel = kernel.with_attr("tirx.is_scheduled", True)
     callee = builder.add_func(kernel.without_attr("global_symbol"), name)
     with builder.function(WRAPPER, params, pure=False):
         builder.emit(relax.Call(callee, params))

@@ -115,7 +115,7 @@ class Reader:
         self._text: list[str] = []
         self._steps: dict[int, StepRecord] = {}
         self._children: dict[int, list[int]] = {}
-        self._roots: dict[str, list[int]] = {}
+        self._roots: dict[str, list[int]] = {"main": []}
         self._branch = "main"
         self._count = 0
 

@@ -10,7 +10,7 @@ import explorer
 from benchmarks import browser
 from benchmarks.browser import TOKEN
 from tests import kit
-from tests.browser.driving import apply_pass, from_menu, go_to, node, paste, run
+from tests.browser.driving import apply_pass, editor_text, from_menu, go_to, node, paste, run
 from tests.kit import CASES
 
 pytestmark = pytest.mark.browser
@@ -34,8 +34,8 @@ def test_a_syntax_error_shows_its_line_and_keeps_the_text(page, url):
     text = explorer.examples.text("mlp").replace("R.add(hidden, b1)", "R.add(hidden b1)")
     paste(page, url, text)
     expect(page.get_by_role("alert")).to_contain_text("line 14")
-    expect(page.locator(".editor mark")).to_contain_text("14")
-    expect(page.get_by_label("TVMScript", exact=True)).to_have_value(text)
+    expect(page.locator(".editor .bad-line")).to_contain_text("R.add(hidden b1)")
+    assert editor_text(page.get_by_label("TVMScript", exact=True)) == text
 
 
 def test_several_modules_are_offered_and_passes_can_be_applied_branched_and_undone(page, url):

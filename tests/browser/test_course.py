@@ -20,7 +20,8 @@ WRONG = {
     "2.2": 'answer.replace("exp(sized)", "exp(distinct)")', "3.2": '"StaticPlanBlockMemory"', "4.1": "1",
     "4.2": '{"src": [16]}', "5.1": '["print"]', "5.2": "SOURCE", "6.1": '{"num_input": 1}',
     "6.2": '{"num_input": 1, "tir_var_upper_bound": {"rows": 32}}', "7.1": "32", "7.2": "64**3",
-    "8.1": "broken", "9.1": "350", "9.2": '"FuseOps"',
+    "8.1": "broken", "9.1": "350", "9.2": '"FuseOps"', "10.1": "1024", "10.2": "sch", "11.1": "TILED",
+    "11.2": "SUMS",
 }  # fmt: skip
 pytestmark = [pytest.mark.browser, pytest.mark.download]
 
@@ -33,7 +34,7 @@ WIDGET_CELLS = """() => [...jupyterapp.shell.currentWidget.model.cells].flatMap(
 
 def with_answers(path):
     """The lesson, with the solution and a wrong answer after each exercise, and how many there are."""
-    text = (COURSE / "solutions" / f"{path.name[0]}.md").read_text()
+    text = (COURSE / "solutions" / f"{path.name.partition('-')[0]}.md").read_text()
     solutions = dict(re.findall(r"## (\S+)\n\n```python\n(.*?)```", text, re.DOTALL))
     notebook, cells = nbformat.read(path, 4), []
     for cell in notebook.cells:
@@ -73,7 +74,7 @@ def test_a_lesson_shows_its_viewers_passes_solutions_and_hints_at_wrong_answers(
     for at in shown:
         tab.evaluate("(at) => void jupyterapp.shell.currentWidget.content.scrollToItem(at, 'center')", at)
         viewer = tab.locator(f".jp-Cell[data-windowed-list-index='{at}'] .viewer")
-        expect(viewer.locator(".node, .code .line").first).to_be_attached()
+        expect(viewer.locator(".node, .statement, .code .line").first).to_be_attached()
         assert viewer.bounding_box()["height"] >= 400
         expect(viewer.locator(".banner.bad")).to_have_count(0)
     if path.name.startswith("9"):

@@ -64,7 +64,7 @@ def test_it_traces_runs_and_serves(page, tmp_path, origin):
     command = tmp_path / "env/bin/relax-explorer"
     assert json.loads(run(command, "run", "example:mlp", "--json", cwd=tmp_path, env=env))["kernels"]
     run(command, "lessons", "--no-browser", cwd=tmp_path, env=env)
-    assert len(list(tmp_path.glob("relax-lessons/*.ipynb"))) == 9
+    assert len(list(tmp_path.glob("relax-lessons/*.ipynb"))) == 11
     serve = [
         command,
         "serve",

@@ -11,7 +11,7 @@ import explorer
 from benchmarks import browser
 from benchmarks.browser import TOKEN
 from tests import kit
-from tests.browser.driving import apply_pass, from_menu, go_to, node, paste, run
+from tests.browser.driving import apply_pass, editor_text, from_menu, go_to, node, paste, run
 
 pytestmark = pytest.mark.browser
 SHOWN = """(root) => [
@@ -103,7 +103,8 @@ def test_back_stays_in_the_app_and_a_reload_keeps_a_paste_its_passes_and_its_run
         page.go_back()
     expect(page.locator(".current b")).to_have_text("input")
     page.go_back()
-    expect(page.get_by_label("TVMScript", exact=True)).to_have_value(explorer.examples.text("mlp"))
+    expect(page.get_by_label("TVMScript", exact=True)).to_be_visible()
+    assert editor_text(page.get_by_label("TVMScript", exact=True)) == explorer.examples.text("mlp")
     page.go_forward()
     page.go_forward()
     expect(page.locator(".current b")).to_have_text("LegalizeOps")

@@ -56,7 +56,7 @@ def test_the_arrow_keys_visit_every_step_that_changes_something_and_paint_it(pag
         if attention[index].changed:
             press_and_wait(page, "ArrowRight")
             expect(page.locator(".current b")).to_have_text(attention[index].name)
-            assert page.locator(".node").count() > 0
+            assert page.locator(".node, .statement").count() > 0
 
 
 def test_the_selection_follows_its_value_and_holds_still_on_screen(page, show):

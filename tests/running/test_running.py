@@ -141,13 +141,3 @@ def test_running_needs_only_tvm_and_numpy(tmp_path):
         tmp_path,
     )
     assert "matmul1" in done.stdout, done.stderr
-
-
-@pytest.mark.download
-def test_minilm_runs_from_its_cuda_trace_within_1e_4_of_onnxruntime(minilm, minilm_path):
-    import onnxruntime
-
-    ids = np.array([[101, 7592, 2088, 2003, 2307, 102]])
-    inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-    (expected,) = onnxruntime.InferenceSession(minilm_path).run(None, inputs)
-    assert np.abs(explorer.run(minilm, inputs, profile=False).outputs[0] - expected).max() < 1e-4

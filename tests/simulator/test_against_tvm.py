@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tvm.s_tir.dlight import gpu
 
-from tests.kit import tensor
+from tests.kit import RELEASE, tensor
 from tests.simulator import kit
 
 ROWS, COLUMNS = 5, 7
@@ -112,7 +112,8 @@ STOCK = {
 }
 
 
-@pytest.mark.parametrize("name", STOCK)
+# TVM takes ten seconds to import its `wmma` intrinsics, so that is done on one release.
+@pytest.mark.parametrize("name", [name for name in STOCK if name != "wmma" or RELEASE == "0.27"])
 @pytest.mark.releases
 def test_dlights_kernels_give_what_the_cpu_gives(name):
     params, call = STOCK[name]

@@ -46,6 +46,8 @@ def _as_step(name: str, before: Any, after: Any, **facts: Any) -> Any:
 def edited_kernel(text: str, original: Any) -> Any:
     try:
         kernel = tvm.script.from_source(text)
+    except SyntaxError as error:
+        raise InputError(f"line {error.lineno}: {error.msg}", error.lineno) from None
     except Exception as error:
         message = describe(error)
         line = int(found[1]) if (found := re.search(r"--> \S+:(\d+):", message)) else None

@@ -90,6 +90,12 @@ def kernel_params(kernel: Any) -> list[tuple[Any, str, str | None, Any]]:
     return found
 
 
+def buffer_expression(kernel: Any, code: str, position: int) -> str:
+    """Python for what has a parameter's shape, given Python for the kernel."""
+    param = f"{code}.params[{position}]"
+    return f"{code}.buffer_map[{param}]" if hasattr(kernel, "buffer_map") else f"{param}.ty"
+
+
 def is_kernel(function: Any) -> bool:
     return isinstance(function, tirx.PrimFunc)
 

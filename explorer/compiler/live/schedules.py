@@ -63,7 +63,22 @@ def run(start: Any, code: str) -> Any:
 
 
 def _namespace(start: Any) -> dict[str, Any]:
-    return {"sch": s_tir.Schedule(start.clone()), "tvm": tvm, "T": tirx}
+    symbols = {name: symbol for name, (symbol, _) in _symbols(start).items()}
+    return symbols | {"sch": s_tir.Schedule(start.clone()), "tvm": tvm, "T": tirx}
+
+
+def _symbols(mod: Any) -> dict[str, tuple[Any, str]]:
+    """An index map may mention a symbolic size. Each comes with an expression that finds it."""
+    found: dict[str, tuple[Any, str]] = {}
+    for name, function in mod.functions.items():
+        for at, (*_, shape) in enumerate(
+            release.kernel_params(function) if release.is_kernel(function) else ()
+        ):
+            buffer = release.buffer_expression(function, f"sch.mod[{str(name.name_hint)!r}]", at)
+            for axis, size in enumerate(shape or ()):
+                if type(size).__name__ in ("Var", "SizeVar"):
+                    found.setdefault(str(size.name), (size, f"{buffer}.shape[{axis}]"))
+    return found
 
 
 def primitives(start: Any, trace: Any) -> Iterator[Primitive]:
@@ -76,7 +91,7 @@ def primitives(start: Any, trace: Any) -> Iterator[Primitive]:
         if isinstance(node, ast.Name)
     }
     given: dict[str, str] = {}
-    pending = []
+    symbols, pending = _symbols(start), []
     for at, statement in enumerate(statements):
         started = time.perf_counter()
         exec(compile(ast.Module([statement], []), FILE, "exec"), names)
@@ -84,8 +99,10 @@ def primitives(start: Any, trace: Any) -> Iterator[Primitive]:
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
             pending.append(ast.unparse(statement))
             continue
-        arguments = _arguments(call, given, len(start.functions) == 1)
-        taken = {name for old, name in given.items() if last_use[old] > at}
+        mentioned = {each.id for each in ast.walk(call) if isinstance(each, ast.Name)} - given.keys()
+        arguments = _arguments(call, given)
+        pending += [f"{name} = {symbols[name][1]}" for name in symbols if name in mentioned]
+        taken = {name for old, name in given.items() if last_use[old] > at} | {*symbols}
         outputs = [
             e.id for t in getattr(statement, "targets", ()) for e in ast.walk(t) if isinstance(e, ast.Name)
         ]
@@ -116,7 +133,7 @@ def readable_code(start: Any, trace: Any) -> str:
     return "\n".join(each.code for each in primitives(start, trace))
 
 
-def _arguments(call: ast.Call, given: dict[str, str], has_one_function: bool) -> str:
+def _arguments(call: ast.Call, given: dict[str, str]) -> str:
     """Without those that have their default, and with the leading ones by position."""
 
     def text(node: ast.expr) -> str:
@@ -130,7 +147,7 @@ def _arguments(call: ast.Call, given: dict[str, str], has_one_function: bool) ->
     for each in call.keywords:
         name, value = str(each.arg), text(each.value)
         is_default = name in parameters and value == repr(parameters[name].default)
-        if not is_default and not (name == "func_name" and has_one_function):
+        if not is_default and (name, value) != ("func_name", "'main'"):
             in_place = positions[len(parts) : len(parts) + 1] == [name] and len(parts) < 2
             is_plain = in_place and all("=" not in part for part in parts)
             parts.append(value if is_plain and not value.lstrip("-").isdigit() else f"{name}={value}")

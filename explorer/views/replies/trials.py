@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from explorer.compiler.kernel_edits import site_of
 from explorer.compiler.loadable import Loadable
+from explorer.compiler.options import with_option
 from explorer.diagnose.calls import CapturedCall, SimulatedPair
 from explorer.model.errors import InputError, RunError
 from explorer.protocol.workbench import FigureRow, KernelTrial, TryKernel
@@ -29,7 +30,7 @@ RESOURCES = {"registers": "registers", "shared_bytes": "shared memory, bytes", "
 
 
 @dataclass(frozen=True)
-class _Side:
+class _Form:
     kernels: Loadable
     target: str
 
@@ -40,7 +41,7 @@ def try_kernel(session: Session, request: TryKernel, monitor: Monitor) -> Kernel
     original = _original(session, branch, kernel)
     call = capture(original, request, monitor)
     sides = [
-        _Side(
+        _Form(
             each.history.export(each.record, last_whole_step(each), monitor, only_tir=True),
             target_of(each, kernel),
         )
@@ -90,7 +91,7 @@ def _row(label: str, old: int | None, new: int | None) -> FigureRow:
 
 def _times(
     call: CapturedCall,
-    sides: list[_Side],
+    sides: list[_Form],
     pair: SimulatedPair,
     device: str,
     notes: list[str],
@@ -107,10 +108,16 @@ def _times(
         )
         return
     inputs = [each.array if isinstance(each, TensorArgument) else each for each in call.args]
+    # TVM cannot generate WGSL for the vectors that DLight uses on other GPUs.
+    is_scalar = device == "webgpu" and "webgpu" not in sides[1].target
+    options = with_option("{}", "tirx.disable_vectorize", is_scalar)
     try:
         runs = [
             launch.run(
-                RunRequest(each.kernels, None, inputs, device, function=call.kernel, compare=False), monitor
+                RunRequest(
+                    each.kernels, None, inputs, device, function=call.kernel, options=options, compare=False
+                ),
+                monitor,
             )
             for each in sides
         ]
@@ -124,11 +131,11 @@ def _times(
     )
     tone = "" if abs(new - old) <= spread + other else "good" if new < old else "bad"
     texts = f"{duration(old)} ± {duration(spread)}", f"{duration(new)} ± {duration(other)}"
-    notes.append(f"Timed on {runs[0].adapter}.")
+    notes.append(f"Timed on {runs[0].adapter}{', with vectorizing off' * is_scalar}.")
     yield FigureRow(f"time on {device}", texts[0], f"{texts[1]} ({new / (old or 1):.2f}×)", tone)
 
 
-def _resources(kernel: str, sides: list[_Side], notes: list[str], monitor: Monitor) -> Iterator[FigureRow]:
+def _resources(kernel: str, sides: list[_Form], notes: list[str], monitor: Monitor) -> Iterator[FigureRow]:
     if "cuda" in sides[1].target:
         codes = [launch.kernel_code(each.kernels, kernel, each.target, monitor) for each in sides]
         notes += {each.note for side in codes for each in side if each.note}

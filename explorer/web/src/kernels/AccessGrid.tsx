@@ -141,9 +141,10 @@ export function AccessGrid({ map, verb }: { map: AccessMap; verb: string }) {
           .map((cell) => square(cell, lit.includes(cell)))}
       </svg>
       <p class="quiet">
-        {map.is_shared
-          ? "A row is 128 bytes, so a column is in one bank."
-          : "Grey elements are moved with a sector, and not used."}
+        {map.is_shared && "A row is 128 bytes, so a column is in one bank. "}
+        {cells.some((cell) => !cell.threads.length && !cell.state) &&
+          "Grey elements are moved with a sector, and not used. "}
+        {suspects.length > 0 && "What is ringed is in the hazard."}
       </p>
     </figure>
   );

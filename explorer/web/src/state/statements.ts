@@ -18,7 +18,9 @@ export class StatementSelection {
 
   readonly label = computed(() => {
     const chosen = this.chosen.value;
-    return chosen && chosen.function === this.store.entry.value?.name ? chosen.label : null;
+    return chosen && chosen.function === (this.store.entry.value?.name ?? chosen.function)
+      ? chosen.label
+      : null;
   });
 
   readonly line = computed(() => {

@@ -1,0 +1,115 @@
+"""Editing a kernel and watching its threads, as the viewer asks for them."""
+
+import pytest
+import tvm_ffi
+
+import explorer
+from explorer.protocol.editing import Undo
+from explorer.protocol.runs import CheckBranch
+from explorer.protocol.threads import AccessName, CaptureCall, GetAccessMap, GetBlockFigures
+from explorer.protocol.workbench import EditKernel, GetKernelTexts, OpenSchedule, TryKernel
+from tests import kit
+from tests.kit import CASES
+
+NO_INPUTS = "", {}, None
+
+
+def test_an_edit_is_a_branch_that_builds_can_be_edited_again_and_is_undone_at_once():
+    trace = explorer.trace("example:mlp", target="cuda")
+    ask, main = kit.session(trace)
+    first, second = (change.function for change in trace["ApplyDefaultSchedule"].changes)
+    code = {name: ask(GetKernelTexts(main, name)).schedule.text for name in (first, second)}
+    with pytest.raises(
+        explorer.InputError, match=r"^line 2: .*no block named|^line 2: Cannot find"
+    ) as refusal:
+        ask(EditKernel(main, first, "schedule", "\nsch.get_sblock('absent')"))
+    assert refusal.value.line == 2 and trace.branches == ["main"]
+    for name, tile in ((first, 8), (second, 4), (first, 2)):
+        ask(
+            EditKernel(
+                trace._branch.id, name, "schedule", code[name].replace("[None, 16])", f"[None, {tile}])")
+            )
+        )
+    texts = {name: ask(GetKernelTexts(trace._branch.id, name)) for name in code}
+    assert "[None, 4])" in texts[second].schedule.text and texts[first].edited == "schedule"
+    assert not any(step.error for step in trace) and "MakePackedAPI" in trace
+    assert kit.python(texts[first].python).returncode == 0
+    assert ask(CheckBranch(trace._branch.id, *NO_INPUTS)).verdict == "ok"
+    ask(Undo(trace._branch.id))
+    assert len(trace.branches) == 3
+
+
+def test_a_schedule_is_opened_once_and_ends_in_the_passs_own_kernel():
+    trace = explorer.trace("example:attention", "zero,ApplyDefaultSchedule")
+    (ask, main), scheduled = kit.session(trace), trace[-1].after["softmax"]
+    assert ask(OpenSchedule(main, "softmax")) == ask(OpenSchedule(main, "softmax"))
+    assert trace.branches == ["main", "schedule of softmax"]
+    assert tvm_ffi.structural_equal(trace[-1].after["softmax"], scheduled)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict", "figure"),
+    [
+        ("* 32 + row]", "* 32 + 0]", "differs", None),
+        ("= x[b * 32 + row, t]", "= x[b * 32 + row + 1, t]", "hazard", None),
+        (None, None, "agrees", ("bank ways, load of tile", "32", "1")),
+    ],
+)
+def test_a_trial_of_edited_tir_says_what_it_did(old, new, verdict, figure):
+    trace = explorer.trace(CASES / "kernels/transpose_tiled.py", target="cuda")
+    (ask, main), kernel = kit.session(trace), "transpose_tiled"
+    text = ask(GetKernelTexts(main, kernel)).tir.text
+    padded = (
+        text.replace("row * 32 + t]", "row * 33 + t]")
+        .replace("t * 32 + row", "t * 33 + row")
+        .replace("1024", "1056")
+    )
+    ask(EditKernel(main, kernel, "tir", text.replace(old, new) if new else padded))
+    trial = ask(TryKernel(trace._branch.id, kernel, "auto" if figure else "simulator", *NO_INPUTS))
+    rows = [(row.label, row.original, row.edited) for row in trial.rows]
+    assert (trial.verdict, trial.original) == (verdict, "main"), trial
+    assert any(row[0].startswith("time on") for row in rows) == bool(figure), trial.notes
+    assert not figure or (figure in rows and ("shared memory, bytes", "4,096", "4,220") in rows)
+
+
+def test_tir_that_changes_the_parameters_or_does_not_parse_is_refused_with_its_line():
+    ask, main = kit.session(explorer.trace(CASES / "kernels/transpose_direct.py", target="cuda"))
+    text = ask(GetKernelTexts(main, "transpose_direct")).tir.text
+    with pytest.raises(explorer.InputError, match="Its callers need"):
+        ask(EditKernel(main, "transpose_direct", "tir", text.replace("(32, 64)", "(32, 65)")))
+    for mistake in ("z[b, t]", "x[b, t"):
+        with pytest.raises(explorer.InputError) as refusal:
+            ask(EditKernel(main, "transpose_direct", "tir", text.replace("x[b, t]", mistake)))
+        assert refusal.value.line == len(text.splitlines())
+
+
+def watch(name):
+    ask, main = kit.session(explorer.trace(CASES / f"kernels/{name}.py", target="cuda"))
+    return ask, ask(CaptureCall(main, name, *NO_INPUTS))
+
+
+@pytest.mark.parametrize(
+    ("name", "access", "iteration", "place", "words"),
+    [
+        ("transpose_direct", ("y", "y", "writes"), 0, lambda t: (t, 1), "32 sectors"),
+        ("transpose_tiled", ("y", "tile", "reads"), 2, lambda t: (t, 2), "32 turns"),
+        ("transpose_padded", ("y", "tile", "reads"), 0, lambda t: (t, t), "No request"),
+    ],
+)
+def test_each_thread_is_drawn_on_the_element_that_it_touches(name, access, iteration, place, words):
+    ask, call = watch(name)
+    assert words in ask(GetBlockFigures(call.id, 1)).sentence
+    found = ask(GetAccessMap(call.id, 1, AccessName(f"{name}_kernel", *access), iteration, None))
+    cells = {
+        t: (found.rows[cell.row], found.columns[cell.column]) for cell in found.cells for t in cell.threads
+    }
+    assert cells == {t: place(t) for t in range(32)}
+
+
+def test_an_element_out_of_bounds_is_drawn_past_the_end_with_its_thread():
+    ask, call = watch("missing_guard")
+    side = call.hazards[0].sides[0]
+    name = AccessName(side.launch, side.row, side.buffer, side.verb)
+    found = ask(GetAccessMap(call.id, side.block, name, None, 0))
+    (cell,) = (each for each in found.cells if each.state)
+    assert cell.threads == [] and cell.name in call.hazards[0].message and len(found.suspects) == 1
