@@ -115,9 +115,7 @@ def main() -> None:
             print(f"  and {found[model][2]:.0f} ms in the widget (worst {max(live):.0f})", flush=True)
             for host, kernel, relax in (("HTML file", inside, steps), ("widget", live_inside, live)):
                 ratio = statistics.median(kernel) / statistics.median(relax)
-                print(
-                    f"  in a kernel, {statistics.median(kernel):.0f} ms in the {host}: {ratio:.2f}× a Relax step"
-                )
+                print(f"  in a kernel, in the {host}: {statistics.median(kernel):.0f} ms, {ratio:.2f}× that")
             if model == "decoder12":
                 seconds = dot_seconds(trace)
                 print(f"  dot takes {seconds:.1f} s, {seconds * 1e3 / first:.3g}× the first graph")

@@ -1,9 +1,11 @@
 """Regenerates docs/pictures from the real app: `python -m scripts.pictures`."""
 
+import io
 import tempfile
 from pathlib import Path
 from urllib.parse import urlencode
 
+from PIL import Image
 from playwright.sync_api import Page
 
 import explorer
@@ -18,7 +20,10 @@ SETTLE_MS = 1500
 def shoot(page: Page, name: str) -> None:
     page.mouse.move(0, 0)
     page.wait_for_timeout(SETTLE_MS)
-    page.screenshot(path=ROOT / "docs" / "pictures" / f"{name}.png")
+    picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+    picture.quantize(method=Image.Quantize.MAXCOVERAGE).save(
+        ROOT / "docs" / "pictures" / f"{name}.png", optimize=True
+    )
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from explorer.analysis.kernels.details import kernel_changes
 from explorer.analysis.kernels.effects import Effects, effects_of
 from explorer.analysis.kernels.inventory import Inventory
+from explorer.analysis.kernels.outline import OutlineRow, outline_of
 from explorer.analysis.kernels.reading import read_kernel
 from explorer.analysis.kernels.wording import KernelChange
 from explorer.analysis.relax.dataflow import Flow, direct_callees, trace_flow
@@ -137,6 +138,9 @@ class AnalysisCache:
             lambda: Inventory(self.prim_func(function)),
             lambda found: len(found.leaves),
         )
+
+    def outline(self, function: FunctionId) -> list[OutlineRow]:
+        return self.once(("outline", function), lambda: outline_of(self.inventory(function)), len)
 
     def details(self, old: FunctionId, new: FunctionId) -> tuple[KernelChange, ...]:
         return self.once(

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from explorer.analysis.cache import AnalysisCache, FunctionChange, ModuleDiff
-from explorer.analysis.kernels.outline import outline_of
 from explorer.analysis.kernels.pairing import extent_of
 from explorer.analysis.relax.notation import annotation_text
 from explorer.analysis.textdiff import diff_plain
@@ -84,5 +83,5 @@ def _skeleton(analyses: AnalysisCache, entry: Entry) -> object:
     """Releases print the same PrimFunc differently, so only its buffers and loop nest are compared."""
     kernel = analyses.kernel(entry)
     buffers = sorted(annotation_text(param.annotation) for param in kernel.params) if kernel else []
-    rows = outline_of(analyses.inventory(entry.function))
+    rows = analyses.outline(entry.function)
     return buffers, [(row.kind, row.depth, [(e.kind, extent_of(e)) for e in row.loops]) for row in rows]

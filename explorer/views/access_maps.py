@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.analysis.kernels.effects import uses_threads
 from explorer.analysis.kernels.inventory import Inventory
+from explorer.analysis.kernels.outline import outline_of
 from explorer.analysis.kernels.pairing import count_of
 from explorer.analysis.kernels.reading import read_kernel
 from explorer.diagnose.calls import CapturedCall
@@ -41,7 +42,7 @@ class WatchedCall:
         functions = {name: read_kernel(text) for name, text in call.texts.items()}
         self._kernel = SimulatedKernel(call.kernel, functions, buffer_names(read_kernel(call.given)))
         launched = {each.name: Inventory(each) for each in functions.values() if uses_threads(each)}
-        self.pictures = {name: picture_of(each) for name, each in launched.items()}
+        self.pictures = {name: picture_of(each, outline_of(each)) for name, each in launched.items()}
         self._loops = {
             (name, leaf.line): [
                 loop.name for loop in leaf.loops if not loop.is_thread and count_of(loop) != 1

@@ -109,7 +109,8 @@ class FunctionView:
         return Drawing([])
 
     def picture(self) -> Picture:
-        return picture_of(self.owner.analyses.inventory(self.new.function), self.details())
+        analyses, function = self.owner.analyses, self.new.function
+        return picture_of(analyses.inventory(function), analyses.outline(function), self.details())
 
     @cached_property
     def hunks(self) -> list[Hunk]:

@@ -117,7 +117,6 @@ def test_a_change_inside_a_branch_or_local_function_is_found():
     assert sorted(changes_between(text, edited).values()) == ["rewritten", "rewritten"]
 
 
-@pytest.mark.releases
 def test_functions_are_listed_when_added_removed_or_changed(attention):
     whole = {(c.function, c.kind) for c in attention["FuseTIR"].changes if c.binding is None}
     assert {("fused_matmul1_multiply", "rewritten"), ("multiply", "removed")} <= whole
@@ -134,7 +133,6 @@ def test_any_two_steps_can_be_diffed_across_traces(attention):
     }
 
 
-@pytest.mark.releases
 def test_compare_points_to_where_two_traces_part(attention):
     parting = explorer.trace("example:attention", target="llvm").compare(attention)
     assert (parting.first.name, parting.second.name) == ("ToNonDataflow", "AnnotateTIROpPattern")

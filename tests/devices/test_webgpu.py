@@ -58,7 +58,6 @@ def test_a_grid_over_65535_blocks_covers_every_element():
     assert result.max_error == 0
 
 
-@pytest.mark.releases
 def test_weights_stay_on_the_device_between_runs():
     done = kit.python(
         """

@@ -1,5 +1,6 @@
 """The smallest parts in which paired statements differ, once names are accounted for."""
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -29,7 +30,6 @@ class ExpressionChanges:
 
     def __init__(self, old: Inventory, new: Inventory, buffers: dict[str, str]) -> None:
         self._old, self._new, self._buffers = old, new, buffers
-        self._words = [{*re.findall(r"\w+", "\n".join(each.function.lines))} for each in (old, new)]
         self._found: list[Disparity] = []
         self.names: dict[str, str] = {}
         self.gone: set[str] = set()
@@ -38,8 +38,12 @@ class ExpressionChanges:
         self._unpaired: tuple[set[str], set[str]] = set(), set()
         self._is_vectorized = False
 
+    @functools.cached_property
+    def _words(self) -> list[set[str]]:
+        return [{*re.findall(r"\w+", "\n".join(each.function.lines))} for each in (self._old, self._new)]
+
     def compare(self, old: Leaf, new: Leaf, loops: dict[str, str]) -> None:
-        if self._old.function.lines[old.line] != self._new.function.lines[new.line]:
+        if old.text != new.text:
             self._loops, self._leaf = loops, new
             self._unpaired = (
                 self.gone | {each.name for each in old.loops} - loops.keys(),
@@ -52,6 +56,8 @@ class ExpressionChanges:
             self.names[old.name] = new.name
 
     def _between(self, old: tir.PrimExpr, new: tir.PrimExpr, buffer: str | None) -> list[Disparity]:
+        if old is new:
+            return []
         whole = [Disparity(old, new, buffer, self._leaf)]
         match old, new:
             case tir.Var(first), tir.Var(second) if self._is_same(first, second):

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from explorer.analysis.kernels.effects import owners, uses
-from explorer.analysis.kernels.expressions import DTYPE
+from explorer.analysis.kernels.expressions import DTYPE, expression_text
 from explorer.model import tir
 
 BARRIER = re.compile(r"tvm_storage_sync|cuda\.(?:__syncthreads|cta_sync|__syncwarp|warp_sync)")
+MOST_LINES = 16_384
+_USES: dict[str, tuple[tuple[str, str], ...]] = {}
 CALLS = re.compile(r"call(?:_\w+)?")
 
 
@@ -26,7 +28,8 @@ class KernelBuffer:
 class Leaf:
     """`noun` is store, barrier, call, guard, assertion, variable, axis, attribute or statement.
 
-    `name` is the buffer that it stores to, the function that it calls, or what it defines.
+    `name` is the buffer that it stores to, the function that it calls, or what it defines. `text` is
+    what it evaluates, as printed.
     """
 
     noun: str
@@ -35,6 +38,7 @@ class Leaf:
     reads: tuple[str, ...]
     writes: tuple[str, ...]
     line: int
+    text: str
     loops: tuple[tir.Loop, ...]
     guards: int
     block: tir.SBlock | None
@@ -57,6 +61,17 @@ class Inventory:
         """All the views of one piece of memory go by the first name that it has as a buffer."""
         return self._names.get(self._owners.get(view, view), view)
 
+    def _uses(self, statement: tir.Stmt) -> Iterable[tuple[str, str]]:
+        """A pass leaves most lines alone, and a plain store's uses follow from its line."""
+        if not isinstance(statement, tir.Store):
+            return uses(statement)
+        line = self.function.lines[statement.line].lstrip()
+        if (found := _USES.get(line)) is None:
+            if len(_USES) > MOST_LINES:
+                _USES.clear()
+            found = _USES[line] = tuple(uses(statement))
+        return found
+
     def _declare(
         self, buffer: tir.Buffer, line: int, is_parameter: bool, loops: tuple[tir.Loop, ...]
     ) -> None:
@@ -77,15 +92,18 @@ class Inventory:
                 self.blocks.append(statement)
             inner = statement if isinstance(statement, tir.SBlock) else block
             if role := _role(statement):
-                used = [(verb, self.name_of(name)) for verb, name in uses(statement)]
+                used = [(verb, self.name_of(name)) for verb, name in self._uses(statement)]
                 reads, writes = (
                     tuple(dict.fromkeys(name for verb, name in used if (verb == "writes") == wanted))
                     for wanted in (False, True)
                 )
                 noun, name, expressions = role
                 name = self.name_of(name) if noun == "store" else name
+                text = self.function.lines[statement.line].strip()
+                if noun in ("variable", "axis", "guard"):  # Its line has a name too, or other things.
+                    text = expression_text(expressions[0])
                 self.leaves.append(
-                    Leaf(noun, name, expressions, reads, writes, statement.line, loops, guards, inner)
+                    Leaf(noun, name, expressions, reads, writes, statement.line, text, loops, guards, inner)
                 )
             if isinstance(statement, tir.Compound):
                 around = (*loops, statement) if isinstance(statement, tir.Loop) else loops

@@ -38,6 +38,7 @@ def outline_of(inventory: Inventory) -> list[OutlineRow]:
     seen: Counter[str] = Counter()
     for row in rows:
         name = row.loops[0].name if row.loops else (row.leaf.name if row.leaf else "") or row.kind
+        row.text = row.text or (_text(row.leaf) if row.leaf else "")
         seen[name] += 1
         row.label = name if seen[name] == 1 else f"{name}#{seen[name]}"
     return rows
@@ -80,9 +81,9 @@ def _rows(body: Sequence[tir.Stmt], leaves: dict[int, Leaf], block: str) -> list
                 found += inner
             case tir.Store() | tir.Evaluate() | tir.Assert() | tir.Return() if leaf:
                 kind = leaf.noun if leaf.noun in ("store", "barrier", "call") else "other"
-                found.append(OutlineRow(kind, 0, [line], _text(leaf), leaf=leaf, block=block))
+                found.append(OutlineRow(kind, 0, [line], leaf=leaf, block=block))
             case tir.Let() if leaf and leaf.reads and not leaf.name.startswith("cse_"):
-                found.append(OutlineRow("other", 0, [line], _text(leaf), leaf=leaf, block=block))
+                found.append(OutlineRow("other", 0, [line], leaf=leaf, block=block))
     return _folded(found)
 
 
@@ -98,7 +99,7 @@ def _folded(rows: list[OutlineRow]) -> list[OutlineRow]:
     groups: dict[Hashable, list[OutlineRow]] = {}
     keys, phase = [], 0
     for row in rows if len(rows) >= FEWEST_FOLDED else ():
-        phase += any(each.kind == "barrier" for each in _flattened([row], 0))
+        phase += row.kind == "barrier" or any(each.kind == "barrier" for each in _flattened(row.inner, 0))
         keys.append((phase, _likeness(row)))
         groups.setdefault(keys[-1], []).append(row)
     kept = []
@@ -108,7 +109,8 @@ def _folded(rows: list[OutlineRow]) -> list[OutlineRow]:
         else:
             first = groups[key][0]
             first.count += row.count
-            for ours, theirs in zip(_flattened([first], 0), _flattened([row], 0), strict=True):
+            first.lines += row.lines
+            for ours, theirs in zip(_flattened(first.inner, 0), _flattened(row.inner, 0), strict=True):
                 ours.lines += theirs.lines
     return kept if keys else rows
 

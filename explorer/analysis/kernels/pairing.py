@@ -74,14 +74,10 @@ def _pair_alike(old: list[Leaf], new: list[Leaf]) -> dict[Leaf, Leaf]:
     if len(old) == len(new) and (len(old) == 1 or old[0].noun == "axis"):
         return dict(zip(new, old, strict=True))
     found: dict[Leaf, Leaf] = {}
-    keys: list[Callable[[Leaf], Hashable]] = [
-        lambda leaf: (leaf.expressions, _place(leaf)),
-        lambda leaf: leaf.expressions,
-    ]
+    is_same = len(old) == len(new) and all(a.text == b.text for a, b in zip(old, new, strict=True))
+    keys: list[Callable[[Leaf], Hashable]] = [lambda leaf: (leaf.text, _place(leaf)), lambda leaf: leaf.text]
     left = old
-    for key in (
-        keys if any(a.expressions != b.expressions for a, b in zip(old, new, strict=False)) else keys[:1]
-    ):
+    for key in keys[:1] if is_same else keys:
         waiting: dict[Hashable, list[Leaf]] = defaultdict(list)
         for leaf in reversed(left):
             waiting[key(leaf)].append(leaf)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from explorer.analysis.kernels.effects import effects_of
 from explorer.analysis.kernels.inventory import Inventory
-from explorer.analysis.kernels.outline import outline_of
+from explorer.analysis.kernels.outline import OutlineRow
 from explorer.analysis.kernels.pairing import extent_of
 from explorer.analysis.kernels.wording import KernelChange, shape_text, short
 from explorer.analysis.relax.diff import FunctionDiff
@@ -19,7 +19,9 @@ PLACES = ("global", "shared", "local")
 ROLES = {"blockIdx": "block", "threadIdx": "thread", "vthread": "virtual", "serial": "serial"}
 
 
-def picture_of(inventory: Inventory, changes: Sequence[KernelChange] = ()) -> Picture:
+def picture_of(
+    inventory: Inventory, outline: list[OutlineRow], changes: Sequence[KernelChange] = ()
+) -> Picture:
     at_line = {line: each.kind for each in changes for line in each.lines if not each.marks}
     marked = {(line, name): each.kind for each in changes for line in each.lines for name in each.marks}
     used = {name for leaf in inventory.leaves for name in (*leaf.reads, *leaf.writes)}
@@ -39,7 +41,7 @@ def picture_of(inventory: Inventory, changes: Sequence[KernelChange] = ()) -> Pi
     )
     position = {each.name: at for at, each in enumerate(buffers)}
     rows = []
-    for row in outline_of(inventory):
+    for row in outline:
         reads, writes = (
             [position[name] for name in names if name in position]
             for names in ((row.leaf.reads, row.leaf.writes) if row.leaf else ((), ()))

@@ -164,6 +164,7 @@ function Trial({ trial, isStale }: { trial: P.KernelTrial; isStale: boolean }) {
         {trial.verdict === "agrees" && "✓ "}
         <Prose text={trial.message} />
       </p>
+      <p class="quiet">{trial.notes.join(" ")}</p>
       <table class="data">
         <tr>
           <th />
@@ -172,7 +173,7 @@ function Trial({ trial, isStale }: { trial: P.KernelTrial; isStale: boolean }) {
         </tr>
         {trial.rows.map(({ label, original, edited, tone }) => (
           <tr>
-            <td>{label}</td>
+            <td title={label}>{label}</td>
             <td>{original}</td>
             <td class={tone}>
               {edited} {{ good: "▼", bad: "▲" }[tone]}
@@ -180,7 +181,6 @@ function Trial({ trial, isStale }: { trial: P.KernelTrial; isStale: boolean }) {
           </tr>
         ))}
       </table>
-      <p class="quiet">{trial.notes.join(" ")}</p>
     </section>
   );
 }
