@@ -11,7 +11,7 @@ ROUNDS = 2
 DECODER = "from explorer.examples.decoder import decoder\nmod = decoder(2, 64, 2, 96, 50)"
 COMPILE = """
 import tvm
-from explorer.compiler.live.targets import CUDA_WITHOUT_GPU
+from explorer.compiler.options import CUDA_WITHOUT_GPU
 tvm.compile(mod, tvm.target.Target(CUDA_WITHOUT_GPU))"""
 SIMULATE = """
 result = explorer.run(mod, device="simulator", dims={"seq": 37})

@@ -20,7 +20,7 @@ def measure(model: str, way: str) -> dict[str, float]:
     """One compile for CUDA, in this process, which is a fresh one."""
     import tvm
 
-    from explorer.compiler.live.targets import CUDA_WITHOUT_GPU
+    from explorer.compiler.options import CUDA_WITHOUT_GPU
 
     mod, target = models.load(model), tvm.target.Target(CUDA_WITHOUT_GPU)
     tvm.compile(explorer.load("example:mlp"), target)  # So that no way pays for TVM's lazy imports.

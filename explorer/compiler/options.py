@@ -7,6 +7,8 @@ from typing import Any
 from explorer.model.errors import InputError
 
 CONTEXT_ARGUMENTS = ("opt_level", "required_pass", "disabled_pass")
+# TVM reads a bare "cuda" as sm_50 when there is no GPU to ask, and NVRTC 13 refuses that.
+CUDA_WITHOUT_GPU = {"kind": "cuda", "arch": "sm_90"}
 
 
 def options_text(options: Mapping[str, Any] | None) -> str:

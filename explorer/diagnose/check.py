@@ -4,6 +4,7 @@ import contextlib
 from dataclasses import replace
 
 from explorer.analysis.cache import AnalysisCache
+from explorer.analysis.kernels.effects import uses_threads
 from explorer.analysis.timeline import Timeline
 from explorer.compiler.history import History, plan
 from explorer.compiler.remote import RemoteEngine
@@ -47,9 +48,19 @@ def _judge(case: Case, monitor: Monitor) -> tuple[Verdict, History]:
             raise WorkerLost
         timeline = Timeline(AnalysisCache(history.contents.archive), history.branch.steps)
         verdict = earliest_fault(timeline, engine.lost.cause if engine.lost else None)
+        if verdict and verdict.kind == "error":
+            verdict = locate(verdict, history, timeline, monitor)
+            return replace(verdict, message=verdict.message + _advice(case, timeline)), history
         if verdict:
-            return (
-                locate(verdict, history, timeline, monitor) if verdict.kind == "error" else verdict
-            ), history
+            return verdict, history
         with contextlib.closing(Bisection(case, history, timeline, monitor)) as bisection:
             return replace(bisection.judge(), builds=bisection.builds), history
+
+
+def _advice(case: Case, timeline: Timeline) -> str:
+    kernels = (each.function for each in timeline.steps[-1].result.entries if each.kind == "tir")
+    if case.target in ("llvm", "cpu") and any(
+        uses_threads(timeline.analyses.prim_func(each)) for each in kernels
+    ):
+        return "\nA kernel is bound to threads, which a CPU does not have. Give a GPU target, such as cuda."
+    return ""

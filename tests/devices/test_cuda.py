@@ -66,7 +66,7 @@ def test_launch_geometry_is_symbolic_where_it_is(attention):
 def test_a_whole_module_compiles_the_way_that_a_run_would(example):
     import tvm
 
-    from explorer.compiler.live.targets import CUDA_WITHOUT_GPU
+    from explorer.compiler.options import CUDA_WITHOUT_GPU
 
     mod = explorer.load(f"example:{example}")
     executable = tvm.compile(mod, tvm.target.Target(CUDA_WITHOUT_GPU))

@@ -7,7 +7,7 @@ import pytest
 
 import explorer
 from benchmarks.resnet import resnet
-from explorer.compiler.live.targets import CUDA_WITHOUT_GPU
+from explorer.compiler.options import CUDA_WITHOUT_GPU
 from explorer.devices.simulated import Simulator
 from explorer.running.program import Program
 from explorer.worker import Monitor

@@ -4,10 +4,8 @@ from typing import Any
 
 import tvm
 
+from explorer.compiler.options import CUDA_WITHOUT_GPU
 from explorer.model.errors import InputError, message_of
-
-# TVM reads a bare "cuda" as sm_50 when there is no GPU to ask, and NVRTC 13 refuses that.
-CUDA_WITHOUT_GPU = {"kind": "cuda", "arch": "sm_90"}
 
 
 def make_target(spec: Any) -> Any:

@@ -1,5 +1,6 @@
 """A kernel's schedule as steps, and its schedule or its TIR as text to edit."""
 
+import json
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,7 @@ from explorer.compiler import export, kernel_edits
 from explorer.compiler.history import Request
 from explorer.compiler.invocations import action_start
 from explorer.compiler.kernel_edits import EditSite, FoundSchedule
+from explorer.compiler.options import CUDA_WITHOUT_GPU
 from explorer.model.errors import InputError
 from explorer.model.trace import Action, FunctionId
 from explorer.protocol import workbench as protocol
@@ -36,6 +38,8 @@ def _schedule(branch: BranchAnalysis, kernel: str, site: EditSite, monitor: Moni
     if site.scheduler is not None:
         question = kernel_edits.question_at(branch.steps, site.scheduler, kernel)
         return branch.history.live("replay a schedule").schedule_of(question, monitor)
+    if site.own:
+        return FoundSchedule("", f"{kernel} has your own TIR here. A schedule would take the place of that.")
     return FoundSchedule("", f"No pass has scheduled {kernel} in this branch.")
 
 
@@ -103,8 +107,10 @@ def kernel_texts(
     edited: protocol.Form | None = (
         None if not (site.own and is_mine) else "tir" if site.own.kind == "kernel" else "schedule"
     )
+    built = (action.target for action in reversed(branch.actions) if action.kind == "build" and action.target)
+    pinned = next(built, json.dumps(CUDA_WITHOUT_GPU) if target == "cuda" else target)
     start, code = (script(first.function).text, found.code) if found.code else (tir.text, "")
-    return protocol.KernelTexts(schedule, tir, edited, export.kernel_script(start, code, target))
+    return protocol.KernelTexts(schedule, tir, edited, export.kernel_script(start, code, pinned))
 
 
 def _starter(branch: BranchAnalysis, function: FunctionId) -> str:
