@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import psutil
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Browser, Locator, Page, sync_playwright
 
 TOKEN = "test-token"
 APP = Path(__file__).parents[1] / "explorer" / "app.py"
@@ -150,3 +150,8 @@ def run_all(page: Page) -> None:
 
 def wait_for_drawing(page: Page, count: int = 1) -> None:
     page.wait_for_function(f"() => {DRAWN}.length >= {count}", timeout=180_000)
+
+
+def editor_text(editor: Locator) -> str:
+    """All of it, though CodeMirror keeps only the lines in view in the page."""
+    return editor.evaluate("(content) => content.cmTile.view.state.doc.toString()")

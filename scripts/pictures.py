@@ -10,7 +10,6 @@ from playwright.sync_api import Page
 
 import explorer
 from benchmarks import browser, models
-from tests.browser.driving import editor_text, paste
 
 ROOT = Path(__file__).parents[1]
 CASES = ROOT / "tests" / "cases"
@@ -77,12 +76,14 @@ def of_kernels(page: Page, url: str, scheduling: int) -> None:
     shoot(page, "schedule")
     page.get_by_role("button", name="Edit", exact=True).click()
     editor = page.locator(".bench .cm-content")
-    editor.fill(editor_text(editor).replace("[None, 16])", "[None, 8])"))
+    editor.fill(browser.editor_text(editor).replace("[None, 16])", "[None, 8])"))
     page.get_by_role("button", name="Check and time").click()
     page.get_by_label("Trial").wait_for(timeout=120_000)
     shoot(page, "edit")
     for kernel, name in (("transpose_tiled", "threads"), ("sum_across_blocks", "simulator")):
-        paste(page, url, (CASES / f"kernels/{kernel}.py").read_text(), target="cuda")
+        page.goto(url)
+        page.get_by_label("TVMScript", exact=True).fill((CASES / f"kernels/{kernel}.py").read_text())
+        page.get_by_role("button", name="Open the text").click()
         page.get_by_role("tab", name="Kernels").click()
         page.get_by_role("tab", name="Threads").click()
         page.locator(".access").wait_for()

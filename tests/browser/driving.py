@@ -48,8 +48,3 @@ def paste(page, url, text, passes="", target="no target"):
 def run(page):
     page.get_by_role("button", name="Run from").click()
     expect(page.locator(".banner.busy")).to_have_count(0)
-
-
-def editor_text(editor):
-    """All of it, though CodeMirror keeps only the lines in view in the page."""
-    return editor.evaluate("(content) => content.cmTile.view.state.doc.toString()")

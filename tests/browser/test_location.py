@@ -9,9 +9,9 @@ from playwright.sync_api import expect
 
 import explorer
 from benchmarks import browser
-from benchmarks.browser import TOKEN
+from benchmarks.browser import TOKEN, editor_text
 from tests import kit
-from tests.browser.driving import apply_pass, editor_text, from_menu, go_to, node, paste, run
+from tests.browser.driving import apply_pass, from_menu, go_to, node, paste, run
 
 pytestmark = pytest.mark.browser
 SHOWN = """(root) => [

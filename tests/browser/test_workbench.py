@@ -5,9 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.browser import TOKEN
+from benchmarks.browser import TOKEN, editor_text
 from tests import kit
-from tests.browser.driving import editor_text, go_to, paste, run, search
+from tests.browser.driving import go_to, paste, run, search
 
 pytestmark = pytest.mark.browser
 
