@@ -57,7 +57,7 @@ def check(
     from explorer.diagnose import check as diagnosis
     from explorer.running import launch
 
-    source, passes = with_primitives(mod, passes)
+    source, passes = with_primitives(mod, passes, True)
     case = Case(
         source,
         passes,

@@ -45,7 +45,7 @@ def trace(
     "zero", "default" and "fusing" name TVM's pipelines. `options` holds PassContext's arguments
     and configuration keys. With `isolate`, named passes run in a worker, where a crash is harmless.
     """
-    source, passes = with_primitives(mod, passes)
+    source, passes = with_primitives(mod, passes, target is not None)
     with monitoring() as monitor:
         history = opening.start(source, passes, target_text(target), options_text(options), isolate, monitor)
     if monitor.interrupted:

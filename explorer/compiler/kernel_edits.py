@@ -8,7 +8,7 @@ from explorer.compiler.options import with_disabled
 from explorer.model import known_passes
 from explorer.model.errors import InputError
 from explorer.model.known_passes import Trait
-from explorer.model.trace import Action, Module, StepRecord, subtree_end
+from explorer.model.trace import Action, Module, StepRecord, ancestors, subtree_end
 
 KERNEL_ACTIONS = ("schedule", "kernel")
 
@@ -67,7 +67,9 @@ def step_before(steps: Sequence[StepRecord], index: int) -> int:
         if steps[at].after == steps[index].before and subtree_end(steps, at) <= index
     )
     action = steps[action_start(steps, index)].action
-    return next(made, action.base if action else 0)
+    last = next(made, action.base if action else 0)
+    around = (at for at in ancestors(steps, last) if subtree_end(steps, at) <= index)
+    return next((at for at in around if steps[at].after == steps[last].after), last)
 
 
 def site_of(steps: Sequence[StepRecord], atoms: Sequence[int], kernel: str) -> EditSite:

@@ -14,8 +14,10 @@ from explorer.diagnose.locate import locate
 from explorer.diagnose.verdict import Case, Verdict
 from explorer.frontends import paste
 from explorer.frontends.source import LARGEST_SCRIPT, Source
+from explorer.model import known_passes
 from explorer.worker import Monitor, WorkerLost
 
+NEEDS_GPU = "A kernel is bound to threads, which a CPU does not have. Give a GPU target, such as cuda."
 SKIPPED_DRIVER = (
     " Only the file's module was checked: its own schedules, passes and builds were not run. "
     "Give `explorer.check` the Schedule or the passes, or use `relax-explorer record`."
@@ -50,17 +52,17 @@ def _judge(case: Case, monitor: Monitor) -> tuple[Verdict, History]:
         verdict = earliest_fault(timeline, engine.lost.cause if engine.lost else None)
         if verdict and verdict.kind == "error":
             verdict = locate(verdict, history, timeline, monitor)
-            return replace(verdict, message=verdict.message + _advice(case, timeline)), history
+            if _builds_threads_for_a_cpu(case, timeline):
+                verdict = replace(verdict, guilty=None, message=f"{NEEDS_GPU}\n{verdict.message}")
         if verdict:
             return verdict, history
         with contextlib.closing(Bisection(case, history, timeline, monitor)) as bisection:
             return replace(bisection.judge(), builds=bisection.builds), history
 
 
-def _advice(case: Case, timeline: Timeline) -> str:
-    kernels = (each.function for each in timeline.steps[-1].result.entries if each.kind == "tir")
-    if case.target in ("llvm", "cpu") and any(
+def _builds_threads_for_a_cpu(case: Case, timeline: Timeline) -> bool:
+    bound = (step.before for step in timeline.steps if step.name == known_passes.BIND_TARGET)
+    kernels = (each.function for module in bound for each in module.entries if each.kind == "tir")
+    return case.target in ("llvm", "cpu") and any(
         uses_threads(timeline.analyses.prim_func(each)) for each in kernels
-    ):
-        return "\nA kernel is bound to threads, which a CPU does not have. Give a GPU target, such as cuda."
-    return ""
+    )

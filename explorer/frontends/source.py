@@ -72,7 +72,7 @@ def as_source(given: Any, choice: str | None = None) -> Loadable:
     return InMemory(loading.as_module(given))
 
 
-def with_primitives(given: Any, passes: Any) -> tuple[Loadable, Any]:
+def with_primitives(given: Any, passes: Any, builds: bool) -> tuple[Loadable, Any]:
     """A source and its passes. For a Schedule, that is its first module, and its primitives come first."""
     if not hasattr(given, "get_sblock"):
         return as_source(given), passes
@@ -80,6 +80,11 @@ def with_primitives(given: Any, passes: Any) -> tuple[Loadable, Any]:
 
     start = schedules.start_of(given)
     code = schedules.readable_code(start, given.trace)
+    if builds and len(start.functions) == 1:  # TVM cannot build a private kernel by itself.
+        (name, kernel), start = next(iter(start.functions.items())), start.clone()
+        start[name] = (
+            kernel if kernel.attrs.get("global_symbol") else kernel.with_attr("global_symbol", name.name_hint)
+        )
     rest = passes if isinstance(passes, list | tuple) else [passes] * (passes is not None)
     return InMemory(start, "schedule"), [*[Action("schedule", "", python=code)] * bool(code), *rest]
 

@@ -7,7 +7,7 @@ import tvm
 
 import explorer
 from tests import kit
-from tests.simulator.kit import kernel_text
+from tests.simulator.kit import PRODUCT, kernel_text, parsed
 
 BODY = """
 for i, j in T.grid(128, 8):
@@ -39,7 +39,10 @@ def scheduled(*statements):
     ("statement", "expected"),
     [
         ("sch.split(i, [4, 32])", ["`i` split into 4 × 32"]),
-        ("sch.split(i, [None, 48])", ["`i` split into 3 × 48", "guard `i_0 * 48 + i_1 < 128` added"]),
+        (
+            "sch.split(i, [None, 48])",
+            ["`i` split into 3 × 48, which is 144 for 128", "guard `i_0 * 48 + i_1 < 128` added"],
+        ),
         ("sch.fuse(i, j)", ["`i`, `j` fused into one loop of 1024"]),
         ("sch.reorder(j, i)", ["loops reordered to `j`, `i`"]),
         ("sch.bind(i, 'threadIdx.x')", ["`i` bound to threadIdx.x"]),
@@ -65,6 +68,51 @@ def test_one_edit_is_one_detail_whatever_else_is_renamed(old, new, sides):
     (detail,) = between(TEXT, edited).changes[0].details
     assert (detail.before, detail.after, detail.kind) == (*sides, "rewritten")
     assert detail.message in repr(between(TEXT, edited).changes[0])
+
+
+SPLIT = "k_0, k_1 = sch.split(k, [None, 8]); "
+CACHED = "copy = sch.cache_read(block, 0, 'shared'); "
+
+
+@pytest.mark.parametrize(
+    ("statements", "present", "absent"),
+    [
+        (
+            f"{SPLIT}{CACHED}sch.compute_at(copy, k_0)",
+            ["moved under `k_0`", "guard `k_0 * 8 + ax"],
+            ["reordered", "k_1 <"],
+        ),
+        (
+            f"{CACHED}sch.compute_at(copy, k); sch.decompose_reduction(block, k)",
+            ["block `product_init` added"],
+            ["after"],
+        ),
+        (f"{SPLIT}sch.split(j, [None, 8])", ["guard `j_0 * 8 + j_1 < 30` added"], ["k_0"]),
+        ("sch.rfactor(sch.split(k, [5, 6])[1], 0)", ["block `product_rf` added"], ["in the axis `vi`"]),
+        (f"{CACHED}sch.set_scope(copy, 0, 'local')", ["moved from shared to local"], ["added"]),
+    ],
+)
+def test_a_primitive_among_others_is_not_mistaken_for_them(statements, present, absent):
+    sch = tvm.s_tir.Schedule(
+        parsed(kernel_text(PRODUCT.format(30, 30, 30), x=(30, 30), w=(30, 30), y=(30, 30)))
+    )
+    exec(f"block = sch.get_sblock('product'); i, j, k = sch.get_loops(block); {statements}", {"sch": sch})
+    text = "; ".join(said(explorer.trace(sch)[-1]))
+    assert all(each in text for each in present) and not any(each in text for each in absent), text
+
+
+def test_two_nests_that_become_one_and_two_stores_that_swap_are_told():
+    loop, first, second = "for i in range(8):\n    ", "y[i] = x[i]", "y[0] = x[1] + x[i]"
+    apart, joined, swapped = (
+        kernel_text(body, x=8, y=8)
+        for body in (
+            f"{loop}{first}\n{loop}{second}",
+            f"{loop}{first}\n    {second}",
+            f"{loop}{second}\n    {first}",
+        )
+    )
+    assert said(between(apart, joined)) == ["the statements of `y` now share the loop `i`"]
+    assert said(between(joined, swapped)) == [f"`{first}` now comes after `{second}`"]
 
 
 def test_renaming_is_no_change():

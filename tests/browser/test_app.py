@@ -139,7 +139,7 @@ def test_the_simulator_shows_a_hazard_and_check_takes_the_same_inputs(page, url,
     page.get_by_role("button", name="Check", exact=True).click()
     expect(page.locator(".banner.bad")).to_contain_text(re.compile(r"hazard.*x\[4\]"))
     run(page)
-    page.get_by_role("button", name="Show it").click()
+    page.get_by_role("button", name="Show it", exact=True).click()
     expect(page.locator(".node.chosen")).to_have_attribute("data-name", "picked")
 
 

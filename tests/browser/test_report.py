@@ -121,7 +121,7 @@ def test_a_double_click_opens_the_callee_and_the_breadcrumb_leads_back(page, sho
     show("attention")
     go_to(page, "LegalizeOps")
     node(page, "key_t").dblclick()
-    expect(page.locator(".node.block")).to_contain_text("writes T_transpose")
+    expect(page.locator(".statement.is-store")).to_contain_text("writes T_transpose")
     page.get_by_role("button", name="main ›").click()
     expect(node(page, "key_t")).to_be_visible()
 
@@ -355,4 +355,4 @@ def test_groups_are_named_and_nothing_covers_anything_else(new_page, reports):
     assert page.locator(".current b, .toolbar, .panes").evaluate_all(
         "(all) => all.every((each) => each.scrollWidth <= each.clientWidth + 1)"
     )
-    assert page.locator(".canvas").bounding_box()["width"] > 370
+    assert page.locator(".picture").bounding_box()["width"] > 370

@@ -64,6 +64,16 @@ def test_a_statement_is_selected_in_the_picture_in_text_across_steps_and_in_a_li
     expect(page.locator(".changes details:not(.inside) .row").first).to_contain_text("barriers added")
 
 
+def test_a_schedule_whose_first_primitive_changes_nothing_opens_on_its_kernel(page, url):
+    paste(page, url, kit.script(f"x: {kit.tensor(100, 70)}", "y = R.permute_dims(x)"), target="cuda")
+    go_to(page, "ApplyDefaultSchedule")
+    page.locator(".function-bar select").first.select_option("transpose")
+    page.get_by_role("button", name="Step its schedule").click()
+    expect(page.locator(".changes")).to_contain_text("changed nothing")
+    expect(page.locator(".unanswered")).to_have_count(0)
+    expect(page.locator(".loop")).to_have_text(["ax0 70", "ax1 100"])
+
+
 def test_a_hazard_opens_on_its_threads_and_pointing_goes_both_ways(page, url):
     paste(page, url, (kit.CASES / "kernels/sum_across_blocks.py").read_text(), target="cuda")
     page.get_by_role("tab", name="Run").click()

@@ -17,6 +17,14 @@ from explorer.simulator.results import Conditions, TensorArgument
 from tests.kit import script
 
 CUDA = tvm.target.Target(CUDA_WITHOUT_GPU)
+PRODUCT = """
+for i, j, k in T.grid({}, {}, {}):
+    with T.sblock("product"):
+        vi, vj, vk = T.axis.remap("SSR", [i, j, k])
+        with T.init():
+            y[vi, vj] = T.float32(0)
+        y[vi, vj] = y[vi, vj] + x[vi, vk] * w[vk, vj]
+"""
 
 
 def indented(body, depth):

@@ -48,14 +48,6 @@ def test_random_expressions_give_what_the_cpu_gives(dtype, data):
         np.testing.assert_allclose(found, expected, *((1e-4, 1e-5) if "float" in dtype else (0, 0)))
 
 
-PRODUCT = """
-for i, j, k in T.grid({}, {}, {}):
-    with T.sblock("product"):
-        vi, vj, vk = T.axis.remap("SSR", [i, j, k])
-        with T.init():
-            y[vi, vj] = T.float32(0)
-        y[vi, vj] = y[vi, vj] + x[vi, vk] * w[vk, vj]
-"""
 sizes, factors = st.integers(2, 21), st.sampled_from([2, 3, 4, 8])
 
 
@@ -63,7 +55,7 @@ sizes, factors = st.integers(2, 21), st.sampled_from([2, 3, 4, 8])
 @given(st.tuples(sizes, sizes, sizes), st.tuples(factors, factors, factors), st.booleans(), st.randoms())
 def test_random_schedules_give_what_the_cpu_gives_before_and_after_lowering(shape, tiles, on_gpu, random):
     rows, columns, depth = shape
-    text = kit.kernel_text(PRODUCT.format(*shape), x=(rows, depth), w=(depth, columns), y=(rows, columns))
+    text = kit.kernel_text(kit.PRODUCT.format(*shape), x=(rows, depth), w=(depth, columns), y=(rows, columns))
     plain = kit.parsed(text)
     schedule = tvm.s_tir.Schedule(plain)
     block = schedule.get_sblock("product")

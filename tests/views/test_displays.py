@@ -42,8 +42,8 @@ def test_a_step_gives_a_digraph_with_its_changes(attention):
 def test_a_primfunc_is_drawn_as_its_loops_and_blocks_with_their_buffers():
     text = drawn_text(explorer.trace("example:kernel", [])[0].graph("row_sums"))
     assert {
-        "row, column in grid(n, 16)",
-        "sum",
+        "row × n, column × 16",
+        "at first",
         "reads sums, table",
         "writes sums",
         "writes sums: f32[n]",

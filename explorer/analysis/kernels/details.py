@@ -135,7 +135,7 @@ def _one_sided(
 
 def _of_blocks(old: Inventory, new: Inventory, origins: dict[Leaf, Leaf]) -> Iterator[KernelChange]:
     names = [{each.name for each in side.blocks} for side in (old, new)]
-    for leaf, origin in origins.items():
+    for leaf, origin in reversed(origins.items()):  # A reduction goes on as its update, not its init.
         if (
             leaf.block
             and origin.block
@@ -174,9 +174,9 @@ def _of_order(loops: LoopChanges, added_or_removed: set[str]) -> Iterator[Kernel
     nouns = {"store", "call"} | ({"barrier"} - added_or_removed)
     acting = {e: origin for e, origin in loops.real.items() if e.noun in nouns}
     latest: Leaf | None = None
-    for leaf, origin in acting.items() if not loops.copied else ():
+    for leaf, origin in acting.items() if not (loops.copied or loops.has_moves) else ():
         if latest and origin.line < acting[latest].line:
-            message = f"the {noun_of(leaf)} now comes after the {noun_of(latest)}"
+            message = f"`{_statement(leaf)}` now comes after `{_statement(latest)}`"
             yield KernelChange(
                 "rewritten", leaf.name or None, message, "before", "after", (leaf.line, latest.line)
             )
@@ -191,6 +191,10 @@ def _of_order(loops: LoopChanges, added_or_removed: set[str]) -> Iterator[Kernel
             yield KernelChange(
                 "rewritten", leaf.name or None, message, next(sides), next(sides), (leaf.line,)
             )
+
+
+def _statement(leaf: Leaf) -> str:
+    return "barrier" if leaf.noun == "barrier" else short(" = ".join(map(short, leaf.expressions)), 50)
 
 
 def _of_annotations(old: tir.PrimFunc, new: tir.PrimFunc) -> Iterator[KernelChange]:

@@ -99,16 +99,25 @@ class Inventory:
                 )
                 noun, name, expressions = role
                 name = self.name_of(name) if noun == "store" else name
-                text = self.function.lines[statement.line].strip()
-                if noun in ("variable", "axis", "guard"):  # Its line has a name too, or other things.
-                    text = expression_text(expressions[0])
-                self.leaves.append(
-                    Leaf(noun, name, expressions, reads, writes, statement.line, text, loops, guards, inner)
-                )
+                for parts in (
+                    [(each,) for each in _terms(expressions[0])] if noun == "guard" else [expressions]
+                ):
+                    text = self.function.lines[statement.line].strip()
+                    if noun in ("variable", "axis", "guard"):  # Its line has a name too, or other things.
+                        text = expression_text(parts[0])
+                    self.leaves.append(
+                        Leaf(noun, name, parts, reads, writes, statement.line, text, loops, guards, inner)
+                    )
             if isinstance(statement, tir.Compound):
                 around = (*loops, statement) if isinstance(statement, tir.Loop) else loops
                 is_guard = bool(role and role[0] == "guard")
                 self._visit(tir.children(statement), around, guards + is_guard, inner)
+
+
+def _terms(condition: tir.PrimExpr) -> list[tir.PrimExpr]:
+    """Each term of a conjunction is a guard of its own."""
+    is_both = isinstance(condition, tir.Op) and condition.name == "and"
+    return [term for each in condition.args for term in _terms(each)] if is_both else [condition]  # type: ignore[union-attr]
 
 
 def _role(statement: tir.Stmt) -> tuple[str, str, tuple[tir.PrimExpr, ...]] | None:

@@ -23,8 +23,11 @@ class LoopChanges:
         self._known = {loop.name for old in origins.values() for loop in old.loops}
         self.real: dict[Leaf, Leaf] = {}
         self.copied: set[Leaf] = set()
-        firsts = {old: new for new, old in reversed(origins.items())}
-        for old, new in reversed(firsts.items()):
+        self.has_moves = False
+        firsts: dict[Leaf, Leaf] = {}
+        for new, old in sorted(origins.items(), key=lambda pair: -_resemblance(*pair)):
+            firsts.setdefault(old, new)
+        for old, new in sorted(firsts.items(), key=lambda pair: pair[1].line):
             self._align(old, new)
         for new, old in origins.items():
             if firsts[old] is not new and any(count_of(each) != 1 for each in self.vanished(old)):
@@ -56,8 +59,10 @@ class LoopChanges:
             )
             if entered or left:
                 moved[("under", entered[-1].name) if entered else ("out of", left[0].name)].append(new)
+        self.has_moves = bool(moved)
+        yield from () if moved or self.copied else self._of_sharing()
         for (way, name), leaves in moved.items():
-            what = quoted(leaf.block.name if leaf.block else leaf.name or leaf.noun for leaf in leaves)
+            what = _named(leaves)
             message, lines = f"{what} moved {way} `{name}`", tuple(leaf.line for leaf in leaves)
             yield KernelChange("rewritten", name, message, None, f"{way} {name}", lines)
         yield from within
@@ -66,6 +71,22 @@ class LoopChanges:
             message = f"loop{'s' * (len(loops) > 1)} {_with_extents(loops)} added"
             yield _change("added", loops[0].name, message, (), loops)
             yield from (_marking(each) for each in loops if each.kind != "serial")
+
+    def _of_sharing(self) -> Iterator[KernelChange]:
+        """Nests that were apart and are one, or the reverse."""
+        for joined in (True, False):
+            users: dict[int, tuple[tir.Loop, dict[int, Leaf]]] = {}
+            for _, new, pairs in self._aligned.values():
+                for pair in pairs if new.noun == "store" else ():
+                    one, other = (pair.new[0], pair.old[0]) if joined else (pair.old[0], pair.new[0])
+                    users.setdefault(id(one), (one, {}))[1].setdefault(id(other), new)
+            if shared := [(loop, [*found.values()]) for loop, found in users.values() if len(found) > 1]:
+                (loop, leaves), when = shared[-1], "now" if joined else "no longer"
+                message = f"the statements of {_named(leaves)} {when} share the loop `{loop.name}`"
+                sides = ("apart", "together") if joined else ("together", "apart")
+                yield KernelChange(
+                    "rewritten", loop.name, message, *sides, tuple(each.line for each in leaves)
+                )
 
     def _align(self, old: Leaf, new: Leaf) -> list[LoopPair]:
         key = id(old.loops and old.loops[-1]), id(new.loops and new.loops[-1])
@@ -96,23 +117,33 @@ class LoopChanges:
             message = f"{quoted(each.name for each in loops) if is_trivial else _with_extents(loops)} {fate}"
             message = f"loop{'s' * (len(loops) > 1)} {message}" if fate.startswith("removed") else message
             kind = "removed" if fate.startswith("removed") else "rewritten"
-            marked = () if is_trivial else tuple(dict.fromkeys(lines))
+            marked = () if kind == "removed" else tuple(dict.fromkeys(lines))
             yield KernelChange(
                 kind, loops[0].name, message, _nest(loops), None if kind == "removed" else fate, marked
             )
 
 
+def _named(leaves: Iterable[Leaf]) -> str:
+    return quoted((leaf.block.name if leaf.block else "") or leaf.name or leaf.noun for leaf in leaves)
+
+
+def _resemblance(new: Leaf, old: Leaf) -> int:
+    return 2 * (getattr(new.block, "name", "") == getattr(old.block, "name", "")) + (new.text == old.text)
+
+
 def _of_pair(pair: LoopPair) -> Iterator[KernelChange]:
     (old, *others), (new, *parts) = pair.old, pair.new
     if parts:
-        yield _change(
-            "rewritten", old.name, f"`{old.name}` split into {_product(pair.new)}", pair.old, pair.new
-        )
+        whole, covered = count_of(old), count_of(*pair.new)
+        excess = f", which is {covered} for {whole}" * bool(whole and covered and covered != whole)
+        message = f"`{old.name}` split into {_product(pair.new)}{excess}"
+        yield _change("rewritten", old.name, message, pair.old, pair.new)
     elif others:
         message = f"{quoted(each.name for each in pair.old)} fused into one loop of {_product(pair.new)}"
         yield _change("rewritten", old.name, message, pair.old, pair.new)
     elif extent_of(old) != extent_of(new):
-        message = f"the extent of `{new.name}` went from {_product(pair.old)} to {_product(pair.new)}"
+        what = "range" if "…" in extent_of(old) + extent_of(new) else "extent"
+        message = f"the {what} of `{new.name}` went from {_product(pair.old)} to {_product(pair.new)}"
         yield _change("rewritten", new.name, message, pair.old, pair.new)
     yield from (_marking(each, old.kind) for each in pair.new if each.kind != old.kind)
 

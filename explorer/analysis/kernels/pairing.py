@@ -24,10 +24,14 @@ class LoopPair:
 def pair_buffers(old: Inventory, new: Inventory) -> dict[str, str]:
     """By name. Those left over are renamed ones if they are alike and equally many."""
     pairs = {name: name for name in old.buffers if name in new.buffers}
+    for name, each in new.buffers.items():  # As `set_scope` names it.
+        first = name.removesuffix(f"_{each.buffer.scope.replace('.', '_')}")
+        if name not in old.buffers and first in old.buffers and first not in new.buffers:
+            pairs[first] = name
     alike: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, inventory in enumerate((old, new)):
         for name, each in inventory.buffers.items():
-            if name not in pairs:
+            if name not in pairs and name not in pairs.values():
                 sizes = tuple(getattr(size, "value", None) for size in each.buffer.shape)
                 alike[each.is_parameter, each.buffer.scope, each.buffer.dtype, sizes][side].append(name)
     for first, second in alike.values():
@@ -44,7 +48,7 @@ def pair_leaves(old: Inventory, new: Inventory, buffers: dict[str, str]) -> dict
         return (
             leaf.block
             and leaf.block.name in both
-            and leaf.noun in ("store", "axis")
+            and leaf.noun in ("store", "axis", "guard")
             and (leaf.noun, leaf.block.name)
         )
 
@@ -71,8 +75,15 @@ def pair_leaves(old: Inventory, new: Inventory, buffers: dict[str, str]) -> dict
 
 
 def _pair_alike(old: list[Leaf], new: list[Leaf]) -> dict[Leaf, Leaf]:
-    if len(old) == len(new) and (len(old) == 1 or old[0].noun == "axis"):
-        return dict(zip(new, old, strict=True))
+    if len(old) == len(new) == 1:
+        return {new[0]: old[0]}
+    if len(old) == len(new) and old[0].noun == "axis":
+        names, fresh = {each.name: each for each in old}, {each.name for each in new}
+        facing = (
+            (b, names.get(b.name) or (a.name not in fresh and a)) for a, b in zip(old, new, strict=True)
+        )
+        is_one_block = len({id(each.block) for each in old}) == 1
+        return {b: a for b, a in facing if a} if is_one_block else dict(zip(new, old, strict=True))
     found: dict[Leaf, Leaf] = {}
     is_same = len(old) == len(new) and all(a.text == b.text for a, b in zip(old, new, strict=True))
     keys: list[Callable[[Leaf], Hashable]] = [lambda leaf: (leaf.text, _place(leaf)), lambda leaf: leaf.text]
@@ -157,6 +168,8 @@ def pair_loops(old: Loops, new: Loops, known: Container[str]) -> list[LoopPair]:
         run, name = old[start:end], "_".join([*(each.name for each in old[start:end]), "fused"])
         if all(any(a is b for b in first) for a in run) and (same := [e for e in second if e.name == name]):
             take(run, same[:1])
+    # A loop that the kernel already had, and that was not around this statement, is another's.
+    second[:] = [each for each in second if each.name not in known or any(each.name == o.name for o in old)]
     pair_by(lambda loop: count_of(loop) != 1 and extent_of(loop))
     if first and second and 1 in (len(first), len(second)) and count_of(*first) == (count_of(*second) or -1):
         take(list(first), list(second))

@@ -187,7 +187,7 @@ def start_of(schedule: Any) -> Any:
     for start in itertools.chain(
         (e for e in itertools.islice(alike, MOST_CANDIDATES) if not same(e, result)), [result]
     ):
-        with contextlib.suppress(InputError):
+        with contextlib.suppress(InputError, RuntimeError, ValueError):  # It may be anything at all.
             if same(run(start, code).mod, result):
                 return start
     raise InputError(

@@ -93,5 +93,10 @@ def draw_kernel(kernel: ir.Kernel, function: tir.PrimFunc, picture: Picture, dif
         nodes.append(
             Node(-1 - len(nodes), kind, title, change=change, wires=[Wire(parents[-1])], line=row.lines[0])
         )
+        nodes[-1].notes = tuple(
+            f"{verb} {', '.join(picture.buffers[at].name for at in positions)}"
+            for verb, positions in (("reads", row.reads), ("writes", row.writes))
+            if positions
+        )
         parents.append(nodes[-1].id)
     return Drawing(nodes, Spans(diff))

@@ -11,6 +11,7 @@ from explorer.analysis.relax.table import RETURN
 from explorer.analysis.timeline import is_pipeline
 from explorer.compiler import export
 from explorer.compiler.invocations import action_start, invocations_to
+from explorer.compiler.kernel_edits import KERNEL_ACTIONS
 from explorer.model import known_passes
 from explorer.model.known_passes import Trait
 from explorer.model.trace import Entry, Module, ancestors, subtree_end
@@ -207,6 +208,8 @@ def _usual_function(branch: BranchAnalysis, index: int) -> str | None:
         found: list[str | None] = []
         last = None
         for step in branch.steps:
+            if step.action and step.action.kind in KERNEL_ACTIONS:
+                last = step.action.text or last
             entries, before = (
                 sorted(step.result.entries, key=_reading_order),
                 branch.analyses.entries(step.before),

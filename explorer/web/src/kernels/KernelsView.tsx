@@ -103,6 +103,7 @@ function KernelPage({ kernel }: { kernel: KernelSummary }) {
           </button>
         )}
         {active.startsWith("TIR") && <QuietButton />}
+        {store.step.value?.caption && <span class="quiet">This is after the last primitive.</span>}
       </div>
       {content && <Sources sources={kernel.sources} />}
       {content && kernel.more > 0 && <p class="quiet">and {kernel.more} more</p>}
