@@ -56,7 +56,7 @@ def test_a_schedule_is_opened_once_and_ends_in_the_passs_own_kernel():
     ],
 )
 def test_a_trial_of_edited_tir_says_what_it_did(old, new, verdict, figure):
-    trace = explorer.trace(CASES / "kernels/transpose_tiled.py", target="cuda")
+    trace = explorer.trace(CASES / "kernels/transpose_tiled.py", target="cuda" if figure else "metal")
     (ask, main), kernel = kit.session(trace), "transpose_tiled"
     text = ask(GetKernelTexts(main, kernel)).tir.text
     padded = (

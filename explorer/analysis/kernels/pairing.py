@@ -78,9 +78,9 @@ def _pair_alike(old: list[Leaf], new: list[Leaf]) -> dict[Leaf, Leaf]:
     if len(old) == len(new) == 1:
         return {new[0]: old[0]}
     if len(old) == len(new) and old[0].noun == "axis":
-        names, fresh = {each.name: each for each in old}, {each.name for each in new}
+        named, fresh = {each.name: each for each in old}, {each.name for each in new}
         facing = (
-            (b, names.get(b.name) or (a.name not in fresh and a)) for a, b in zip(old, new, strict=True)
+            (b, named.get(b.name) or (a.name not in fresh and a)) for a, b in zip(old, new, strict=True)
         )
         is_one_block = len({id(each.block) for each in old}) == 1
         return {b: a for b, a in facing if a} if is_one_block else dict(zip(new, old, strict=True))
