@@ -25,9 +25,9 @@ def pair_buffers(old: Inventory, new: Inventory) -> dict[str, str]:
     """By name. Those left over are renamed ones if they are alike and equally many."""
     pairs = {name: name for name in old.buffers if name in new.buffers}
     for name, each in new.buffers.items():  # As `set_scope` names it.
-        first = name.removesuffix(f"_{each.buffer.scope.replace('.', '_')}")
-        if name not in old.buffers and first in old.buffers and first not in new.buffers:
-            pairs[first] = name
+        stem = name.removesuffix(f"_{each.buffer.scope.replace('.', '_')}")
+        if name not in old.buffers and stem in old.buffers and stem not in new.buffers:
+            pairs[stem] = name
     alike: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, inventory in enumerate((old, new)):
         for name, each in inventory.buffers.items():

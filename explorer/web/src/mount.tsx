@@ -6,11 +6,12 @@ import { Store } from "./state/store";
 import app from "./styles/app.css";
 import forms from "./styles/forms.css";
 import graph from "./styles/graph.css";
-import kernels from "./styles/kernels.css";
 import panels from "./styles/panels.css";
+import picture from "./styles/picture.css";
 import shell from "./styles/shell.css";
 import theme from "./styles/theme.css";
 import views from "./styles/views.css";
+import workbench from "./styles/workbench.css";
 import { Viewer } from "./Viewer";
 
 /** A shadow root keeps styles from leaking in either direction. */
@@ -27,7 +28,7 @@ export function attach(outside: HTMLElement, content: ComponentChild): () => voi
   addEventListener("keydown", guard, true);
   const root = boundary.attachShadow({ mode: "open" });
   root.appendChild(document.createElement("style")).textContent =
-    theme + shell + forms + panels + graph + views + kernels + app;
+    theme + shell + forms + panels + graph + views + picture + workbench + app;
   const themed = root.appendChild(document.createElement("div"));
   themed.className = "themed";
   const stop = followTheme(outside, themed);
