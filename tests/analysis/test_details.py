@@ -160,6 +160,11 @@ def test_a_trace_of_format_1_has_details_and_they_survive_a_copy():
     assert change.details and copy.deepcopy(change).details == change.details
 
 
+def test_an_all_reduce_writes_its_result(attention):
+    drawn = attention["LowerCrossThreadReduction"].graph("softmax").source
+    assert "writes cross_thread_T_softmax_maxelem_shared" in drawn
+
+
 def test_lenses_look_at_kernels(attention):
     step = attention["CompactBufferAllocation"]
     assert "bytes of shared memory for each block" in step.explain("memory", "matmul")

@@ -36,6 +36,11 @@ def uses(statement: tir.Stmt) -> Iterator[tuple[str, str]]:
             pending += reversed(current.indices)
         elif not isinstance(current, tir.Op) or current.name == "isnullptr":
             continue
+        elif current.name == "tvm_thread_allreduce":  # A count, the values, a condition, and the results.
+            count = int(getattr(current.args[0], "value", 0))
+            results = current.args[count + 2 : 2 * count + 2]
+            yield from (("writes", each.buffer) for each in results if isinstance(each, tir.Load))
+            pending += reversed(current.args[: count + 2])
         elif current.name == "tvm_access_ptr" and (buffer := pointee(current)):
             mask = int(last.value or 0) if isinstance(last := current.args[-1], tir.Imm) else 0
             verbs = ("reads", mask & READ_MASK), ("writes", mask & WRITE_MASK), ("passes on", not mask)

@@ -94,8 +94,8 @@ class Inventory:
             if role := _role(statement):
                 used = [(verb, self.name_of(name)) for verb, name in self._uses(statement)]
                 reads, writes = (
-                    tuple(dict.fromkeys(name for verb, name in used if (verb == "writes") == wanted))
-                    for wanted in (False, True)
+                    tuple(dict.fromkeys(name for verb, name in used if verb == wanted))
+                    for wanted in ("reads", "writes")
                 )
                 noun, name, expressions = role
                 name = self.name_of(name) if noun == "store" else name
