@@ -4,10 +4,12 @@ from explorer.api.checking import check
 from explorer.api.running import run
 from explorer.api.tracing import load, open_trace, record, trace
 from explorer.compiler import schedule_inputs as _schedule_inputs
+from explorer.frontends import watching as _watching
 from explorer.hosts.notebook import explore, load_ipython_extension
 from explorer.model.errors import InputError, RunError
 
 _schedule_inputs.install()
+_watching.watch_nn_exports()
 
 __all__ = [
     "InputError",

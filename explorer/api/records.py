@@ -7,6 +7,7 @@ from typing import Any
 from explorer.analysis import grouping
 from explorer.analysis.cache import ModuleDiff
 from explorer.analysis.kernels.wording import KernelChange
+from explorer.model.origins import ValueOrigin
 from explorer.views import markup
 
 
@@ -84,6 +85,7 @@ class Finding:
     function: str
     binding: str | None
     message: str
+    origin: ValueOrigin | None = None
 
     def __repr__(self) -> str:
         return f"<{self.lens} in {self.function}: {self.message}>"
@@ -110,17 +112,22 @@ class SourceOperator:
     function: str
     binding: str
     operator: str
+    origin: ValueOrigin | None = None
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Lineage:
-    """`fate` is kernel, view, runtime, operator, input, folded or dead."""
+    """`fate` is kernel, view, runtime, operator, input, folded or dead.
+
+    `origin` is that of the operator that gives the value, or the result of the kernel's first call.
+    """
 
     subject: str
     history: tuple[Event, ...]
     sources: tuple[SourceOperator, ...]
     kernels: tuple[str, ...]
     fate: str
+    origin: ValueOrigin | None = None
 
     @property
     def lost_at(self) -> str | None:
@@ -131,7 +138,10 @@ class Lineage:
         sources = ", ".join(f"{each.binding} ({each.operator})" for each in self.sources[:12])
         sources += f" and {len(self.sources) - 12} more" * (len(self.sources) > 12)
         end = f"Computed by {', '.join(self.kernels)}" if self.kernels else f"No kernel: {self.fate}"
-        return [self.subject, *[f"From {sources}"] * bool(sources), end]
+        origins = {each.origin: None for each in self.sources if each.origin}
+        lines = [f"In {each}{f': {each.code}' * bool(each.code)}" for each in origins]
+        lines[12:] = [f"and in {len(lines) - 12} more places"] * (len(lines) > 12)
+        return [self.subject, *[f"From {sources}"] * bool(sources), *lines, end]
 
     def _rows(self) -> list[tuple[str, ...]]:
         return [

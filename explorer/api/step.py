@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.lineage import BindingRef, Lineages
+from explorer.analysis.origins import own_origin
 from explorer.analysis.relax.notation import title
 from explorer.api.progress import monitoring
 from explorer.api.records import Changes, Event, Finding, Lineage, SourceOperator, Text
@@ -68,7 +69,7 @@ class Step:
     @property
     def findings(self) -> list[Finding]:
         found = self._branch.findings(self.index)
-        return [Finding(lens, each.function, each.binding, each.message) for lens, each in found]
+        return [Finding(lens, each.function, each.binding, each.message, each.origin) for lens, each in found]
 
     @property
     def before(self) -> Any:
@@ -93,7 +94,9 @@ class Step:
         name = self._branch.main_function(self.index, function)
         before, after = self._record.before, self._record.result
         change = self._branch.timeline.change(before, after, name)
-        view = FunctionViews(self._branch.analyses).view(before, after, name, change, "")
+        view = FunctionViews(self._branch.analyses).view(
+            self._branch.timeline, before, after, name, change, ""
+        )
         return to_digraph(view.drawing(raw=False), f"{name} after {self.name}")
 
     def explain(self, lens: str, function: str | None = None) -> str:
@@ -149,9 +152,18 @@ class Step:
         )
         sources = ((ref, lineages.value(ref)) for ref in lineages.sources_of(refs))
         operators = (
-            SourceOperator(ref.function, lineages.name(ref), title(value)) for ref, value in sources if value
+            SourceOperator(ref.function, lineages.name(ref), title(value), own_origin(lineages, ref))
+            for ref, value in sources
+            if value
         )
-        return Lineage(name, tuple(events), tuple(operators), provenance.kernels, provenance.fate)
+        return Lineage(
+            name,
+            tuple(events),
+            tuple(operators),
+            provenance.kernels,
+            provenance.fate,
+            own_origin(lineages, refs[0]),
+        )
 
     def _module(self, module: Module, index: int) -> Any:
         engine = self._branch.history.engine

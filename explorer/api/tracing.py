@@ -13,10 +13,11 @@ from explorer.api.trace import NOTHING_RECORDED, Trace
 from explorer.compiler.history import target_text
 from explorer.compiler.options import options_text
 from explorer.frontends.source import as_source, name_source, with_primitives
+from explorer.frontends.watching import watching_importers
 
 
 def load(source: Any, module: str | None = None) -> Any:
-    """An IRModule from TVMScript, TVM's JSON or ONNX, as a path or as text, or from a lone function.
+    """An IRModule from TVMScript, TVM's JSON, ONNX or a PyTorch export, as a path, text or an object.
 
     `module` chooses among several in one text. Loading TVMScript runs Python. A warning says what
     was respelled for the installed TVM, and whether the module is ill-formed.
@@ -67,7 +68,7 @@ def record(path: str | os.PathLike[str] | None = None) -> Iterator[Trace]:
         result = Trace(recording.history)
         result._recording = True
         try:
-            with recording.listening():
+            with recording.listening(), watching_importers():
                 yield result
         finally:
             result._recording = False

@@ -15,7 +15,7 @@ from explorer.api.records import Change
 from explorer.api.trace import NOTHING_RECORDED, Trace
 from explorer.commands import arguments
 from explorer.compiler.history import History
-from explorer.compiler.scripts import record_script
+from explorer.frontends.scripts import record_script
 from explorer.frontends.source import name_source
 
 
@@ -99,7 +99,9 @@ def _as_json(result: Trace) -> dict[str, Any]:
             "changed": step.changed,
             "error": step.error,
             "changes": _changes(step.changes),
-            "findings": [asdict(finding) for finding in step.findings],
+            "findings": [
+                asdict(each) | {"origin": each.origin and each.origin.name} for each in step.findings
+            ],
         }
         for step in result
     ]

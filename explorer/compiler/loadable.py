@@ -1,6 +1,6 @@
 """What the compiler starts from: something that gives a module when asked, perhaps in a worker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 
@@ -33,19 +33,27 @@ class Serialised:
     json: str
     name: str = "module"
     first_passes: tuple[str, ...] = ()
+    origins: str | None = None
 
     @classmethod
     def of(cls, mod: Any) -> "Serialised":
         import tvm
 
-        return cls(tvm.ir.save_json(mod))
+        from explorer.compiler.live import origins
+
+        return cls(tvm.ir.save_json(mod), origins=origins.packed(mod))
 
     def load(self) -> tuple[Any, tuple[str, ...]]:
         import tvm
 
-        return tvm.ir.load_json(self.json), ()
+        from explorer.compiler.live import origins
+
+        mod = tvm.ir.load_json(self.json)
+        origins.restore(mod, self.origins)
+        return mod, ()
 
 
 def portable(source: Loadable) -> Loadable:
     """The same module, in a form that can be sent to a worker."""
-    return Serialised.of(source.mod) if isinstance(source, InMemory) else source
+    is_here = isinstance(source, InMemory)
+    return replace(Serialised.of(source.load()[0]), name=source.name) if is_here else source

@@ -5,13 +5,11 @@ It has to be in place before the user's code makes either, and must not import T
 
 import collections
 import functools
-import importlib.abc
-import importlib.machinery
-import importlib.util
 import sys
 from collections.abc import Callable
 from typing import Any
 
+from explorer.compiler.after_import import when_imported
 from explorer.model import known_passes
 
 MOST_KEPT = 32
@@ -22,10 +20,7 @@ listeners: list[Callable[[Any, Any], None]] = []
 
 
 def install() -> None:
-    if "tvm" in sys.modules:
-        _wrap(sys.modules["tvm"])
-    else:
-        sys.meta_path.insert(0, _AfterImport())
+    when_imported("tvm", _wrap)
 
 
 def _wrap(tvm: Any) -> None:
@@ -48,25 +43,3 @@ def _wrap(tvm: Any) -> None:
 
     tvm.s_tir.Schedule.__init__ = init
     setattr(ffi, known_passes.APPLY_DATABASE, apply_database)
-
-
-class _AfterImport(importlib.abc.MetaPathFinder):
-    is_searching = False
-
-    def find_spec(self, name: str, *_: Any, **__: Any) -> importlib.machinery.ModuleSpec | None:
-        if name != "tvm" or self.is_searching:
-            return None
-        self.is_searching = True
-        try:
-            spec: Any = importlib.util.find_spec(name)
-        finally:
-            self.is_searching = False
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-
-            def execute_and_wrap(module: Any) -> None:
-                execute(module)
-                _wrap(module)
-
-            spec.loader.exec_module = execute_and_wrap
-        return spec

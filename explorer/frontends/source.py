@@ -9,7 +9,10 @@ from typing import Any
 
 from explorer import examples
 from explorer.compiler.loadable import InMemory, Loadable
+from explorer.frontends import objects
 from explorer.model.errors import InputError
+from explorer.model.origins import ValueOrigin
+from explorer.model.text import printable
 from explorer.model.trace import Action
 
 EXAMPLE_PREFIX = "example:"
@@ -18,13 +21,21 @@ LARGEST_SCRIPT = 16 * 2**20
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """A file's `path`, or else its `data`. `choice` picks one of several modules in it."""
+    """A file's `path`, or else its `data`. `choice` picks one of several modules in it.
+
+    `stamp` is the file's size and time when it was named.
+    """
 
     name: str
     data: bytes = b""
     path: str | None = None
     choice: str | None = None
     first_passes: tuple[str, ...] = ()
+    stamp: tuple[int, int] | None = None
+
+    @property
+    def is_unchanged(self) -> bool:
+        return self.path is None or (Path(self.path).exists() and self.stamp == _stamp(Path(self.path)))
 
     def load(self) -> tuple[Any, tuple[str, ...]]:
         from explorer.frontends.live import loading
@@ -61,12 +72,27 @@ class SeveralModules(InputError):
         return type(self), (self.name, self.choices)
 
 
+class ImportFailure(InputError):
+    """TVM's importer refuses a valid model. It raises at the node `raised`, for a fault that is in `origin`."""
+
+    def __init__(
+        self, message: str, origin: ValueOrigin | None = None, raised: ValueOrigin | None = None
+    ) -> None:
+        super().__init__(message)
+        self.origin, self.raised = origin, raised
+
+    def __reduce__(self) -> Any:
+        return type(self), (str(self), self.origin, self.raised)
+
+
 def as_source(given: Any, choice: str | None = None) -> Loadable:
     """For a path, text, or anything in memory that is or makes a module."""
     if isinstance(given, Source):
         return given
     if isinstance(given, str | os.PathLike):
         return name_source(given, choice)
+    if name := objects.NAMES.get(type(given).__name__):
+        return objects.ModelInMemory(given, name)
     from explorer.frontends.live import loading
 
     return InMemory(loading.as_module(given))
@@ -102,7 +128,17 @@ def name_source(given: str | os.PathLike[str], choice: str | None = None) -> Sou
     path = Path(given).expanduser()
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
         raise InputError(f"There is no file named {str(given)[:200]}. Give a path, or TVMScript as text.")
-    name = os.fsencode(path.name or path.resolve().name).decode(errors="replace")
+    name = file_title(path)
     if not path.is_file() and not path.is_dir():
         return Source(name, path.read_bytes(), choice=choice)  # A pipe can be read only once.
-    return Source(name, path=str(path.resolve()), choice=choice)
+    # Links stay as they are, since an ONNX model's weights are looked for beside the name that was given.
+    return Source(name, path=str(path.absolute()), choice=choice, stamp=_stamp(path))
+
+
+def file_title(path: Path) -> str:
+    return printable(os.fsencode(path.name or path.resolve().name).decode(errors="replace"))
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    found = path.stat()
+    return found.st_size, found.st_mtime_ns

@@ -40,9 +40,12 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Module:
+    """One that passes start from has the `origins` of its bindings, as `model.origins` packs them."""
+
     id: ModuleId
     entries: tuple[Entry, ...]
     attributes: tuple[Attribute, ...]
+    origins: str | None = field(default=None, repr=False)
 
     def entry(self, name: str) -> Entry | None:
         return next((entry for entry in self.entries if entry.name == name), None)

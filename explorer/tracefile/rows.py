@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from explorer.model import annotation, trace
+from explorer.model import annotation, origins, trace
 from explorer.model.identity import fresh_id
 from explorer.tracefile import limits, schema
 
@@ -179,6 +179,11 @@ class RowReader:
         item = kind.make(*values)
         if cls is annotation.TensorType or cls is annotation.ShapeType:
             limits.RANK.check(item.ndim or 0)
+        if cls is trace.Module:
+            try:
+                origins.unpack(item.origins)
+            except ValueError:
+                raise Malformed("a module's origins cannot be read") from None
         items.append(item)
         depths.append(depth + 1)
         weights.append(weight)

@@ -40,7 +40,7 @@ ROWS: dict[str, tuple[type, tuple[str, ...]]] = {
     "Kernel": (ir.Kernel, ("params", "annotation", "attributes")),
     "Origin": (trace.Origin, ("title", "tvm", "term", "target")),
     "Entry": (trace.Entry, ("name", "function", "kind", "declared")),
-    "Module": (trace.Module, ("id", "entries", "attributes")),
+    "Module": (trace.Module, ("id", "entries", "attributes", "origins")),
     "Action": (trace.Action, ("kind", "text", "base", "target", "options", "python")),
     "StepRecord": (
         trace.StepRecord,
@@ -50,4 +50,4 @@ ROWS: dict[str, tuple[type, tuple[str, ...]]] = {
 }
 
 # Release 0.1.0 refuses a row with these later fields, so they are written only when they hold something.
-ADDED = {"StepRecord": 2}
+ADDED = {"StepRecord": 2, "Module": 1}

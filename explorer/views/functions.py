@@ -13,6 +13,7 @@ from explorer.analysis.kernels.wording import KernelChange
 from explorer.analysis.relax.diff import FunctionDiff
 from explorer.analysis.relax.notation import distinct_names
 from explorer.analysis.textdiff import Hunk
+from explorer.analysis.timeline import Timeline
 from explorer.model.annotation import Annotation, Id
 from explorer.model.errors import InputError
 from explorer.model.identity import fresh_id
@@ -44,7 +45,13 @@ class FunctionViews:
         return self.views[identity]
 
     def view(
-        self, before: Module, after: Module, name: str, change: FunctionChange | None, term: str
+        self,
+        timeline: Timeline,
+        before: Module,
+        after: Module,
+        name: str,
+        change: FunctionChange | None,
+        term: str,
     ) -> FunctionView:
         """A function that was added or removed is shown as it is, with nothing to compare it with."""
         old, diff = (
@@ -58,7 +65,16 @@ class FunctionViews:
         return self.views.setdefault(
             identity,
             FunctionView(
-                identity, self, term, before, module, old, entry, diff, change.details if change else tuple
+                identity,
+                self,
+                timeline,
+                term,
+                before,
+                module,
+                old,
+                entry,
+                diff,
+                change.details if change else tuple,
             ),
         )
 
@@ -77,6 +93,7 @@ class FunctionViews:
 class FunctionView:
     id: int
     owner: FunctionViews
+    timeline: Timeline
     term: str
     before: Module
     after: Module

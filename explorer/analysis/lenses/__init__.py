@@ -1,10 +1,12 @@
 """Lenses say why the IR is as it is. To add one, write a module with a `LENS` and list it here."""
 
 from collections import Counter
+from dataclasses import replace
 
 from explorer.analysis.kernels.inventory import Inventory
 from explorer.analysis.lenses import cuda_graph, kernel_calls, memory, purity, soundness, symbols
 from explorer.analysis.lenses.vocabulary import Lens, LensContext, LensFinding, Reading
+from explorer.analysis.origins import has_origins, origin_at
 from explorer.analysis.timeline import Timeline
 from explorer.model.errors import InputError
 
@@ -39,7 +41,20 @@ def findings_at(timeline: Timeline, index: int) -> list[tuple[str, LensFinding]]
             earlier = _standing(lens, LensContext(timeline, index, step.before)) if index else []
             new += _introduced(earlier, _standing(lens, after))
         found += [(lens.name, finding) for finding in new]
+    if found and has_origins(timeline, step.after):
+        return [(name, _with_origin(after, finding)) for name, finding in found]
     return found
+
+
+def _with_origin(context: LensContext, finding: LensFinding) -> LensFinding:
+    modules = (context.module, context.step.before)
+    origins = (origin_at(context.timeline, each, finding.function, finding.variable) for each in modules)
+    origin = next(filter(None, origins), None)
+    return (
+        replace(finding, message=f"{finding.message} It comes from {origin}.", origin=origin)
+        if origin
+        else finding
+    )
 
 
 def _standing(lens: Lens, context: LensContext) -> list[LensFinding]:

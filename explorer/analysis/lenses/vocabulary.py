@@ -10,6 +10,7 @@ from explorer.analysis.relax.dataflow import Flow
 from explorer.analysis.relax.table import BindingTable
 from explorer.analysis.timeline import Timeline
 from explorer.model.annotation import Id
+from explorer.model.origins import ValueOrigin
 from explorer.model.trace import Module, StepRecord
 
 
@@ -37,6 +38,7 @@ class LensFinding:
     cause: str
     message: str
     offer: Offer | None = None
+    origin: ValueOrigin | None = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import tvm_ffi
 from tvm import relax
 
-from explorer.compiler.live import release
+from explorer.compiler.live import origins, release
 from explorer.compiler.live.attributes import read_attributes
 from explorer.compiler.live.extract import Extractor
 from explorer.compiler.live.printing import print_function
@@ -37,15 +37,16 @@ class LiveArchive:
         with self._lock:
             self._latest.update((entry.name, entry.function) for entry in module.entries)
 
-    def admit(self, snapshot: Any) -> Module:
-        """Describe a clone that nobody else will mutate."""
+    def admit(self, snapshot: Any, is_start: bool = False) -> Module:
+        """Describe a clone that nobody else will mutate. It `is_start` if no pass that we saw made it."""
         with self._lock:
             entries = [self._entry(variable, function) for variable, function in snapshot.functions.items()]
             entries.sort(key=lambda entry: entry.name)
             attributes = read_attributes(snapshot.attrs) + read_attributes(snapshot.global_infos)
             key = (attributes, *map(id, entries))
             if key not in self._modules:
-                module = Module(ModuleId(fresh_id()), tuple(entries), attributes)
+                known = origins.packed(snapshot) if is_start else None
+                module = Module(ModuleId(fresh_id()), tuple(entries), attributes, known)
                 self._modules[key] = module
                 self._snapshots[module.id] = snapshot
             return self._modules[key]

@@ -30,7 +30,7 @@ class LocalEngine:
 
     def open(self, source: Loadable, monitor: Monitor) -> tuple[Origin, StepRecord, tuple[str, ...]]:
         mod, notices = source.load()
-        return origin(source.name), input_step(self.archive.admit(mod.clone())), notices
+        return origin(source.name), input_step(self.archive.admit(mod.clone(), True)), notices
 
     def prepare(self, action: Action, given: Any, monitor: Monitor) -> Action:
         return actions.prepare(action, given)[0]
@@ -79,7 +79,7 @@ class LocalEngine:
 
     def describe(self, event: PassEvent, ended: bool) -> StepRecord:
         if event not in self._inputs:
-            self._inputs[event] = self.archive.admit(event.before)
+            self._inputs[event] = self.archive.admit(event.before, event.parent is None)
         before, after = self._inputs[event], None
         if ended and event.after is not None:
             self.archive.continue_from(before)

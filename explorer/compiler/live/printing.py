@@ -13,7 +13,7 @@ TAG = "  # rx:"
 IMPORT_COMMENTS = re.compile(r"\A(?:# (?:from|import) .*\n)+\n*")
 
 
-def _bindings(body: Any) -> Iterator[Any]:
+def bindings_in(body: Any) -> Iterator[Any]:
     """In the order of `model.ir.bindings_of`."""
     while isinstance(body, relax.SeqExpr):
         for block in body.blocks:
@@ -22,16 +22,16 @@ def _bindings(body: Any) -> Iterator[Any]:
                 if isinstance(binding, relax.MatchCast):
                     pass
                 elif isinstance(value, relax.If):
-                    yield from _bindings(value.true_branch)
-                    yield from _bindings(value.false_branch)
+                    yield from bindings_in(value.true_branch)
+                    yield from bindings_in(value.false_branch)
                 elif isinstance(value, relax.Function):
-                    yield from _bindings(value.body)
+                    yield from bindings_in(value.body)
                 yield binding
         body = body.body
 
 
 def print_function(function: Any, name: str) -> Script:
-    bindings = list(_bindings(function.body)) if isinstance(function, relax.Function) else []
+    bindings = list(bindings_in(function.body)) if isinstance(function, relax.Function) else []
     lines = [-1] * len(bindings)
     # The printer cannot annotate a local function, which is left without a line.
     tags = {

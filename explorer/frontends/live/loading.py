@@ -1,6 +1,5 @@
 """Any supported source into an IRModule."""
 
-import io
 import re
 from typing import Any
 
@@ -8,12 +7,14 @@ import tvm
 
 from explorer import tracefile
 from explorer.compiler.live import release
+from explorer.frontends.formats import HOW_TO_EXPORT, Format, format_of
+from explorer.frontends.live.models import FrameworkModel
 from explorer.frontends.live.tvmscript import parse_script
 from explorer.frontends.source import LARGEST_SCRIPT, Source
 from explorer.model.errors import InputError, describe
 
-ONNX_START = b"\x08"  # The tag of ModelProto's first field, ir_version.
 JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
+DECORATED = re.compile(rb"^[^\n\"]{0,200}@[^\n\"]{0,80}(?:ir_module|function|prim_func)", re.MULTILINE)
 JSON_RELEASE = re.compile(r'"tvm_version"\s*:\s*"([^"]*)"')
 
 
@@ -25,9 +26,10 @@ def load(source: Source) -> tuple[Any, tuple[str, ...]]:
             f"{source.name} is a saved trace or another gzip file, and holds no module to compile. "
             "Open a trace with `explorer.open_trace` or `relax-explorer serve`."
         )
-    if head.startswith(ONNX_START) or source.name.lower().endswith(".onnx"):
-        return _load_onnx(source), ()
-    if JSON_START.match(head):
+    if model := import_file(source):
+        return model.mod, ()
+    # A log may begin with a dictionary too.
+    if JSON_START.match(head) and not DECORATED.search(source.head(LARGEST_SCRIPT)):
         return _load_json(_text(source), source.name), ()
     if source.size > LARGEST_SCRIPT:
         raise InputError(
@@ -37,6 +39,30 @@ def load(source: Source) -> tuple[Any, tuple[str, ...]]:
     return parse_script(_text(source), source)
 
 
+def import_file(source: Source) -> FrameworkModel | None:
+    """None if it is no framework's."""
+    kind = format_of(source)
+    if kind is Format.TEXT:
+        return None
+    if kind is Format.TORCH:
+        from explorer.frontends.live import torch_programs
+
+        return import_object(torch_programs.read(source), source.name)
+    from explorer.frontends.live import onnx_models
+
+    return import_object(onnx_models.read(source, kind is Format.ONNX_TEXT), source.name)
+
+
+def import_object(model: Any, name: str) -> FrameworkModel:
+    if hasattr(model, "run_decompositions"):
+        from explorer.frontends.live.torch_programs import TorchProgram
+
+        return TorchProgram(model, name)
+    from explorer.frontends.live.onnx_models import OnnxModel
+
+    return OnnxModel(model, name)
+
+
 def as_module(given: Any) -> Any:
     if isinstance(given, tvm.IRModule):
         return given
@@ -44,11 +70,15 @@ def as_module(given: Any) -> Any:
         return given.mod.clone()
     if isinstance(given, tvm.ir.BaseFunc):
         return tvm.IRModule({str((given.attrs or {}).get("global_symbol", "main")): given})
-    if type(given).__name__ == "ModelProto":
-        return _from_onnx(given, "the ONNX model")
+    if isinstance(given, tuple) and given and isinstance(given[0], tvm.IRModule):
+        return given[0]  # As `export_tvm` and `detach_params` give it, with its parameters.
+    if hasattr(given, "export_tvm"):
+        raise InputError(f"Export this {type(given).__name__} first, and give `model.export_tvm(spec)`.")
+    if hasattr(given, "state_dict"):
+        raise InputError(f"This {type(given).__name__} has no graph yet. {HOW_TO_EXPORT}")
     raise InputError(
         f"Cannot load a {type(given).__name__}. Give an IRModule, a Relax function, a PrimFunc, a Schedule, "
-        "TVMScript, or the path of a TVMScript, JSON or ONNX file."
+        "an ONNX model, an ExportedProgram, TVMScript, or the path of a TVMScript, JSON, ONNX or .pt2 file."
     )
 
 
@@ -85,26 +115,3 @@ def _load_json(text: str, name: str) -> Any:
         reason = describe(error).splitlines()[0]
         raise InputError(f"{name} is damaged or cut short ({reason}). Save it again.") from None
     return as_module(loaded)
-
-
-def _load_onnx(source: Source) -> Any:
-    try:
-        import onnx
-    except ImportError:
-        raise InputError(f'Loading {source.name} needs ONNX. Run: pip install "onnx>=1.16"') from None
-    try:
-        model = onnx.load(source.path or io.BytesIO(source.data), format="protobuf")
-    except Exception as error:
-        raise InputError(f"{source.name} is not a whole ONNX model ({describe(error)}).") from None
-    if not model.HasField("graph"):
-        raise InputError(f"{source.name} is empty: it is not an ONNX model with a graph.")
-    return _from_onnx(model, source.name)
-
-
-def _from_onnx(model: Any, name: str) -> Any:
-    from tvm.relax.frontend.onnx import from_onnx
-
-    try:
-        return from_onnx(model)
-    except Exception as error:
-        raise InputError(f"TVM's ONNX importer cannot convert {name}. {describe(error)}") from None

@@ -182,7 +182,7 @@ def _changes(
             entry.name,
             entry.kind,
             changes[entry.name].status if entry.name in changes else None,
-            session.views.view(before, after, entry.name, changes.get(entry.name), term).id,
+            session.views.view(branch.timeline, before, after, entry.name, changes.get(entry.name), term).id,
             entry.function,
             _split_from(entry),
             telling.get(entry.name, RETURN) if entry.kind == "relax" else None,

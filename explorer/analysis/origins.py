@@ -1,0 +1,79 @@
+"""The origins of values at any step, by way of their lineage."""
+
+from collections.abc import Iterable
+
+from explorer.analysis.lineage import BindingRef, Lineages
+from explorer.analysis.timeline import Timeline
+from explorer.model import ir
+from explorer.model.annotation import Id
+from explorer.model.origins import Origins, ValueOrigin, pack, unpack
+from explorer.model.trace import Module
+
+# For a variable of a function: its place in the program, and its origins.
+_Known = dict[tuple[str, Id], tuple[int, Origins]]
+
+
+def has_origins(timeline: Timeline, module: Module) -> bool:
+    place = timeline.place(timeline.anchor(module))
+    return bool(place and place[0].states[0].module.origins)
+
+
+def origins_of(lineages: Lineages, refs: Iterable[BindingRef]) -> Origins:
+    """Of all that these values were made from, in the order of the program."""
+    known = _known(lineages)
+    sources = {(each.function, each.variable) for ref in refs if known for each in lineages.reach(ref, 0)}
+    found = sorted((known[each] for each in sources if each in known), key=lambda each: each[0])
+    return tuple(dict.fromkeys(origin for _, origins in found for origin in origins))
+
+
+def own_origin(lineages: Lineages, ref: BindingRef) -> ValueOrigin | None:
+    """Of the operators that went into a value, the last one gave it."""
+    return next(reversed(origins_of(lineages, [ref])), None)
+
+
+def origins_in(timeline: Timeline, module: Module, function: str) -> dict[Id, Origins]:
+    """For each variable that has any. A module from inside a pass lies on no chain, and so has none."""
+    place = timeline.place(module)
+    if not place or not has_origins(timeline, module) or function not in timeline.analyses.tables(module):
+        return {}
+    lineages, flow = Lineages.of(place[0]), timeline.analyses.flow(module, function)
+
+    def follow() -> dict[Id, Origins]:
+        units = {key: flow.unit(key) for key in flow.table.values}
+        found = {u: origins_of(lineages, [BindingRef(place[1], function, u)]) for u in set(units.values())}
+        return {key: found[unit] for key, unit in units.items() if found[unit]}
+
+    return timeline.analyses.once(("origins in", place, function), follow, len)
+
+
+def origin_at(timeline: Timeline, module: Module, function: str, variable: Id | None) -> ValueOrigin | None:
+    place, table = timeline.place(module), timeline.analyses.tables(module).get(function)
+    if not place or not table or variable is None or variable not in table.values:
+        return None
+    unit = timeline.analyses.flow(module, function).unit(variable)
+    return own_origin(Lineages.of(place[0]), BindingRef(place[1], function, unit))
+
+
+def packed_at(timeline: Timeline, module: Module) -> str | None:
+    """What the module would hold, if passes started from it."""
+    table = {}
+    for name, each in timeline.analyses.tables(module).items():
+        found = origins_in(timeline, module, name)
+        table[name] = [found.get(binding.variable.id, ()) for binding in ir.bindings_of(each.function.body)]
+    return pack(table)
+
+
+def _known(lineages: Lineages) -> _Known:
+    module, analyses = lineages.module(0), lineages.chain.analyses
+
+    def read() -> _Known:
+        found: _Known = {}
+        for name, origins in unpack(module.origins).items():
+            if table := analyses.tables(module).get(name):
+                flow, bindings = analyses.flow(module, name), ir.bindings_of(table.function.body)
+                for binding, each in zip(bindings, origins, strict=False):
+                    if each:
+                        found.setdefault((name, flow.unit(binding.variable.id)), (len(found), each))
+        return found
+
+    return analyses.once(("origins", module.id), read, len)

@@ -1,0 +1,54 @@
+"""Remembers the origins of the variables that importers made, since TVM's IR has no place for them."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Any
+
+from tvm import relax
+
+from explorer.compiler.live.printing import bindings_in
+from explorer.model.origins import Origins, pack, unpack
+
+MOST_VARIABLES = 200_000
+
+# By the variable's address. Holding the variable keeps that its own, and keeps no weight alive.
+_known: OrderedDict[int, tuple[Any, str, Origins]] = OrderedDict()
+_lock = threading.Lock()
+
+
+def remember(function: Any, origins: Sequence[Origins]) -> None:
+    """`origins` has an item for each binding."""
+    with _lock:
+        for binding, found in zip(bindings_in(function.body), origins, strict=True):
+            if found:
+                _known[binding.var.__chandle__()] = binding.var, _operator(binding), found
+        while len(_known) > MOST_VARIABLES:
+            _known.popitem(last=False)
+
+
+def recall(function: Any) -> list[Origins]:
+    """A variable that a pass has bound to something else since may stand for more, so it has none."""
+    return [
+        known[2]
+        if (known := _known.get(binding.var.__chandle__())) and known[1] == _operator(binding)
+        else ()
+        for binding in bindings_in(function.body)
+    ]
+
+
+def packed(mod: Any) -> str | None:
+    functions = mod.functions.items() if _known else ()
+    return pack({str(name.name_hint): recall(f) for name, f in functions if isinstance(f, relax.Function)})
+
+
+def restore(mod: Any, text: str | None) -> None:
+    """For a copy of the module that the text was packed from."""
+    for name, origins in unpack(text).items():
+        remember(mod[name], origins)
+
+
+def _operator(binding: Any) -> str:
+    value = binding.value
+    callee = value.op if isinstance(value, relax.Call) else value
+    return str(callee.name) if type(callee).__name__ == "Op" else type(callee).__name__

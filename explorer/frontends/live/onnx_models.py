@@ -1,0 +1,204 @@
+"""ONNX models: their files, their import, and their values by onnxruntime."""
+
+import contextlib
+import functools
+import io
+import itertools
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.frontends.live.attribution import attribute
+from explorer.frontends.live.models import Declared, FrameworkModel, ModelNode
+from explorer.frontends.source import ImportFailure, Source
+from explorer.model.errors import InputError, RunError, describe
+from explorer.model.origins import ValueOrigin
+from explorer.model.text import printable
+
+try:
+    import onnx
+    from tvm.relax.frontend.onnx import onnx_frontend
+except ImportError:
+    raise InputError(
+        'An ONNX model needs the `onnx` extra. Run: pip install "onnx>=1.16" onnxruntime'
+    ) from None
+
+# These are converted by the importer itself, and are not in its table.
+BUILT_IN = ("If", "Constant")
+RANDOM = re.compile(r"Random\w+|Bernoulli|Multinomial")
+# onnxruntime refuses a file that is stamped by a newer onnx than it knows, whatever the file holds.
+SAFE_IR_VERSION = 10
+
+
+def read(source: Source, is_text: bool) -> Any:
+    try:
+        if is_text:
+            model = onnx.parser.parse_model(source.content().decode("utf-8-sig"))
+        else:
+            model = onnx.load(source.path or io.BytesIO(source.data), "protobuf", load_external_data=False)
+    except Exception as error:
+        raise InputError(f"{source.name} is not a whole ONNX model ({describe(error)}).") from None
+    if not model.HasField("graph"):
+        raise InputError(f"{source.name} is empty: it is not an ONNX model with a graph.")
+    if (files := _data_files(model)) and source.path:
+        try:
+            return onnx.load(source.path, "protobuf")
+        except Exception as error:
+            raise InputError(
+                f"{source.name} keeps its weights in {files}, which must lie beside it. {describe(error)}"
+            ) from None
+    return model
+
+
+def _data_files(model: Any) -> str:
+    tensors = [each for graph in _graphs(model.graph) for each in graph.initializer]
+    tensors += [a.t for graph in _graphs(model.graph) for node in graph.node for a in node.attribute]
+    external = (each for each in tensors if each.data_location == onnx.TensorProto.EXTERNAL)
+    names = {
+        entry.value: None for each in external for entry in each.external_data if entry.key == "location"
+    }
+    return ", ".join([*names][:3]) + ", …" * (len(names) > 3)
+
+
+def _graphs(graph: Any) -> Iterator[Any]:
+    yield graph
+    for node in graph.node:
+        for each in node.attribute:
+            for inner in (*[each.g] * each.HasField("g"), *each.graphs):
+                yield from _graphs(inner)
+
+
+def origin_of(node: Any) -> ValueOrigin:
+    """Exporters name a node after its modules, as in `/encoder/layer.0/Add`."""
+    name = printable(node.name or next(filter(None, node.output), node.op_type))
+    scopes = [each for each in name.split("/")[:-1] if each]
+    paths = itertools.accumulate(scopes, lambda outer, inner: f"{outer}/{inner}")
+    return ValueOrigin(
+        name, printable(node.op_type), modules=tuple("/" * name.startswith("/") + each for each in paths)
+    )
+
+
+def reads_of(node: Any) -> tuple[str, ...]:
+    """A branch reads from the graph around it."""
+    inner = (g for each in node.attribute if each.HasField("g") for g in _graphs(each.g))
+    return tuple(filter(None, (*node.input, *(name for g in inner for n in g.node for name in n.input))))
+
+
+@contextlib.contextmanager
+def watch(frontend: Any, started: Callable[[Any], object] = id) -> Iterator[None]:
+    """`started` is given each importer."""
+    plain = frontend.ONNXGraphImporter.from_onnx
+
+    @functools.wraps(plain)
+    def from_onnx(self: Any, graph: Any, *args: Any, **keywords: Any) -> Any:
+        started(self)
+        mod = plain(self, graph, *args, **keywords)
+        made = getattr(self, "_nodes", {})
+        attribute(mod["main"], [(origin_of(n), [made.get(name) for name in n.output]) for n in graph.node])
+        return mod
+
+    frontend.ONNXGraphImporter.from_onnx = from_onnx
+    try:
+        yield
+    finally:
+        frontend.ONNXGraphImporter.from_onnx = plain
+
+
+class OnnxModel(FrameworkModel):
+    reference, importer = "onnxruntime", "ONNX"
+
+    def __init__(self, proto: Any, name: str) -> None:
+        super().__init__(name)
+        self.proto, graph = proto, proto.graph
+        if files := _data_files(proto):
+            raise InputError(
+                f"{name} came without its weights, which it keeps in {files}. Give its path instead, as in "
+                "`relax-explorer serve model.onnx`, or make one file of it with `onnx.save(onnx.load(old), new)`."
+            )
+        self.nodes = [ModelNode(origin_of(n), reads_of(n), tuple(filter(None, n.output))) for n in graph.node]
+        self.outputs, self.declared = [each.name for each in graph.output], _types(graph)
+        every = [node for each in _graphs(graph) for node in each.node]
+        self.random = next((origin_of(n) for n in every if RANDOM.fullmatch(n.op_type)), None)
+        try:
+            self._import(every)
+        except ImportFailure as failure:
+            raise self._if_invalid(failure) from None
+
+    def _import(self, nodes: list[Any]) -> None:
+        known = {*onnx_frontend._get_convert_map(), *BUILT_IN}
+        if lacking := [origin_of(node) for node in nodes if node.op_type not in known]:
+            raise self.unsupported(lacking)
+        importers: list[Any] = []
+        try:
+            # Where a converter raises, the importer prints its operands, weights and all.
+            with watch(onnx_frontend, importers.append), contextlib.redirect_stdout(io.StringIO()):
+                self.mod = onnx_frontend.from_onnx(self.proto)
+        except Exception as error:
+            self.made = importers[0]._nodes if importers else {}
+            has_begun = importers and all(each.name in self.made for each in self.proto.graph.input)
+            undone = (node for node in self.nodes if not any(name in self.made for name in node.writes))
+            raise self.failure(error, next(undone, None) if has_begun else None) from None
+        self.made, self.built = importers[0]._nodes, self.mod["main"]
+
+    def _if_invalid(self, failure: ImportFailure) -> InputError:
+        """The importer is not to blame for a model that breaks ONNX's own rules."""
+        try:
+            onnx.checker.check_model(self.proto, full_check=True)
+        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+            return InputError(f"{failure}\nONNX's own checker refuses the model too: {str(error).strip()}")
+        except ValueError:  # Over 2 GiB, it cannot be checked.
+            pass
+        return failure
+
+    @property
+    def input_names(self) -> list[str]:
+        weights = {each.name for each in self.proto.graph.initializer}
+        return [each.name for each in self.proto.graph.input if each.name not in weights]
+
+    def inferred(self) -> Mapping[str, Declared]:
+        try:
+            return _types(onnx.shape_inference.infer_shapes(self.proto).graph)
+        except (ValueError, onnx.shape_inference.InferenceError):
+            return self.declared
+
+    def evaluate(self, inputs: Sequence[Any], everything: bool) -> dict[str, Any]:
+        return run_onnx(self.proto, dict(zip(self.input_names, inputs, strict=True)), everything)
+
+
+def run_onnx(proto: Any, inputs: Mapping[str, Any], everything: bool) -> dict[str, Any]:
+    try:
+        import onnxruntime
+    except ImportError:
+        raise RunError("It is not installed: pip install onnxruntime") from None
+    copy = onnx.ModelProto()
+    copy.CopyFrom(proto)
+    copy.ir_version = min(copy.ir_version, SAFE_IR_VERSION)
+    outputs = {each.name for each in copy.graph.output}
+    for name in (name for node in proto.graph.node for name in node.output if everything):
+        if name and name not in outputs:
+            copy.graph.output.add(name=name)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4
+    try:
+        session = onnxruntime.InferenceSession(copy.SerializeToString(), options, ["CPUExecutionProvider"])
+        results = session.run(None, {name: np.asarray(each) for name, each in inputs.items()})
+    except Exception as error:
+        raise RunError(f"It cannot run this model on these inputs. {describe(error)}") from None
+    return dict(zip((each.name for each in session.get_outputs()), results, strict=True))
+
+
+def _types(graph: Any) -> dict[str, Declared]:
+    found = {}
+    for each in (*graph.value_info, *graph.output):
+        if each.type.HasField("tensor_type"):
+            tensor = each.type.tensor_type
+            dims = [
+                d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else None
+                for d in tensor.shape.dim
+            ]
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name if tensor.elem_type else None
+            found[each.name] = Declared(dtype, tuple(dims) if tensor.HasField("shape") else None)
+    return found

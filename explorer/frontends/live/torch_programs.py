@@ -1,0 +1,184 @@
+"""PyTorch's exported programs: their files, their import, and their values by PyTorch."""
+
+import contextlib
+import functools
+import io
+import logging
+import operator
+import re
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from explorer.compiler.live import origins
+from explorer.frontends.live.attribution import Claim, attribute_as_built
+from explorer.frontends.live.models import Declared, FrameworkModel, ModelNode
+from explorer.frontends.source import Source
+from explorer.model.errors import InputError, RunError, describe
+from explorer.model.origins import ValueOrigin
+from explorer.model.text import printable
+
+try:
+    import torch
+    from torch.utils import _pytree as pytree
+    from tvm.relax.frontend.torch import exported_program_translator as translator
+except ImportError:
+    raise InputError('A PyTorch export needs the `torch` extra. Run: pip install "torch>=2.6"') from None
+
+FRAME = re.compile(r'^ *File "(.+)", line (\d+), in .*\n?(?:(?! *File ") +(.*))?', re.MULTILINE)
+INSIDE_TORCH = re.compile(r"(?:site|dist)-packages[\\/]torch[\\/]|^<")
+CONTAINER = re.compile(rb'\\"type\\": \\"([\w.]+)\\"')
+RANDOM = re.compile(r"aten\.(?:rand\w*|bernoulli|multinomial|normal|uniform|native_dropout)")
+
+
+def read(source: Source) -> Any:
+    """It unpickles, and so may run code."""
+    logging.getLogger("torch.export").setLevel(logging.ERROR)  # It logs a traceback, and then raises.
+    try:
+        with Path(source.path).open("rb") if source.path else io.BytesIO(source.data) as stream:
+            _stand_in_for_containers(stream)
+            stream.seek(0)
+            return torch.export.load(stream)
+    except Exception as error:
+        reason = describe(error.__context__ or error)
+        raise InputError(
+            f"PyTorch {torch.__version__} cannot load {source.name}. Export it again with this release, "
+            f"or give the ExportedProgram itself to `explorer.trace`. {reason}"
+        ) from None
+
+
+def _stand_in_for_containers(stream: Any) -> None:
+    """A file names the classes around its results, as transformers' are. Only their leaves matter here."""
+    with zipfile.ZipFile(stream) as archive:
+        texts = [archive.read(name) for name in archive.namelist() if name.endswith(".json")]
+    for name in {each.decode() for text in texts for each in CONTAINER.findall(text)}:
+        if name not in pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE and "." in name:
+            container = type(name, (tuple,), {})
+            pytree.register_pytree_node(
+                container,
+                lambda held: (list(held[0]), held[1]),
+                lambda leaves, context, make=container: make((leaves, context)),
+                serialized_type_name=name,
+            )
+
+
+def origin_of(node: Any) -> ValueOrigin:
+    while node.target is operator.getitem:
+        node = node.args[0]
+    stack = list(node.meta.get("nn_module_stack", {}).values())
+    modules = tuple(dict.fromkeys(printable(path) for path, _ in stack if path))
+    root = str(stack[0][1]).rpartition(".")[2] if stack else "model"
+    name = modules[-1] if modules else printable(root)
+    called = str(getattr(node.target, "overloadpacket", getattr(node.target, "__name__", node.target)))
+    frames = FRAME.findall(node.meta.get("stack_trace") or "")
+    own = [each for each in frames if not INSIDE_TORCH.search(each[0])]
+    if not own:
+        return ValueOrigin(name, called, modules=modules)
+    file, line, code = own[-1]
+    return ValueOrigin(name, called, printable(file), int(line), printable(code.strip()) or None, modules)
+
+
+@contextlib.contextmanager
+def watch(frontend: Any, started: Callable[[Any], object] = id) -> Iterator[None]:
+    """`started` is given each importer."""
+    importer = frontend.ExportedProgramImporter
+    plain_import, plain_translate = importer.from_exported_program, importer._translate_fx_graph
+    claims: dict[Any, list[Claim]] = {}
+
+    @functools.wraps(plain_translate)
+    def translate(self: Any, graph: Any, nodes: Any, *args: Any, **keywords: Any) -> Any:
+        if self not in claims:
+            attribute_as_built(self.block_builder, claims.setdefault(self, []))
+        result = plain_translate(self, graph, nodes, *args, **keywords)
+        claims[self] += [(origin_of(n), self.env.get(n)) for n in nodes if n.op == "call_function"]
+        return result
+
+    @functools.wraps(plain_import)
+    def from_exported_program(self: Any, *args: Any, **keywords: Any) -> Any:
+        started(self)
+        try:
+            mod = plain_import(self, *args, **keywords)
+        finally:
+            claims.pop(self, None)
+        # Binding the weights keeps the bindings in their order, but replaces some of their variables.
+        found = origins.recall(self.block_builder.get()["main"])
+        if len(found) == len(origins.recall(mod["main"])):
+            origins.remember(mod["main"], found)
+        return mod
+
+    importer.from_exported_program, importer._translate_fx_graph = from_exported_program, translate
+    try:
+        yield
+    finally:
+        importer.from_exported_program, importer._translate_fx_graph = plain_import, plain_translate
+
+
+class TorchProgram(FrameworkModel):
+    reference, importer = "torch", "PyTorch"
+
+    def __init__(self, program: Any, name: str) -> None:
+        super().__init__(name)
+        try:
+            self._program = program = program.run_decompositions()  # So that both sides share one graph.
+        except Exception as error:
+            raise InputError(f"PyTorch cannot decompose {name} for TVM. {describe(error)}") from None
+        calls = [node for node in program.graph.nodes if node.op == "call_function"]
+        self.nodes = [
+            ModelNode(origin_of(n), tuple(each.name for each in n.all_input_nodes), (n.name,)) for n in calls
+        ]
+        self.outputs = [each for each in program.graph_signature.user_outputs if isinstance(each, str)]
+        self.declared = {n.name: _type(val) for n in calls if torch.is_tensor(val := n.meta.get("val"))}
+        self.random = next((n.origin for n in self.nodes if RANDOM.fullmatch(n.origin.operator)), None)
+        known = translator.ExportedProgramImporter().convert_map
+        if lacking := [origin_of(node) for node in calls if node.target.__name__ not in known]:
+            raise self.unsupported(lacking)
+        importers: list[Any] = []
+        try:
+            with watch(translator, importers.append):
+                self.mod = translator.from_exported_program(program, run_ep_decomposition=False)
+        except Exception as error:
+            self.made = {node.name: each for node, each in importers[0].env.items()}
+            undone = (node for node in self.nodes if node.writes[0] not in self.made)
+            raise self.failure(error, next(undone, None) if self.made else None) from None
+        self.made = {node.name: each for node, each in importers[0].env.items()}
+        self.built = importers[0].block_builder.get()["main"]
+
+    def evaluate(self, inputs: Sequence[Any], everything: bool) -> dict[str, Any]:
+        program, given = self._program, iter(inputs)
+        held = {**program.state_dict, **program.constants}
+        interpreter = torch.fx.Interpreter(program.graph_module, garbage_collect_values=not everything)
+        try:
+            args = [
+                _tensor(next(given)) if each.target is None else held[each.target].cpu()
+                for each in program.graph_signature.input_specs
+            ]
+            with torch.no_grad():
+                results = interpreter.run(*args, enable_io_processing=False)
+        except Exception as error:
+            reason = describe(error).splitlines()[0]
+            raise RunError(f"It cannot run this model on these inputs. {reason}") from None
+        names = (each.arg.name for each in program.graph_signature.output_specs)
+        values = {node.name: each for node, each in interpreter.env.items() if node.op == "call_function"}
+        values |= dict(zip(names, results, strict=True))
+        return {name: _array(each) for name, each in values.items() if torch.is_tensor(each)}
+
+
+def _type(tensor: Any) -> Declared:
+    shape = tuple(each if isinstance(each, int) else None for each in tensor.shape)
+    return Declared(str(tensor.dtype).removeprefix("torch."), shape)
+
+
+def _tensor(array: Any) -> Any:
+    if array.dtype == ml_dtypes.bfloat16:
+        return torch.from_numpy(array.astype(np.float32)).bfloat16()
+    return torch.from_numpy(np.array(array))
+
+
+def _array(tensor: Any) -> Any:
+    if tensor.dtype == torch.bfloat16:
+        return tensor.detach().float().numpy().astype(ml_dtypes.bfloat16)
+    return tensor.detach().numpy()

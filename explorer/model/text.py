@@ -1,0 +1,11 @@
+"""Users' text, made safe to show."""
+
+import re
+
+# Control characters other than tab and newline, lone surrogates, and the two that XML forbids.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """With an escape such as `\\x1b` for each character that a terminal would obey or UTF-8 refuse."""
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
