@@ -8,9 +8,11 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from explorer.compiler.history import target_text
 from explorer.model.errors import InputError, RunError
+from explorer.model.text import printable
 
-SOURCE_HELP = "TVMScript, TVM JSON or ONNX; example:NAME; or - for standard input"
+SOURCE_HELP = "TVMScript, TVM JSON, ONNX or .pt2; example:NAME; or - for standard input"
 PASSES_HELP = "comma-separated, with literal arguments: 'BindSymbolicVars({\"n\": 4}),FuseOps'"
 INTERRUPTED = 130
 
@@ -53,7 +55,7 @@ def make_parser() -> argparse.ArgumentParser:
             )
         if "inputs" in shared:
             sub.add_argument(
-                "--inputs", metavar="IN.npz", help="keyed by parameter name; the rest are generated"
+                "--inputs", metavar="IN.npz", help="keyed by name or as arr_0, arr_1; the rest are generated"
             )
             sub.add_argument(
                 "--dim", metavar="NAME=N", action="append", default=[], help="a symbolic dimension's size"
@@ -141,6 +143,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     split = words.index("--") if "--" in words and words[0] == "record" else len(words)
     args = make_parser().parse_args(words[:split])
+    if getattr(args, "target", None):
+        args.target = target_text(args.target)
     args.script_args = words[split + 1 :]
     for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):  # As Ctrl-C, so that workers and drafts are cleared up.
         number = getattr(signal, name, None)
@@ -154,7 +158,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = commands.COMMANDS[args.command](args)
         sys.stdout.flush()
     except (InputError, RunError) as error:
-        print(f"relax-explorer: {error}", file=sys.stderr)
+        print(printable(f"relax-explorer: {error}"), file=sys.stderr)
         if isinstance(error, RunError) and args.command == "run":
             print("To find the pass or the kernel at fault, use `relax-explorer check`.", file=sys.stderr)
         if isinstance(error, RunError) and getattr(args, "json", False):

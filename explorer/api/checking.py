@@ -12,6 +12,7 @@ from explorer.compiler.history import History, target_text
 from explorer.compiler.options import options_text
 from explorer.diagnose.verdict import DEFAULT_TIMEOUT, Case, Verdict
 from explorer.frontends.source import with_primitives
+from explorer.model.text import printable
 from explorer.views import markup
 
 
@@ -19,6 +20,7 @@ class CheckResult:
     """`verdict` is ok, error, crash, timeout, ill-formed, wrong-result or hazard.
 
     `pass_name` and `binding` are None where no pass, or no one binding, is at fault.
+    `origin` is where in the user's model the fault lies, if that is known.
     `explorer.explore(result)` opens the viewer on them.
     """
 
@@ -27,10 +29,11 @@ class CheckResult:
         self.verdict, self.message = verdict.kind, verdict.message
         self.pass_name, self.function, self.binding = verdict.guilty, verdict.function, verdict.binding
         self.builds, self.compared_with = verdict.builds, list(verdict.compared_with)
+        self.origin = verdict.origin
         self.trace = Trace(history)
 
     def __repr__(self) -> str:
-        return f"{self.verdict}: {self.message}"
+        return printable(f"{self.verdict}: {self.message}")
 
     def _repr_html_(self) -> str:
         return markup.display([self.verdict, self.message])
@@ -50,12 +53,13 @@ def check(
 ) -> CheckResult:
     """Apply `passes`, build for `target`, run, and report the earliest fault.
 
+    An ONNX model or a PyTorch export is first held against its framework.
     Each kernel is held against its own first form on the simulator.
     The result is compared with that of the least-transformed build, or with the `expected` outputs.
     `timeout` is in seconds, for each pass that you give, each build and each run.
     """
     from explorer.diagnose import check as diagnosis
-    from explorer.running import launch
+    from explorer.running import arrays
 
     source, passes = with_primitives(mod, passes, True)
     case = Case(
@@ -63,8 +67,8 @@ def check(
         passes,
         target_text(target) or opening.DEFAULT_TARGET,
         options_text(options),
-        launch.plain_inputs(inputs),
-        launch.plain_outputs(expected),
+        arrays.plain_inputs(inputs),
+        arrays.plain_outputs(expected),
         dict(dims or {}),
         function,
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from explorer.compiler.history import target_text
 from explorer.compiler.loadable import portable
 from explorer.frontends.source import as_source
 from explorer.model.errors import InputError
+from explorer.running.module_times import module_times
 from explorer.views import markup, terminal
 from explorer.worker import Monitor
 
@@ -34,8 +35,10 @@ class RunResult:
         self.mismatch = data.mismatch and data.mismatch.message
         self.notes = list(data.notes)
         self.kernels: list[dict[str, Any]] = [
-            asdict(each) | {"accesses": list(map(asdict, each.accesses))} for each in data.kernels
+            vars(each) | {"accesses": list(map(asdict, each.accesses))} for each in data.kernels
         ]
+        self.modules = [{k: v for k, v in vars(each).items() if k != "source"} for each in module_times(data)]
+        self.arrays = data.arrays
         self.hazards = [{k: v for k, v in vars(each).items() if k != "places"} for each in data.hazards]
         self.values = [
             {"function": each.place[0], **{k: v for k, v in asdict(each).items() if k != "place"}}
@@ -53,7 +56,11 @@ class RunResult:
         return terminal.run_summary(self._data)
 
     def _repr_html_(self) -> str:
-        return markup.display(terminal.run_heading(self._data), terminal.kernel_rows(self._data))
+        return markup.display(
+            terminal.run_heading(self._data),
+            terminal.kernel_rows(self._data),
+            terminal.module_rows(self._data),
+        )
 
 
 def run(
@@ -66,7 +73,7 @@ def run(
     target: Any = None,
     compare: bool = True,
     profile: bool = True,
-    values: bool = False,
+    values: bool | str | Sequence[str] = False,
     roofline: bool = False,
     cuda_graph: bool = False,
     sweep: Mapping[str, Sequence[int]] | None = None,
@@ -75,16 +82,17 @@ def run(
     """Finish compiling `mod`, which may be a step of a trace, and run it in a worker.
 
     `inputs` is a list, a dictionary by parameter name, or the path of an `.npz`; what it lacks is
-    generated, with symbolic dimensions from `dims`. See docs/running.md for the rest.
+    generated, with symbolic dimensions from `dims`. `values` may name bindings, nodes or modules, whose
+    whole arrays are then in the result's `arrays`. See docs/running.md for the rest.
     """
-    from explorer.running import launch
+    from explorer.running import arrays, launch
 
     if sweep is not None and len(sweep) != 1:
         raise InputError('A sweep takes one dimension, as in {"seq": [16, 64, 256]}.')
     with monitoring(timeout) as monitor:
         request = replace(
             _request(mod, monitor),
-            inputs=launch.plain_inputs(inputs),
+            inputs=arrays.plain_inputs(inputs),
             device=device,
             dims={
                 name: size.__index__() if hasattr(size, "__index__") else size
@@ -94,7 +102,12 @@ def run(
             target=target_text(target),
             compare=compare,
             profile=profile,
-            values=values,
+            values=bool(values),
+            whole=(values,)
+            if isinstance(values, str)
+            else tuple(values)
+            if isinstance(values, Iterable)
+            else (),
             roofline=roofline,
             cuda_graph=cuda_graph,
             sweep=next(((name, tuple(map(int, sizes))) for name, sizes in (sweep or {}).items()), None),
@@ -109,7 +122,6 @@ def _request(mod: Any, monitor: Monitor) -> RunRequest:
     step = mod[mod._workspace.last_step()] if isinstance(mod, Trace) else mod
     if isinstance(step, Step):
         branch = step._branch
-        return launch.request_at(
-            branch.history, branch.record, launch.runnable_step(branch.record, step.index), monitor
-        )
+        index = launch.runnable_step(branch.record, step.index)
+        return launch.run_request(branch.history, branch.record, branch.timeline, index, monitor)
     return RunRequest(portable(as_source(mod)))

@@ -6,12 +6,14 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from explorer.compiler.options import options_text
 from explorer.frontends.source import Source, name_source
 from explorer.model.errors import InputError
+from explorer.model.text import printable
 from explorer.tracefile.atomic import require_writable
 
 
@@ -47,7 +49,12 @@ def check_outputs(inputs: Iterable[str | None], outputs: Iterable[str | None]) -
 
 def show(args: Namespace, data: Any, text: Any) -> None:
     """`data` and `text` are functions, since only one of them is needed."""
-    print(json.dumps(data()) if args.json else text())
+    print(json.dumps(data(), default=asdict) if args.json else printable(text()))
+
+
+def tell(notices: Iterable[str]) -> None:
+    for notice in notices:
+        print(printable(notice), file=sys.stderr)
 
 
 def _pairs(items: list[str], example: str) -> list[tuple[str, str]]:

@@ -1,10 +1,9 @@
 """`run`, `check`, `reduce` and `devices`."""
 
 import contextlib
-import sys
 from argparse import Namespace
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,11 +11,14 @@ import explorer
 from explorer.api import opening
 from explorer.api.progress import monitoring
 from explorer.commands import arguments
-from explorer.diagnose.verdict import DEFAULT_TIMEOUT, Case, Verdict
+from explorer.diagnose.verdict import DEFAULT_TIMEOUT, IMPORT, Case, Verdict
 from explorer.model.errors import InputError
 from explorer.tracefile.atomic import replacing
 from explorer.views import terminal
 from explorer.views.workspace import Workspace
+
+if TYPE_CHECKING:
+    from explorer.diagnose.reduce import CutModel
 
 RESULT_FIELDS = (
     "device",
@@ -30,6 +32,7 @@ RESULT_FIELDS = (
     "notes",
     "kernels",
     "hazards",
+    "modules",
 )
 
 
@@ -66,7 +69,7 @@ def check(args: Namespace) -> int:
     arguments.check_outputs([args.source, args.inputs, args.expected], [args.html])
     with monitoring(args.timeout or DEFAULT_TIMEOUT) as monitor:
         verdict, history = diagnosis.check(case, monitor)
-    print(*history.contents.notices, sep="\n", end="\n" * bool(history.contents.notices), file=sys.stderr)
+    arguments.tell(history.contents.notices)
     if args.html:
         from explorer.hosts.report import write_report
         from explorer.views.replies.checks import location_of
@@ -80,7 +83,7 @@ def check(args: Namespace) -> int:
 
 def reduce(args: Namespace) -> int:
     from explorer.diagnose import check as diagnosis
-    from explorer.diagnose.reduce import Reducer
+    from explorer.diagnose.reduce import Reducer, reduce_import
 
     case = _case(args)
     arguments.check_outputs([args.source, args.inputs, args.expected], [args.output])
@@ -88,6 +91,12 @@ def reduce(args: Namespace) -> int:
         verdict, _ = diagnosis.check(case, monitor)
         if verdict.kind == "ok":
             raise InputError(f"There is no fault to reduce. {verdict.message}")
+        if verdict.guilty == IMPORT:
+            return _write_cut(args, verdict, reduce_import(case, verdict, monitor))
+        if args.output.endswith(".onnx"):
+            raise InputError(
+                f"The fault is not in the import, so it reduces to a script. Name a .py file.\n{verdict.message}"
+            )
         with contextlib.closing(Reducer(case, verdict, monitor)) as reducer:
 
             def write() -> None:
@@ -109,6 +118,17 @@ def reduce(args: Namespace) -> int:
     return 0
 
 
+def _write_cut(args: Namespace, verdict: Verdict, cut: "CutModel") -> int:
+    with replacing(args.output) as stream:
+        stream.write(cut.onnx if args.output.endswith(".onnx") else cut.script.encode())
+    sizes = {"from": {"nodes": cut.before}, "to": {"nodes": cut.after}}
+    summary = (
+        f"{verdict.kind}: {verdict.message}\n\nFrom {cut.before} nodes to {cut.after}\nWrote {args.output}"
+    )
+    arguments.show(args, lambda: _as_json(verdict) | sizes, lambda: summary)
+    return 0
+
+
 def devices(args: Namespace) -> int:
     from explorer.running import launch
 
@@ -127,15 +147,15 @@ def devices(args: Namespace) -> int:
 
 
 def _case(args: Namespace) -> Case:
-    from explorer.running import launch
+    from explorer.running import arrays
 
     return Case(
         arguments.source(args),
         args.passes,
         args.target or opening.DEFAULT_TARGET,
         arguments.options(args),
-        launch.plain_inputs(args.inputs),
-        launch.plain_outputs(args.expected),
+        arrays.plain_inputs(args.inputs),
+        arrays.plain_outputs(args.expected),
         arguments.dims(args),
         args.function,
     )
@@ -148,6 +168,7 @@ def _as_json(verdict: Verdict) -> dict[str, Any]:
         "message": verdict.message,
         "function": verdict.function,
         "binding": verdict.binding,
+        "origin": verdict.origin and verdict.origin.name,
         "builds": verdict.builds,
         "compared_with": verdict.compared_with,
     }

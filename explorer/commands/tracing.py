@@ -1,7 +1,6 @@
 """`trace`, `record` and `compare`."""
 
 import contextlib
-import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -42,7 +41,7 @@ def record(args: Namespace) -> int:
         if args.json:
             arguments.show(args, lambda: {"steps": [], "error": recorded.failure}, None)
         why = recorded.failure or "Passes in other processes are not seen."
-        print(f"relax-explorer: {NOTHING_RECORDED} {why}", file=sys.stderr)
+        arguments.tell([*recorded.notices, f"relax-explorer: {NOTHING_RECORDED} {why}"])
     else:
         _report(args, Trace(History(recorded.contents)), monitor.interrupted)
     return recorded.failure is not None
@@ -53,8 +52,7 @@ def compare(args: Namespace) -> int:
         first, second = (
             Trace(opening.open_saved(name_source(Path(path)), monitor)) for path in (args.first, args.second)
         )
-    for notice in (*first.notices, *second.notices):
-        print(notice, file=sys.stderr)
+    arguments.tell([*first.notices, *second.notices])
     found = first.compare(second)
     where = [step and {"index": step.index, "name": step.name} for step in (found.first, found.second)]
     arguments.show(
@@ -76,7 +74,7 @@ def _report(args: Namespace, result: Trace, interrupted: bool) -> int:
     if args.html:
         result.to_html(args.html)
     if args.json:
-        print(*result.notices, sep="\n", end="\n" * bool(result.notices), file=sys.stderr)
+        arguments.tell(result.notices)
     arguments.show(args, lambda: _as_json(result), result.__repr__)
     if interrupted:
         raise KeyboardInterrupt

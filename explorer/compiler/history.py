@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from explorer.compiler.invocations import Invocation, invocations_to
 from explorer.compiler.kernel_edits import KERNEL_ACTIONS, FoundSchedule, ScheduleQuestion
 from explorer.compiler.loadable import Loadable, Serialised
+from explorer.compiler.options import target_spec
 from explorer.compiler.passlist import PassInfo, parse_passes
 from explorer.model import known_passes
 from explorer.model.errors import InputError
@@ -60,6 +61,7 @@ class Engine(Protocol):
 
 
 def target_text(target: Any) -> str | None:
+    target = target_spec(target) if isinstance(target, str) else target
     return None if target is None else json.dumps(target) if isinstance(target, dict) else str(target)
 
 
@@ -111,7 +113,7 @@ class _Edit:
 class History:
     """`contents` is replaced whole at each change, so a reader never sees half of one.
 
-    `objects` has each pass object that was applied, with its action.
+    `objects` has each pass object that was applied, with its action. `source` is what was opened.
     """
 
     def __init__(self, contents: Contents, engine: Engine | None = None) -> None:
@@ -119,6 +121,7 @@ class History:
         self.engine = engine
         self._done: list[_Edit] = []
         self._undone: list[_Edit] = []
+        self.source: Loadable | None = None
         self.objects: list[tuple[Action, Any]] = []
 
     @classmethod
@@ -133,6 +136,7 @@ class History:
                 replace(origin, target=target), engine.archive, (branch,), branch.name, notices
             )
             history = cls(contents, engine)
+            history.source = source
             history.apply(requests, None, monitor)
             if target is not None:
                 history._done.clear()  # One undo should not throw a whole build away.

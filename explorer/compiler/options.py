@@ -1,6 +1,8 @@
 """PassContext's own arguments and its configuration keys, side by side in one JSON object."""
 
 import json
+import re
+import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,6 +11,26 @@ from explorer.model.errors import InputError
 CONTEXT_ARGUMENTS = ("opt_level", "required_pass", "disabled_pass")
 # TVM reads a bare "cuda" as sm_50 when there is no GPU to ask, and NVRTC 13 refuses that.
 CUDA_WITHOUT_GPU = {"kind": "cuda", "arch": "sm_90"}
+TARGET_LISTS = ("mattr", "keys", "libs", "cl-opt")
+
+
+def target_spec(text: str) -> Any:
+    """`llvm -mcpu=x86-64`, which TVM no longer reads, as its dictionary. Any other text stays as it is."""
+    if not re.fullmatch(r"\s*\w+\s+-.*", text, re.DOTALL):
+        return text
+    try:
+        kind, *words = shlex.split(text)
+    except ValueError:
+        return text
+    spec: dict[str, Any] = {"kind": kind}
+    while words:
+        key, has_value, value = words.pop(0).lstrip("-").partition("=")
+        if not has_value:
+            value = words.pop(0) if words and not words[0].startswith("-") else "true"
+        flags = {"true": True, "false": False}
+        number = int(value) if value.isdecimal() and key not in ("mcpu", "model") else value
+        spec[key] = value.split(",") if key in TARGET_LISTS else flags.get(value.lower(), number)
+    return spec
 
 
 def options_text(options: Mapping[str, Any] | None) -> str:

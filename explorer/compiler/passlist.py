@@ -1,6 +1,7 @@
 """Lists of passes as users type them: `BindSymbolicVars({"n": 4}),FuseOps`."""
 
 import ast
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,14 +33,25 @@ class PassInfo:
 
 
 def parse_passes(text: str) -> list[PassCall]:
+    """With commas or one to a line, and perhaps in brackets or quotes."""
+    bare = re.sub(r"(?s)^(?:\w+\s*=\s*)?\[(.*)\]$", r"\1", text.replace("\u00a0", " ").strip())
     try:
-        tree = ast.parse(f"[\n{text}\n]", mode="eval").body
+        body = ast.parse("\n".join(line.strip() for line in bare.splitlines())).body
     except (SyntaxError, ValueError) as error:
         reason = getattr(error, "msg", error)
         raise InputError(f"Cannot read the passes {text!r}: {reason}. Separate names with commas.") from None
-    if not isinstance(tree, ast.List):
+    values = [each.value for each in body if isinstance(each, ast.Expr | ast.Assign)]
+    if len(values) < len(body):
         raise InputError(f"Cannot read the passes {text!r}. Separate names with commas.")
-    return [_call(node) for node in tree.elts]
+    return [call for value in values for call in _calls(value)]
+
+
+def _calls(node: ast.expr) -> list[PassCall]:
+    if isinstance(node, ast.List | ast.Tuple):
+        return [call for each in node.elts for call in _calls(each)]
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        return parse_passes(node.value)
+    return [_call(node)]
 
 
 def _call(node: ast.expr) -> PassCall:

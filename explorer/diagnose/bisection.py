@@ -286,4 +286,6 @@ class Bisection:
 
     def _begin(self, process: WorkerProcess, monitor: Monitor) -> None:
         case = replace(self.case, source=self._source(self._signature), passes=None)
-        self._absent = process.call(jobs.begin, monitor, case)
+        self._absent, notes = process.call(jobs.begin, monitor, case)
+        contents = self.history.contents
+        self.history.contents = replace(contents, notices=tuple(dict.fromkeys((*contents.notices, *notes))))

@@ -5,59 +5,82 @@ from dataclasses import replace
 
 from explorer.analysis.cache import AnalysisCache
 from explorer.analysis.kernels.effects import uses_threads
+from explorer.analysis.origins import origin_at
 from explorer.analysis.timeline import Timeline
 from explorer.compiler.history import History, plan
+from explorer.compiler.loadable import Loadable
 from explorer.compiler.remote import RemoteEngine
 from explorer.diagnose.bisection import Bisection
 from explorer.diagnose.blame import earliest_fault
+from explorer.diagnose.imports import failed_import, is_model_file, judge_import, wrong_import
 from explorer.diagnose.locate import locate
 from explorer.diagnose.verdict import Case, Verdict
 from explorer.frontends import paste
-from explorer.frontends.source import LARGEST_SCRIPT, Source
+from explorer.frontends.source import LARGEST_SCRIPT, ImportFailure, Source, with_model_as_file
 from explorer.model import known_passes
 from explorer.worker import Monitor, WorkerLost
 
 NEEDS_GPU = "A kernel is bound to threads, which a CPU does not have. Give a GPU target, such as cuda."
 SKIPPED_DRIVER = (
-    " Only the file's module was checked: its own schedules, passes and builds were not run. "
+    "Only the file's module was checked: its own schedules, passes and builds were not run. "
     "Give `explorer.check` the Schedule or the passes, or use `relax-explorer record`."
 )
 
 
 def check(case: Case, monitor: Monitor) -> tuple[Verdict, History]:
-    verdict, history = _judge(case, monitor)
-    source = case.source
-    if verdict.kind == "ok" and isinstance(source, Source) and source.size <= LARGEST_SCRIPT:
-        lines = paste.clean_lines(source.content().decode(errors="replace"))
-        if paste.find_definitions(lines) and paste.has_driver_code(lines):
-            verdict = replace(verdict, message=verdict.message + SKIPPED_DRIVER)
-    return verdict, history
-
-
-def _judge(case: Case, monitor: Monitor) -> tuple[Verdict, History]:
-    engine = RemoteEngine()
+    source, unsaved = with_model_as_file(case.source)
+    engine, case = RemoteEngine(), replace(case, source=source)
     with contextlib.closing(engine):
-        history = History.start(
-            engine,
-            case.source,
-            plan(case.source, case.passes, case.target, case.options),
-            case.target,
-            monitor,
-        )
+        requests = plan(source, case.passes, case.target, case.options)
+        try:
+            history = History.start(engine, source, requests, case.target, monitor)
+        except ImportFailure as failure:
+            return failed_import(failure, source.name)
         if monitor.interrupted:
             raise KeyboardInterrupt
         if monitor.cancelled.is_set():
             raise WorkerLost
         timeline = Timeline(AnalysisCache(history.contents.archive), history.branch.steps)
-        verdict = earliest_fault(timeline, engine.lost.cause if engine.lost else None)
-        if verdict and verdict.kind == "error":
-            verdict = locate(verdict, history, timeline, monitor)
-            if _builds_threads_for_a_cpu(case, timeline):
-                verdict = replace(verdict, guilty=None, message=f"{NEEDS_GPU}\n{verdict.message}")
-        if verdict:
-            return verdict, history
-        with contextlib.closing(Bisection(case, history, timeline, monitor)) as bisection:
-            return replace(bisection.judge(), builds=bisection.builds), history
+        outcome = judge_import(case, monitor)
+        if outcome.origin:
+            verdict = wrong_import(outcome, timeline)
+        else:
+            verdict = _with_origin(_judge(case, history, engine, timeline, monitor), timeline)
+    if verdict.kind == "ok":
+        notes = (outcome.message, unsaved, verdict.message, SKIPPED_DRIVER * _has_driver_code(source))
+        verdict = replace(verdict, message=" ".join(filter(None, notes)))
+    return replace(verdict, compared_with=(*outcome.compared_with, *verdict.compared_with)), history
+
+
+def _has_driver_code(source: Loadable) -> bool:
+    if not isinstance(source, Source) or source.size > LARGEST_SCRIPT or is_model_file(source):
+        return False
+    return paste.Paste(source.content().decode("utf-8-sig", errors="replace")).has_driver_code()
+
+
+def _judge(
+    case: Case, history: History, engine: RemoteEngine, timeline: Timeline, monitor: Monitor
+) -> Verdict:
+    verdict = earliest_fault(timeline, engine.lost.cause if engine.lost else None)
+    if verdict and verdict.kind == "error":
+        verdict = locate(verdict, history, timeline, monitor)
+        if _builds_threads_for_a_cpu(case, timeline):
+            verdict = replace(verdict, guilty=None, message=f"{NEEDS_GPU}\n{verdict.message}")
+    if verdict:
+        return verdict
+    with contextlib.closing(Bisection(case, history, timeline, monitor)) as bisection:
+        return replace(bisection.judge(), builds=bisection.builds)
+
+
+def _with_origin(verdict: Verdict, timeline: Timeline) -> Verdict:
+    if verdict.function is None:
+        return verdict
+    module = timeline.steps[0 if verdict.in_input else verdict.step or 0].result
+    origin = origin_at(timeline, module, verdict.function, verdict.variable)
+    if origin is None:
+        return verdict
+    said = f"\n`{verdict.binding}` comes from {origin}." + f"\n    {origin.code}" * bool(origin.code)
+    return replace(verdict, message=verdict.message + said, origin=origin)
 
 
 def _builds_threads_for_a_cpu(case: Case, timeline: Timeline) -> bool:

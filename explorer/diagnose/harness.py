@@ -20,7 +20,7 @@ from explorer.model.known_passes import Trait
 from explorer.running import inspection
 from explorer.running.entry import choose_entry
 from explorer.running.execution import execute
-from explorer.running.inputs import settle
+from explorer.running.inputs import Inputs, settle
 from explorer.running.integers import kernel_lookup
 from explorer.running.program import Program, has_local_functions
 from explorer.worker import Monitor
@@ -69,12 +69,14 @@ class Harness:
         options = with_disabled(self.case.options, OPTIONAL_TIR_PASSES[optional:])
         return Program(mod, device, options, monitor, passes), function
 
-    def make_inputs(self, mod: Any) -> None:
+    def make_inputs(self, mod: Any) -> Inputs:
         mod, function = choose_entry(mod, self.case.function)
         archive = LiveArchive()
         analyses, module = AnalysisCache(archive), archive.admit(mod)
         table = analyses.tables(module)[function]
-        self.inputs = settle(table, self.case.inputs, self.case.dims, kernel_lookup(analyses, module)).make()
+        settled = settle(table, self.case.inputs, self.case.dims, kernel_lookup(analyses, module))
+        self.inputs = settled.make()
+        return settled
 
     def outputs(
         self, mod: Any, optional: int, on_cpu: bool, monitor: Monitor, legalized: bool = False

@@ -24,12 +24,11 @@ _harness: Harness
 _examination: Examination
 
 
-def begin(monitor: Monitor, case: Case) -> str | None:
-    """Returns why the target's device cannot be used, or None. `case.source` has the inputs' signature."""
+def begin(monitor: Monitor, case: Case) -> tuple[str | None, list[str]]:
+    """Why the target's device cannot be used, and notes on the inputs, whose signature `case.source` has."""
     global _harness
     _harness = Harness(case)
-    _harness.make_inputs(case.source.load()[0])
-    return _harness.absence
+    return _harness.absence, _harness.make_inputs(case.source.load()[0]).notes
 
 
 def attempt(monitor: Monitor, module: StepModule, optional: int, on_cpu: bool) -> Outputs:

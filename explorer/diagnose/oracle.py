@@ -1,5 +1,6 @@
 """A worker's half of `reduce`: it makes a smaller module and sees whether the fault is still there."""
 
+import contextlib
 import re
 from dataclasses import replace
 from typing import Any
@@ -79,6 +80,14 @@ def _roots(mod: Any) -> list[str]:
         str(name.name_hint) for name, each in mod.functions.items() if "global_symbol" in (each.attrs or {})
     ]
     return sorted(public or (str(name.name_hint) for name in mod.functions))
+
+
+def named_inputs(monitor: Monitor, case: Case) -> dict[str, Any]:
+    """By their parameters' own names, which hold when others are cut away."""
+    harness = Harness(case)
+    with contextlib.suppress(InputError):  # They may be for the signature that a pass leaves.
+        return harness.make_inputs(case.source.load()[0]).given
+    return case.inputs
 
 
 def skeleton(message: str) -> str:

@@ -11,13 +11,15 @@ from explorer.compiler.history import plan
 from explorer.diagnose.reproducer import write_script
 from explorer.diagnose.shrinking import smaller_kernels
 from explorer.diagnose.verdict import Case, ModuleOutline, Verdict
-from explorer.model.errors import RunError
-from explorer.worker import Jobs, Monitor, Worker, WorkerLost
+from explorer.frontends.formats import Format, format_of
+from explorer.frontends.source import Source
+from explorer.model.errors import InputError, RunError
+from explorer.worker import Jobs, Monitor, Worker, WorkerLost, run_job
 
 if TYPE_CHECKING:
-    from explorer.diagnose import oracle
+    from explorer.diagnose import onnx_cuts, oracle
 else:
-    oracle = Jobs("explorer.diagnose.oracle")
+    oracle, onnx_cuts = Jobs("explorer.diagnose.oracle"), Jobs("explorer.diagnose.onnx_cuts")
 
 CHECKPOINT_SECONDS = 10
 T = TypeVar("T")
@@ -31,6 +33,23 @@ class Size:
 
     def __str__(self) -> str:
         return f"passes: {self.passes}, Relax functions: {self.functions}, bindings: {self.bindings}"
+
+
+@dataclass(frozen=True)
+class CutModel:
+    """The counts are of nodes. `onnx` is the smaller model's file, and `script` holds it and shows the fault."""
+
+    before: int
+    after: int
+    onnx: bytes
+    script: str
+
+
+def reduce_import(case: Case, fault: Verdict, monitor: Monitor) -> CutModel:
+    if not isinstance(case.source, Source) or format_of(case.source) is Format.TORCH:
+        raise InputError(f"A fault in the import can be reduced only for an ONNX model. {fault.message}")
+    plain = Case(Source(case.source.name), inputs=case.inputs, dims=case.dims)
+    return run_job(onnx_cuts.cut_model, monitor, case.source, plain, fault)
 
 
 def minimise(items: Sequence[T], holds: Callable[[list[T]], bool]) -> list[T]:
@@ -62,8 +81,15 @@ class Reducer:
         source, shape = self._worker.call(oracle.cut, self.monitor, case.source, "nothing", "", [])
         # Where a pass is to blame, the build without it gives what is expected, and does so for any part.
         needs_expected = fault.guilty is None and "expected" in fault.compared_with
+        inputs = case.inputs and self._worker.call(
+            oracle.named_inputs, self.monitor, replace(case, source=source)
+        )
         self.case = replace(
-            case, source=source, passes=passes, expected=case.expected if needs_expected else None
+            case,
+            inputs=inputs,
+            source=source,
+            passes=passes,
+            expected=case.expected if needs_expected else None,
         )
         self._shape: ModuleOutline = shape
 

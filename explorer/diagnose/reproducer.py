@@ -12,6 +12,7 @@ from explorer.compiler.export import to_python
 from explorer.compiler.invocations import Invocation
 from explorer.diagnose.verdict import Verdict
 from explorer.model import known_passes
+from explorer.model.text import printable
 from explorer.model.trace import Action
 
 LARGEST_LITERAL = 256
@@ -75,24 +76,24 @@ def write_script(material: Material, fault: Verdict) -> str:
         body.append(_run(material))
     code = "\n\n".join(filter(None, body))
     extra = ["import base64", "import io"] * ("base64." in code) + ["import numpy as np"] * ("np." in code)
-    parts = [_comment("\n".join(heading)), "\n".join([*extra, imports.strip()]), _module(material), code]
+    parts = [as_comment("\n".join(heading)), "\n".join([*extra, imports.strip()]), _module(material), code]
     return "\n\n".join(parts) + "\n"
 
 
-def _comment(text: str) -> str:
-    return "\n".join(f"# {line}".rstrip() for line in text.replace("\0", "").splitlines())
+def as_comment(text: str) -> str:
+    return "\n".join(f"# {line}".rstrip() for line in printable(text).splitlines())
 
 
 def _module(material: Material) -> str:
     if material.json is not None:
         shown = f"{material.script}\n\nThis text {material.unfaithful}, so the module is loaded from JSON."
-        return f"{_comment(shown)}\nmod = tvm.ir.load_json({material.json!r})"
+        return f"{as_comment(shown)}\nmod = tvm.ir.load_json({material.json!r})"
     text = "\n".join(line for line in material.script.split("\n") if not line.startswith("# from")).strip()
     quoted = text.replace("\\", "\\\\").replace("'''", "\\'\\'\\'")
     return f"SOURCE = '''\n{quoted}\n'''\nmod = tvm.script.from_source(SOURCE, check_well_formed=False)"
 
 
-def _array(array: Any) -> str:
+def array_literal(array: Any) -> str:
     if array.size <= LARGEST_LITERAL and np.isfinite(array.astype(np.float64)).all() and array.size:
         return f"np.array({array.tolist()!r}, {array.dtype.name!r})"
     packed = io.BytesIO()
@@ -103,7 +104,7 @@ def _array(array: Any) -> str:
 
 def _argument(value: Any) -> str:
     if isinstance(value, np.ndarray):
-        return f"tvm.runtime.tensor({_array(value)}, device)"
+        return f"tvm.runtime.tensor({array_literal(value)}, device)"
     if isinstance(value, list):
         return f"({''.join(f'{_argument(each)}, ' for each in value)})"
     return f"tvm.runtime.ShapeTuple({tuple(value)!r})" if isinstance(value, tuple) else repr(value)
@@ -118,7 +119,12 @@ def _run(material: Material) -> str:
         lines += ["]", f"executable[{material.function!r}](*inputs)"]
         lines.append(f"result = [inputs[at] for at in {material.written}]")
     if material.expected is not None:
-        lines += ["expected = [", *(f"    {_array(each)}," for each in material.expected), "]", FLATTEN]
+        lines += [
+            "expected = [",
+            *(f"    {array_literal(each)}," for each in material.expected),
+            "]",
+            FLATTEN,
+        ]
         lines += [
             "for actual, wanted in zip(flatten(result), expected, strict=True):",
             "    np.testing.assert_allclose(actual, wanted, "

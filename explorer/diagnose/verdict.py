@@ -7,9 +7,11 @@ from explorer.compiler.loadable import Loadable
 from explorer.model import known_passes
 from explorer.model.annotation import Id
 from explorer.model.known_passes import Trait
+from explorer.model.origins import ValueOrigin
 
 OPTIONAL_TIR_PASSES = known_passes.having(Trait.OPTIONAL_TIR)
 DEFAULT_TIMEOUT = 300.0
+IMPORT = "import"
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class StepModule:
 class Verdict:
     """`kind` is ok, error, crash, timeout, ill-formed, wrong-result or hazard.
 
-    `stage` is passes, kernel or run.
+    `stage` is import, passes, kernel or run.
     `step` and `variable` say where to open the viewer. The variable is of that step, unless it is `in_input`.
     `reason` is the fault without our words.
     """
@@ -66,6 +68,20 @@ class Verdict:
     builds: int = 0
     in_input: bool = False
     compared_with: tuple[str, ...] = ()
+    origin: ValueOrigin | None = None
+
+
+@dataclass(frozen=True)
+class ImportOutcome:
+    """`compared_with` is the framework, if it ran. `origin` is set if the import is wrong.
+
+    `position` is that of the wrong binding among those of `main`, if the value has one.
+    """
+
+    message: str
+    compared_with: tuple[str, ...] = ()
+    origin: ValueOrigin | None = None
+    position: int | None = None
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from explorer.tracefile.frames import Reader, StoredArchive
 from explorer.worker import Jobs, Monitor, WorkerLost, run_job
 
 if TYPE_CHECKING:
-    from explorer.compiler.live import recording
+    from explorer.frontends.live import script_running
 else:
-    recording = Jobs("explorer.compiler.live.recording")
+    script_running = Jobs("explorer.frontends.live.script_running")
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Recorded:
 
     contents: Contents | None
     failure: str | None
+    notices: tuple[str, ...]
 
 
 def record_script(path: str, args: list[str], monitor: Monitor) -> Recorded:
@@ -37,15 +38,19 @@ def record_script(path: str, args: list[str], monitor: Monitor) -> Recorded:
             if step := reader.feed(line):
                 monitor.progress(step.name)
 
+    def note(position: tuple[str, ...]) -> None:
+        notices[:] = [f"Mapped for TVM {position[0]}: {'; '.join(position[1:])}."]
+
+    notices: list[str] = []
     try:
-        failure = run_job(recording.run_script, replace(monitor, deliver=deliver), path, args)
+        failure = run_job(script_running.run_script, replace(monitor, deliver=deliver, mark=note), path, args)
     except WorkerLost as lost:
         failure = None if lost.status == 0 else str(lost)
     except KeyboardInterrupt:
         monitor.interrupted, failure = True, str(WorkerLost())
     branches = reader.branches(failure or tracefile.UNFINISHED)
     if reader.origin is None or not branches:
-        return Recorded(None, failure)
+        return Recorded(None, failure, tuple(notices))
     steps = branches[0].steps
     last = steps[last_outer(steps)]
     if failure and not last.error:
@@ -53,4 +58,5 @@ def record_script(path: str, args: list[str], monitor: Monitor) -> Recorded:
             StepRecord("script", 0, last.result, None, error=failure, action=Action("recorded", "script")),
         )
     branch = replace(branches[0], steps=link_recorded(steps))
-    return Recorded(Contents(reader.origin, reader.archive, (branch, *branches[1:]), branch.name), failure)
+    contents = Contents(reader.origin, reader.archive, (branch, *branches[1:]), branch.name, tuple(notices))
+    return Recorded(contents, failure, contents.notices)

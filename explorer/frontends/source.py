@@ -10,7 +10,7 @@ from typing import Any
 from explorer import examples
 from explorer.compiler.loadable import InMemory, Loadable
 from explorer.frontends import objects
-from explorer.model.errors import InputError
+from explorer.model.errors import InputError, describe
 from explorer.model.origins import ValueOrigin
 from explorer.model.text import printable
 from explorer.model.trace import Action
@@ -96,6 +96,20 @@ def as_source(given: Any, choice: str | None = None) -> Loadable:
     from explorer.frontends.live import loading
 
     return InMemory(loading.as_module(given))
+
+
+def with_model_as_file(source: Loadable) -> tuple[Loadable, str]:
+    """A framework's model in the form in which a worker can have it, or else as it is, with the reason."""
+    if not isinstance(source, objects.ModelInMemory):
+        return source, ""
+    try:
+        return Source(source.name, source.saved()), ""
+    except Exception as error:
+        reason = describe(error).splitlines()[0]
+        return (
+            source,
+            f"The import was not compared with its framework, which cannot save the model ({reason}).",
+        )
 
 
 def with_primitives(given: Any, passes: Any, builds: bool) -> tuple[Loadable, Any]:

@@ -27,6 +27,16 @@ class OutputSummary(Struct):
     nans: int
 
 
+class ModuleRow(Struct):
+    """A module's kernel time, with that of the deeper rows after it. `slowest` leads to its slowest call."""
+
+    name: str
+    depth: int
+    calls: int
+    total_us: float
+    slowest: Pointer | None
+
+
 class RunReport(Struct):
     """Its pointers are into `branch`, as it was with `branch_id`. `sources` leads from each kernel to one.
 
@@ -51,6 +61,7 @@ class RunReport(Struct):
     mismatch_at: Pointer | None
     kernels: tuple[KernelTime, ...]
     sources: dict[str, Pointer]
+    modules: list[ModuleRow]
     own_kernels: bool
     in_kernels: list[str]
     ceilings: Ceilings | None

@@ -1,6 +1,7 @@
 """The user's inputs, checked against the annotations, and generated ones for the rest."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,10 +25,12 @@ from explorer.model.annotation import (
     TupleType,
 )
 from explorer.model.errors import InputError
+from explorer.running.arrays import SavedArrays
 from explorer.running.integers import KernelLookup, integer_range
 
 DEFAULT_DIM = 8
 SEED = 0
+NARROWED = {"float64": ("float32", "float16", "bfloat16"), "float32": ("bfloat16",)}
 
 
 class ShapeValue(tuple[int, ...]):
@@ -43,6 +46,7 @@ class Inputs:
     kernels: KernelLookup
     symbols: dict[Id, int] = field(default_factory=dict)
     annotations: dict[Id, Annotation] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def dims(self) -> dict[str, int]:
@@ -154,6 +158,8 @@ def settle(table: BindingTable, given: Any, dims: Mapping[str, int], kernels: Ke
     checks: list[tuple[ir.Variable, Dim, int, str]] = []
     for param in params:
         if param.name in inputs.given:
+            if isinstance(given, SavedArrays):
+                _fit_saved(inputs, param)
             inputs.given[param.name] = _convert(
                 param, inputs.annotations[param.id], inputs.given[param.name], checks
             )
@@ -189,12 +195,46 @@ def _by_name(params: tuple[ir.Variable, ...], given: Any) -> dict[str, Any]:
         if len(given) > len(names):
             raise InputError(f"There are {len(given)} inputs for {len(names)} parameters: {listed}.")
         return dict(zip(names, given, strict=False))
-    for name in given:
-        if name not in names:
+    found: dict[str, Any] = {}
+    for key, value in given.items():
+        name = next((each for each in _readings(str(key), names) if each in names), None)
+        if name is None:
             raise InputError(
-                f"There is no parameter named {name}. Name inputs after the parameters: {listed}."
+                f"There is no parameter named {key}. Name inputs after the parameters: {listed}."
             )
-    return dict(given)
+        if name in found:
+            raise InputError(f"Two inputs, one of them {key}, are for the parameter {name}. Give it once.")
+        found[name] = value
+    return found
+
+
+def _readings(key: str, names: list[str]) -> list[str]:
+    """A parameter's name, a name that the ONNX importer respells, or a position as `numpy.savez` gives it."""
+    position = re.fullmatch(r"arr_(\d{1,9})", key)
+    respelled = key.replace(".", "_")
+    return [
+        key,
+        respelled if re.match(r"[^\W\d]", key) else f"input_{respelled}",
+        *(names[int(position[1]) :][:1] if position else ()),
+    ]
+
+
+def _fit_saved(inputs: Inputs, param: ir.Variable) -> None:
+    """NumPy makes float64 unless told otherwise, and saves the 8-bit floats as raw bytes."""
+    array, wanted = inputs.given[param.name], inputs.annotations[param.id]
+    dtype = wanted.dtype if isinstance(wanted, TensorType) else None
+    if dtype and dtype.startswith("float8") and array.dtype == "V1":
+        inputs.given[param.name] = array.view(dtype)
+    elif dtype in NARROWED.get(array.dtype.name, ()):
+        with np.errstate(over="ignore"):
+            inputs.given[param.name] = rounded = array.astype(dtype)
+        if np.isinf(rounded).sum() > np.isinf(array).sum():
+            raise InputError(
+                f"`{param.name}` must be {dtype}, and some of its numbers are too large for that."
+            )
+        inputs.notes.append(
+            f"`{param.name}` was saved as {array.dtype.name}, and has been rounded to {dtype}."
+        )
 
 
 def _convert(

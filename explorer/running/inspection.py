@@ -1,11 +1,17 @@
 """Runs a program with probes: to summarise its values, or to find where it parts from another."""
 
+import difflib
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
 from tvm import relax
 
-from explorer.model.annotation import TensorType
+from explorer.analysis.lineage import BindingRef
+from explorer.analysis.origins import own_origin
+from explorer.analysis.relax.table import RETURN
+from explorer.model.annotation import TensorType, TupleType
+from explorer.model.errors import InputError
 from explorer.running import tolerance
 from explorer.running.execution import execute
 from explorer.running.probes import Seen, summarise, with_probes
@@ -33,17 +39,43 @@ def watch_lowered(program: Program, function: str, inputs: dict[str, Any], seen:
     execute(program.device, program.load(probed)[0], function, inputs)
 
 
-def read_values(program: Program, function: str, inputs: dict[str, Any]) -> tuple[Value, ...]:
+def places_named(program: Program, function: str, names: Sequence[str]) -> dict[str, Place]:
+    """A name is a binding's, or else an ONNX node's or a module's, which stands for its last value."""
+    table, lineages = program.analyses.tables(program.given)[function], program.lineages
+    known = {}
+    for key in table.values if names else ():
+        origin = own_origin(lineages, BindingRef(0, function, key))
+        if origin and not isinstance(table.variables[key].annotation, TupleType):
+            known |= dict.fromkeys((*origin.modules, origin.name), key)
+    known |= {each.name: key for key, each in reversed(table.variables.items()) if key != RETURN}
+    for name in names:
+        if name not in known:
+            close = " or ".join(difflib.get_close_matches(name, known, 2))
+            raise InputError(
+                f"{function} has no binding, node or module named {name}."
+                + f" Did you mean {close}?" * bool(close)
+            )
+    return {name: (function, table.order[known[name]]) for name in names}
+
+
+def read_values(
+    program: Program, function: str, inputs: dict[str, Any], wanted: Mapping[str, Place]
+) -> tuple[tuple[Value, ...], dict[str, Any]]:
+    """A summary of every value, and the arrays of those that are wanted. A tuple's are a list."""
     variables = {
         name: list(table.variables.values()) for name, table in program.analyses.tables(program.given).items()
     }
     values: dict[Place, Value] = {}
+    whole: dict[str, Any] = {}
 
     def seen(place: Place, arrays: list[NDArray[Any]]) -> None:
-        values[place] = summarise(place, variables[place[0]][place[1]], arrays)
+        variable = variables[place[0]][place[1]]
+        values[place] = summarise(place, variable, arrays)
+        for name in (name for name, each in wanted.items() if each == place):
+            whole[name] = arrays if isinstance(variable.annotation, TupleType) else arrays[0]
 
     watch_given(program, function, inputs, seen)
-    return tuple(values.values())
+    return tuple(values.values()), whole
 
 
 def tolerance_of(program: Program) -> float:

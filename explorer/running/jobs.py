@@ -92,8 +92,10 @@ class _Run:
         request, device, function = self.request, self.device, self.function
         program = Program(self.mod, device, self.options, self.monitor)
         settled = self._settle(program, request.dims)
+        wanted = inspection.places_named(program, function, request.whole) if request.whole else {}
         vm, _ = program.load()
         inputs = settled.make()
+        self.notes += settled.notes
         if settled.generated:
             shown = ", ".join(settled.generated[:6]) + (", …" if len(settled.generated) > 6 else "")
             self.notes.append(f"Generated from the annotations: {shown}.")
@@ -134,7 +136,9 @@ class _Run:
         if request.values:
             self.monitor.progress("Reading every value")
             watched = program if device.can_hook else self._reference
-            data = replace(data, values=inspection.read_values(watched, function, inputs))
+            values, arrays = inspection.read_values(watched, function, inputs, wanted)
+            data = replace(data, values=values, arrays=arrays)
+            self.notes += [f"This run gave `{name}` no value." for name in wanted if name not in arrays]
         if request.roofline:
             data = replace(data, ceilings=measure_ceilings(device, self.monitor))
         if function == WRAPPER:

@@ -1,20 +1,17 @@
 """The caller's side of a run. Compiled code only ever runs in a worker."""
 
-import os
-import zipfile
-from collections.abc import Mapping
-from typing import IO, TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-import numpy as np
-
+from explorer.analysis.origins import packed_at
+from explorer.analysis.timeline import Timeline
 from explorer.compiler.history import History
 from explorer.compiler.invocations import action_start, is_legalized
 from explorer.compiler.kernel_edits import step_before
-from explorer.compiler.loadable import Loadable
+from explorer.compiler.loadable import Loadable, Serialised
 from explorer.compiler.options import with_disabled
 from explorer.devices.records import DeviceStatus, KernelCode
 from explorer.model import known_passes
-from explorer.model.errors import InputError
 from explorer.model.known_passes import Trait
 from explorer.model.trace import Branch, subtree_end
 from explorer.running.results import RunData, RunRequest
@@ -75,41 +72,10 @@ def request_at(history: History, branch: Branch, index: int, monitor: Monitor) -
     return RunRequest(history.export(branch, index, monitor), unscheduled, options=options)
 
 
-def plain_inputs(inputs: Any) -> Any:
-    """NumPy arrays, DLPack tensors or the path of an `.npz`, as a dictionary or list of arrays."""
-    if inputs is None:
-        return None
-    if isinstance(inputs, str | os.PathLike):
-        return read_npz(inputs, os.fspath(inputs))
-    if isinstance(inputs, Mapping):
-        return {name: _plain(value) for name, value in inputs.items()}
-    return [_plain(value) for value in (inputs if isinstance(inputs, list | tuple) else [inputs])]
-
-
-def plain_outputs(outputs: Any) -> list[Any] | None:
-    plain = plain_inputs(outputs)
-    return plain and [np.asarray(each) for each in (plain.values() if isinstance(plain, dict) else plain)]
-
-
-def read_npz(file: "str | os.PathLike[str] | IO[bytes]", name: str) -> dict[str, Any]:
-    try:
-        loaded = np.load(file, allow_pickle=False)
-        arrays = dict(loaded) if isinstance(loaded, Mapping) else None
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
-    except (ValueError, EOFError, zipfile.BadZipFile):
-        arrays = None
-    if not arrays:
-        what = "is not a whole .npz file of plain arrays" if arrays is None else "holds no arrays"
-        raise InputError(f"{name} {what}. Write it with `numpy.savez(path, x=...)`.")
-    return arrays
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
-        return value
-    if type(value).__module__.startswith("tvm"):
-        return value.numpy()
-    return np.array(np.from_dlpack(value.detach().cpu() if hasattr(value, "detach") else value))
+def run_request(
+    history: History, branch: Branch, timeline: Timeline, index: int, monitor: Monitor
+) -> RunRequest:
+    """With the origins that the module's values have by their lineage."""
+    request, module = request_at(history, branch, index, monitor), branch.steps[index].result
+    assert isinstance(request.source, Serialised)
+    return replace(request, source=replace(request.source, origins=packed_at(timeline, module)))

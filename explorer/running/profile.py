@@ -119,7 +119,7 @@ def _tabulate(
         sources = [
             program.place(ref.function, ref.variable) for site in sites for ref in program.sources(site)
         ]
-        calls.append(TimedCall(signature[0], medians[signature], tuple(sources)))
+        calls.append(TimedCall(signature[0], medians[signature], tuple(sources), program.origins(sites)))
         by_kernel[signature[0]].append((signature, sites))
     flops = {signature: _count_flops(program, signature, notes) for signature in measured}
     for name, uses in by_kernel.items():
@@ -136,6 +136,7 @@ def _tabulate(
                 statistics.fmean(counted) if len(counted) == len(uses) else None,
                 statistics.fmean(measured[signature].bytes for signature in signatures),
                 program.operators(uses[0][1][0]),
+                origins=program.origins(site for _, sites in uses for site in sites),
             )
         )
     return tuple(sorted(rows, key=lambda row: -(row.total_us or 0))), tuple(calls)

@@ -1,7 +1,7 @@
 """A module on its way to running on one device, with each kernel call tied to its source bindings."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,7 @@ import tvm
 
 from explorer.analysis.cache import AnalysisCache
 from explorer.analysis.lineage import BindingRef, Lineages
+from explorer.analysis.origins import origins_of
 from explorer.analysis.relax.notation import callee_of, title
 from explorer.analysis.timeline import Timeline
 from explorer.compiler.history import History, requests_for
@@ -23,6 +24,7 @@ from explorer.devices.device import Device
 from explorer.model import ir, known_passes
 from explorer.model.annotation import Id
 from explorer.model.errors import InputError, RunError, describe
+from explorer.model.origins import Origins
 from explorer.running.results import Place
 from explorer.worker import Monitor
 
@@ -92,7 +94,13 @@ class Program:
             f"`{self.lineages.name(ref)}` ({op})"
             for ref, op in zip(self.sources(site), self.operators(site), strict=False)
         ]
-        return ", ".join(named[:4]) if named else f"the kernel {site.kernel}"
+        origins = ", ".join(map(str, self.origins([site])[:4]))
+        text = ", ".join(named[:4]) if named else f"the kernel {site.kernel}"
+        return f"{text}, from {origins}" if origins else text
+
+    def origins(self, sites: Iterable[Site]) -> Origins:
+        """Of the operators that these compute."""
+        return origins_of(self.lineages, [ref for site in sites for ref in self.sources(site)])
 
     def place(self, function: str, variable: Id) -> Place:
         """Where a variable of the given module stands."""

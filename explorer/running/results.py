@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from explorer.compiler.loadable import Loadable
+from explorer.model.origins import Origins
 from explorer.simulator.results import Access, Hazard
 
 # A variable by its function and its position there, which survives a trip through a worker.
@@ -14,7 +15,10 @@ Place = tuple[str, int]
 
 @dataclass(frozen=True)
 class RunRequest:
-    """`unscheduled` holds the same kernels from before they were scheduled for a GPU."""
+    """`unscheduled` holds the same kernels from before they were scheduled for a GPU.
+
+    `whole` names the values whose arrays are wanted.
+    """
 
     source: Loadable
     unscheduled: Loadable | None = None
@@ -30,6 +34,7 @@ class RunRequest:
     roofline: bool = False
     cuda_graph: bool = False
     sweep: tuple[str, tuple[int, ...]] | None = None
+    whole: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,22 @@ class TimedCall:
     kernel: str
     microseconds: float
     sources: tuple[Place, ...]
+    origins: Origins = ()
+
+
+@dataclass(frozen=True)
+class ModuleTime:
+    """`total_us` covers the modules inside it too, and `own_us` the calls that lie in no one of those.
+
+    `source` is a binding of its slowest call.
+    """
+
+    name: str
+    depth: int
+    calls: int
+    total_us: float
+    own_us: float
+    source: Place | None
 
 
 @dataclass(frozen=True)
@@ -63,6 +84,7 @@ class KernelTime:
     bytes: float | None = None
     operators: tuple[str, ...] = ()
     accesses: tuple[Access, ...] = ()
+    origins: Origins = ()
 
 
 @dataclass(frozen=True)
@@ -114,3 +136,4 @@ class RunData:
     time_without_graph: Timing | None = None
     sweep: tuple[tuple[int, Timing], ...] = ()
     hazards: tuple[Hazard, ...] = ()
+    arrays: dict[str, Any] = field(default_factory=dict)

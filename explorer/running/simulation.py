@@ -25,6 +25,7 @@ def with_observations(data: RunData, program: Program, observed: Observations, n
             calls,
             operators=program.operators(sites[name]) if name in sites else (),
             accesses=tuple(observed.accesses.get(name, {}).values()),
+            origins=program.origins(site for site in program.sites if site.kernel == name),
         )
         for name, calls in observed.calls.items()
     ]

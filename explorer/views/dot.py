@@ -7,6 +7,7 @@ from typing import Any
 import graphviz
 
 from explorer.analysis.relax.notation import annotation_text
+from explorer.model.text import printable
 from explorer.views.drawing.vocabulary import Drawing, Node
 
 COLOURS = {
@@ -46,7 +47,9 @@ def to_digraph(drawing: Drawing, name: str) -> graphviz.Digraph:
 
 def _label(lines: Sequence[str]) -> str:
     """Backslashes and angle brackets mean something to Graphviz, and a user's text must not."""
-    return graphviz.nohtml(r"\n".join(graphviz.escape(line).replace("&", "&amp;") for line in lines if line))
+    return graphviz.nohtml(
+        r"\n".join(graphviz.escape(printable(line)).replace("&", "&amp;") for line in lines if line)
+    )
 
 
 def _add_nodes(graph: Any, nodes: Sequence[Node], depth: int, names: dict[int, str]) -> None:

@@ -5,22 +5,27 @@ from html import escape
 
 from explorer.analysis import grouping
 from explorer.analysis.cache import ModuleDiff
+from explorer.model.text import printable
 from explorer.views import terminal
 from explorer.views.workspace import BranchAnalysis
 
 CELL = 'style="text-align:left;vertical-align:top;white-space:pre-wrap"'
 
 
-def display(paragraphs: Iterable[str], rows: Sequence[Sequence[str]] = ()) -> str:
-    """The first paragraph is the title, and the first row the header."""
-    title, *rest = (escape(each) for each in paragraphs)
+def display(paragraphs: Iterable[str], *tables: Sequence[Sequence[str]]) -> str:
+    """The first paragraph is the title, and each table's first row its header."""
+    title, *rest = (escape(printable(each)) for each in paragraphs)
     text = f"<p><b>{title}</b></p>" + "".join(f'<p style="white-space:pre-wrap">{each}</p>' for each in rest)
+    return f"<div>{text}{''.join(_table(rows) for rows in tables if len(rows) > 1)}</div>"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
     tagged = ((row, "td" if number else "th") for number, row in enumerate(rows))
     lines = "".join(
-        "<tr>" + "".join(f"<{tag} {CELL}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
+        "<tr>" + "".join(f"<{tag} {CELL}>{escape(printable(cell))}</{tag}>" for cell in row) + "</tr>"
         for row, tag in tagged
     )
-    return f"<div>{text}<table>{lines}</table></div>" if len(rows) > 1 else f"<div>{text}</div>"
+    return f"<table>{lines}</table>"
 
 
 def trace_display(branch: BranchAnalysis) -> str:

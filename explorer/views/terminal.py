@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from explorer.analysis import grouping
 from explorer.analysis.cache import ModuleDiff
 from explorer.analysis.lenses.vocabulary import Reading
+from explorer.model.text import printable
+from explorer.running.module_times import module_times
 from explorer.running.results import KernelTime, RunData
 from explorer.views.workspace import BranchAnalysis
 
@@ -73,7 +75,7 @@ def trace_summary(branch: BranchAnalysis) -> str:
     lines = [trace_heading(branch), *branch.history.contents.notices, ""]
     for at, row in zip(shown, table(rows, right=(0, 2)), strict=True):
         lines += [row, *(_indented(note) for note in step_notes(branch, at))]
-    return "\n".join(lines)
+    return printable("\n".join(lines))
 
 
 def _indented(note: str) -> str:
@@ -141,7 +143,7 @@ def kernel_rows(data: RunData) -> list[tuple[str, ...]]:
                 k.name,
                 str(k.calls),
                 *(worst_request(k, m) for m in ("sectors", "bank_ways")),
-                ", ".join(k.operators),
+                _computes(k),
             )
             for k in data.kernels[:MOST_KERNELS]
         ]
@@ -154,11 +156,28 @@ def kernel_rows(data: RunData) -> list[tuple[str, ...]]:
             duration(k.median_us or 0),
             duration(k.spread_us or 0),
             f"{(k.total_us or 0) / total:.1%}",
-            ", ".join(k.operators),
+            _computes(k),
         )
         for k in data.kernels[:MOST_KERNELS]
     ]
     return [("kernel", "calls", "median", "spread", "share", "operators"), *rows] if rows else []
+
+
+def _computes(kernel: KernelTime) -> str:
+    names = list(dict.fromkeys(each.name for each in kernel.origins))
+    where = f" in {names[0]}" + f" and {len(names) - 1} more" * (len(names) > 1) if names else ""
+    return ", ".join(kernel.operators) + where
+
+
+def module_rows(data: RunData) -> list[tuple[str, ...]]:
+    """The slowest modules. Each is at least as slow as those inside it, so they still make a tree."""
+    modules, total = module_times(data), sum(call.microseconds for call in data.calls) or 1.0
+    shown = sorted(sorted(range(len(modules)), key=lambda at: -modules[at].total_us)[:MOST_KERNELS])
+    rows = [
+        ("  " * m.depth + m.name, str(m.calls), duration(m.total_us), f"{m.total_us / total:.1%}")
+        for m in (modules[at] for at in shown)
+    ]
+    return [("module", "calls", "time", "share"), *rows] if rows else []
 
 
 def worst_request(kernel: KernelTime, measure: str) -> str:
@@ -169,11 +188,6 @@ def worst_request(kernel: KernelTime, measure: str) -> str:
 
 def run_summary(data: RunData) -> str:
     more = [f"and {len(data.kernels) - MOST_KERNELS} more kernels"] * (len(data.kernels) > MOST_KERNELS)
-    return "\n".join(
-        [
-            *run_heading(data),
-            *[""] * bool(data.kernels),
-            *table(kernel_rows(data), right=(1, 2, 3, 4) if data.time else (1,)),
-            *more,
-        ]
-    )
+    kernels = table(kernel_rows(data), right=(1, 2, 3, 4) if data.time else (1,))
+    parts = (run_heading(data), [*kernels, *more], table(module_rows(data), right=(1, 2, 3)))
+    return printable("\n\n".join("\n".join(lines) for lines in parts if lines))

@@ -1,15 +1,9 @@
-"""Records the user's own code: a `with` block in this process, or a whole script in a worker."""
+"""Records the passes and schedules of the user's own code."""
 
 import contextlib
-import io
 import os
-import runpy
-import sys
-import threading
-import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from explorer.compiler import schedule_inputs
@@ -18,9 +12,7 @@ from explorer.compiler.live import hooks, schedules
 from explorer.compiler.live.engine import LocalEngine, input_step, origin, recorded_action
 from explorer.compiler.live.journal import Journal
 from explorer.compiler.live.recorder import PassEvent, Recorder
-from explorer.model.errors import describe
 from explorer.model.trace import Action, Branch, Contents, StepRecord
-from explorer.worker import Monitor
 
 MOST_SCHEDULES = 32
 
@@ -97,29 +89,3 @@ class Recording:
             if event.parent is None:  # Running what is being built may well crash.
                 self._write_schedules()
             self.journal.observe(event)
-
-
-def run_script(monitor: Monitor, path: str, args: list[str]) -> str | None:
-    """A worker's job. Returns how the script failed, if it did."""
-    recording = Recording(Path(path).name, monitor.deliver)
-    os.environ["PYTHONUNBUFFERED"] = "1"  # What it printed must not be lost in a crash.
-    assert isinstance(sys.stdout, io.TextIOWrapper)
-    sys.stdout.reconfigure(line_buffering=True)
-    sys.argv = [path, *args]
-    sys.path.insert(0, str(Path(path).resolve().parent))
-    ours = set(threading.enumerate())
-    with recording.listening():
-        try:
-            runpy.run_path(path, run_name="__main__")
-        except SystemExit as stop:
-            return f"The script exited with {stop.code!r}." if stop.code else None
-        except BaseException as error:
-            traceback.print_exc()
-            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
-            return f"Line {frames[-1].lineno} raised {describe(error)}" if frames else describe(error)
-        finally:
-            for thread in set(threading.enumerate()) - ours:
-                if not thread.daemon:
-                    thread.join()
-            sys.stdout.flush()
-    return None

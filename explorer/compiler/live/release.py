@@ -112,6 +112,7 @@ class Spelling:
     struct_info: bool
     tir_vars: bool
     type_vars: bool
+    size_vars: bool
 
 
 def _spelling() -> Spelling:
@@ -121,6 +122,7 @@ def _spelling() -> Spelling:
         struct_info=HAS_STRUCT_INFO,
         tir_vars="tir_vars" in keywords,
         type_vars="TypeVar" in names,
+        size_vars="is_size_var" in inspect.signature(names["T"].int64).parameters,
     )
 
 

@@ -4,11 +4,12 @@ from typing import Any
 
 import tvm
 
-from explorer.compiler.options import CUDA_WITHOUT_GPU
+from explorer.compiler.options import CUDA_WITHOUT_GPU, target_spec
 from explorer.model.errors import InputError, message_of
 
 
 def make_target(spec: Any) -> Any:
+    spec = target_spec(spec) if isinstance(spec, str) else spec
     if isinstance(spec, str) and spec == "cuda":
         if tvm.runtime.enabled("cuda") and tvm.cuda().exist:
             return tvm.target.Target.from_device(tvm.cuda())

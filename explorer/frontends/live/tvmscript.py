@@ -1,6 +1,8 @@
 """TVMScript, as people have it, into an IRModule."""
 
 import ast
+import builtins
+import linecache
 import re
 from typing import Any
 
@@ -9,23 +11,29 @@ from tvm import relax
 
 from explorer.compiler.live import release
 from explorer.frontends import paste
+from explorer.frontends.indentation import require_whole
 from explorer.frontends.live.respell import respell
+from explorer.frontends.prerequisites import free_names, prerequisites
 from explorer.frontends.source import SeveralModules, Source
 from explorer.model.errors import InputError, describe, message_of
 
 DIALECTS = {"ir": "I", "tir": "T", "tirx": "T", "relax": "R"}
+PASTED = "<pasted text>"
 TVM_LOCATION = re.compile(r"\s*--> \S+:(\d+):\d+.*", re.DOTALL)
 LACKING = re.compile(r"module '[\w.]+' has no attribute '(\w+)'")
 
 
 def parse_script(text: str, source: Source) -> tuple[Any, tuple[str, ...]]:
-    lines = paste.clean_lines(text)
-    definition = _choose(paste.find_definitions(lines), source, text)
+    pasted = paste.Paste(text)
+    definition, lines = _choose(pasted.definitions, source, text), pasted.lines
     try:
-        return _parse(definition, lines)
+        mod, notices = _parse(definition, pasted)
     except InputError as error:
         quoted = lines[error.line - 1].strip()[:200] if error.line and error.line <= len(lines) else ""
         raise InputError(f"{source.name}, {error}\n    {quoted}".rstrip(), error.line) from None
+    if stray := pasted.function_after(definition):
+        notices += (f"`{stray.name}`, at line {stray.line}, is outside {definition.name} and was left out.",)
+    return mod, notices
 
 
 def _choose(found: list[paste.PastedDefinition], source: Source, text: str) -> paste.PastedDefinition:
@@ -49,17 +57,30 @@ def _choose(found: list[paste.PastedDefinition], source: Source, text: str) -> p
     return found[names.index(source.choice)]
 
 
-def _parse(definition: paste.PastedDefinition, lines: list[str]) -> tuple[Any, tuple[str, ...]]:
-    tree = paste.parse(definition)
+def dialect_names(pasted: paste.Paste) -> dict[str, Any]:
+    """What TVMScript may use without defining it, with the aliases that the text imports."""
     names = release.script_globals()
-    aliases = {
-        alias: DIALECTS[each] for alias, each in paste.dialect_aliases(lines).items() if each in DIALECTS
-    }
-    names |= {alias: names[letter] for alias, letter in aliases.items()}
-    type_vars = _run(paste.prerequisites(lines, tree, definition.line, {*names, "TypeVar"}), names)
-    _require_constants(tree, names)
+    aliases = pasted.dialect_aliases().items()
+    return names | {alias: names[DIALECTS[each]] for alias, each in aliases if each in DIALECTS}
+
+
+def respelling_notice(changes: list[str]) -> tuple[str, ...]:
+    return (f"Respelled for TVM {release.VERSION}: {'; '.join(changes)}.",) if changes else ()
+
+
+def _parse(definition: paste.PastedDefinition, pasted: paste.Paste) -> tuple[Any, tuple[str, ...]]:
+    names = dialect_names(pasted)
     tir = {name for name, value in names.items() if value is names["T"]}
-    respelled = respell(definition.text, tree, release.SPELLING, tir, type_vars)
+    require_whole(
+        pasted,
+        definition,
+        (tir | {n for n, value in names.items() if value is names["R"]}) - {"relax", "tir"},
+    )
+    tree = paste.parse(definition)
+    wanted = free_names(tree) - {definition.name.partition(".")[0]}
+    type_vars = _run(prerequisites(definition.scopes, wanted, {*names, "TypeVar"}), names, pasted.lines)
+    _require_constants(tree, names)
+    respelled = respell(definition.text, tree, release.SPELLING, tir, type_vars, {*names, *vars(builtins)})
     names |= {own: tvm.tirx.Var(name, "int64") for own, name in respelled.symbols.items()}
     try:
         parsed = tvm.script.from_source(respelled.text, names, check_well_formed=False)
@@ -67,20 +88,21 @@ def _parse(definition: paste.PastedDefinition, lines: list[str]) -> tuple[Any, t
         raise _explain(error, definition.line) from None
     if not definition.is_module:
         parsed = tvm.IRModule({definition.name.partition(".")[0]: parsed})
-    note = f"Respelled for TVM {release.VERSION}: {'; '.join(respelled.changes)}."
-    return parsed, (note,) if respelled.changes else ()
+    return parsed, respelling_notice(respelled.changes)
 
 
-def _run(statements: list[ast.stmt], names: dict[str, Any]) -> dict[str, str]:
+def _run(statements: list[ast.stmt], names: dict[str, Any], lines: list[str]) -> dict[str, str]:
     """Define what the module uses. Returns the symbols that were declared with TypeVar."""
     from typing import TypeVar
 
-    scope = names | {"TypeVar": TypeVar, "relax": relax}
+    scope = names | {"TypeVar": TypeVar, "relax": relax, "__name__": "__main__"}
+    # A macro's parser reads its source.
+    linecache.cache[PASTED] = 0, None, [f"{line}\n" for line in lines] if statements else [], PASTED
     before = dict(scope)
     for statement in statements:
         try:
-            exec(compile(ast.Module([statement], []), "<source>", "exec"), scope)
-        except Exception as error:
+            exec(compile(ast.Module([statement], []), PASTED, "exec"), scope)
+        except (Exception, SystemExit) as error:
             reason = describe(error)
             if "load_json" in ast.unparse(statement):
                 reason = (
@@ -88,17 +110,15 @@ def _run(statements: list[ast.stmt], names: dict[str, Any]) -> dict[str, str]:
                     f"that printed them ({reason.splitlines()[0]})"
                 )
             raise InputError(f"line {statement.lineno}: {reason}", statement.lineno) from None
-    names |= {name: value for name, value in scope.items() if before.get(name) is not value}
+    names |= {
+        name: value for name, value in scope.items() if before.get(name) is not value and name[:2] != "__"
+    }
     return {name: value.__name__ for name, value in names.items() if isinstance(value, TypeVar)}
 
 
 def _require_constants(tree: ast.Module, names: dict[str, Any]) -> None:
     for node in ast.walk(tree):
-        if (
-            isinstance(node, ast.Subscript)
-            and ast.unparse(node.value) == "metadata"
-            and "metadata" not in names
-        ):
+        if isinstance(node, ast.Subscript) and ast.unparse(node.value) in {"metadata", "meta"} - names.keys():
             raise InputError(
                 f"line {node.lineno}: the module's constants were left out when it was printed. "
                 "Print it with `mod.script(show_meta=True)` to include them.",

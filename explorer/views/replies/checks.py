@@ -2,8 +2,12 @@
 
 from dataclasses import replace
 
+from explorer.compiler.loadable import Loadable
 from explorer.diagnose.check import check
+from explorer.diagnose.imports import is_model_file
 from explorer.diagnose.verdict import DEFAULT_TIMEOUT, Case, Verdict
+from explorer.frontends.objects import ModelInMemory
+from explorer.frontends.source import Source
 from explorer.protocol.location import FunctionStep, Location
 from explorer.protocol.runs import CheckBranch, CheckReport
 from explorer.views.drawing.function import labels
@@ -19,7 +23,9 @@ def check_branch(session: Session, request: CheckBranch, monitor: Monitor) -> Ch
     workspace, branch = session.workspace, session.branch(request.branch)
     origin = branch.history.contents.origin
     start, passes = branch.replayable()
-    source = replace(branch.history.export(branch.record, start, monitor), name=origin.title)
+    source = (not start and _model_of(branch)) or replace(
+        branch.history.export(branch.record, start, monitor), name=origin.title
+    )
     case = Case(
         source,
         passes,
@@ -38,6 +44,13 @@ def check_branch(session: Session, request: CheckBranch, monitor: Monitor) -> Ch
     session.checks[branch.id] = report
     workspace.announce(follow=False)
     return report
+
+
+def _model_of(branch: BranchAnalysis) -> Loadable | None:
+    """The framework's own model, unless its file has changed since it was opened."""
+    source = branch.history.source
+    is_file = isinstance(source, Source) and source.is_unchanged and is_model_file(source)
+    return source if is_file or isinstance(source, ModelInMemory) else None
 
 
 def location_of(verdict: Verdict, branch: BranchAnalysis, name: str) -> Location:

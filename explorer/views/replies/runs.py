@@ -15,7 +15,8 @@ from explorer.model.errors import InputError
 from explorer.model.identity import fresh_id
 from explorer.protocol import runs as protocol
 from explorer.protocol.location import Pointer
-from explorer.running import launch
+from explorer.running import arrays, launch
+from explorer.running.module_times import module_times
 from explorer.running.results import KernelTime, Place, Value
 from explorer.views.session import Run, Session, handles
 from explorer.views.terminal import duration
@@ -47,7 +48,7 @@ def run_step(session: Session, request: protocol.RunStep, monitor: Monitor) -> p
         )
     index = launch.runnable_step(branch.record, request.step)
     wanted = replace(
-        launch.request_at(branch.history, branch.record, index, monitor),
+        launch.run_request(branch.history, branch.record, branch.timeline, index, monitor),
         inputs=read_inputs(request.inputs),
         device=request.device,
         dims={name: each[0] for name, each in sizes.items()},
@@ -65,7 +66,7 @@ def run_step(session: Session, request: protocol.RunStep, monitor: Monitor) -> p
 
 
 def read_inputs(npz: bytes | None) -> dict[str, Any] | None:
-    return None if npz is None else launch.read_npz(io.BytesIO(npz), "The inputs' file")
+    return None if npz is None else arrays.read_npz(io.BytesIO(npz), "The inputs' file")
 
 
 def single_sizes(dims: dict[str, str]) -> dict[str, int]:
@@ -172,6 +173,10 @@ def _report(run: Run, swept: str | None) -> protocol.RunReport:
         mismatch_at=_pointer(run, data.mismatch.place if data.mismatch else None),
         kernels=_with_source_operators(run),
         sources={kernel: pointer for kernel, pointer in firsts.items() if pointer},
+        modules=[
+            protocol.ModuleRow(m.name, m.depth, m.calls, m.total_us, _pointer(run, m.source))
+            for m in module_times(data)
+        ],
         own_kernels=data.time is not None and data.target_kind == (run.branch.target_kind or "llvm"),
         in_kernels=[
             each.name

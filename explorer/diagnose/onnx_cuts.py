@@ -1,0 +1,184 @@
+"""A worker's job: cuts an ONNX model down to the nodes that show a fault in its import."""
+
+import base64
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+
+from explorer.compiler.export import as_literal
+from explorer.compiler.live import release
+from explorer.diagnose.departure import Departure
+from explorer.diagnose.reduce import CutModel, minimise
+from explorer.diagnose.reproducer import FLATTEN, array_literal, as_comment
+from explorer.diagnose.verdict import Case, Verdict
+from explorer.frontends.formats import Format, format_of
+from explorer.frontends.live import onnx_models
+from explorer.frontends.live.onnx_models import OnnxModel
+from explorer.frontends.source import ImportFailure, Source
+from explorer.model.errors import InputError, RunError
+from explorer.running import tolerance
+from explorer.running.inputs import DEFAULT_DIM, SEED
+from explorer.worker import Monitor
+
+LONGEST_PRINTED = 20_000
+RUN = """
+mod = from_onnx(model)
+executable = tvm.compile(mod, "llvm")
+result = relax.VirtualMachine(executable, tvm.cpu())["main"](*map(tvm.runtime.tensor, inputs.values()))
+{flatten}
+for actual, wanted in zip(flatten(result), expected, strict=True):
+    assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape), (actual.dtype, actual.shape)
+    np.testing.assert_allclose(actual, wanted, rtol={tolerance!r}, atol={tolerance!r} / 100)
+"""
+BY_TYPES = """
+mod = from_onnx(model)
+print(mod["main"].script())  # Its types contradict those of the model.
+"""
+
+
+def cut_model(monitor: Monitor, source: Source, case: Case, fault: Verdict) -> CutModel:
+    cutter = _Cutter(onnx_models.read(source, format_of(source) is Format.ONNX_TEXT), case, fault, monitor)
+    nodes = list(range(len(cutter.proto.graph.node)))
+    blamed = {fault.reason, fault.origin and fault.origin.name}
+    few = [at for at in nodes if onnx_models.origin_of(cutter.proto.graph.node[at]).name in blamed]
+    kept = minimise(few if cutter.shows_fault(few) else nodes, cutter.shows_fault)
+    proto, inputs = cutter.cut(kept) if len(kept) < len(nodes) else (cutter.proto, cutter.given)
+    return CutModel(len(nodes), len(kept), proto.SerializeToString(), _script(proto, inputs, fault))
+
+
+class _Cutter:
+    """What a dropped node gave becomes an input, with the value that onnxruntime had for it.
+
+    If it did not depend on the model's inputs, it becomes a constant, as importers need some to be.
+    """
+
+    def __init__(self, proto: Any, case: Case, fault: Verdict, monitor: Monitor) -> None:
+        self.proto, self._fault, self._monitor, graph = proto, fault, monitor, proto.graph
+        self._weights = {each.name: each for each in graph.initializer}
+        self._reads = [onnx_models.reads_of(node) for node in graph.node]
+        typed = onnx.shape_inference.infer_shapes(proto).graph
+        self._types = {each.name: each for each in (*typed.value_info, *graph.input, *graph.output)}
+        self.given = self._inputs(case)
+        self._values, self._varying = dict(self.given), set(self.given)
+        with contextlib.suppress(RunError):
+            self._values |= onnx_models.run_onnx(proto, self.given, True)
+        for node, reads in zip(graph.node, self._reads, strict=True):
+            self._varying.update(node.output if self._varying.intersection(reads) else ())
+
+    def _inputs(self, case: Case) -> dict[str, Any]:
+        """Those that showed the fault. If the importer raises there were none, and any will do."""
+        inputs = [each for each in self.proto.graph.input if each.name not in self._weights]
+        if self._fault.kind != "error":
+            model = OnnxModel(self.proto, "the model")
+            harness = Departure(model, case, self._monitor).harness
+            harness.make_inputs(model.mod)
+            return dict(zip(model.input_names, harness.inputs.values(), strict=True))
+        random, found = np.random.default_rng(SEED), {}
+        for each in (each for each in inputs if each.type.HasField("tensor_type")):
+            tensor = each.type.tensor_type
+            shape = [dim.dim_value or case.dims.get(dim.dim_param, DEFAULT_DIM) for dim in tensor.shape.dim]
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+            found[each.name] = np.asarray(random.random(shape)).astype(dtype)
+        return found
+
+    def cut(self, kept: Sequence[int]) -> tuple[Any, dict[str, Any]]:
+        """Raises KeyError if a value at the cut has no known type."""
+        graph, nodes = self.proto.graph, [self.proto.graph.node[at] for at in kept]
+        made = {name: None for node in nodes for name in node.output if name}
+        read = {name: None for at in kept for name in self._reads[at]}
+        outer = {
+            *self._weights,
+            *self._types,
+            *self._values,
+            *(n for node in graph.node for n in node.output),
+        }
+        needed = [name for name in read if name not in made and name in outer]
+        fixed = [name for name in needed if name in self._values and name not in self._varying]
+        weights = [self._weights[name] for name in needed if name in self._weights]
+        weights += [onnx.numpy_helper.from_array(self._values[name], name) for name in fixed]
+        inputs = [name for name in needed if name not in self._weights and name not in fixed]
+        outputs = [name for name in made if name not in read]
+        smaller = onnx.helper.make_graph(
+            nodes, graph.name or "cut", [*map(self._type, inputs)], [*map(self._type, outputs)], weights
+        )
+        version = min(
+            max(self.proto.ir_version, 4), onnx_models.SAFE_IR_VERSION
+        )  # 4 parts weights from inputs.
+        model = onnx.helper.make_model(smaller, opset_imports=self.proto.opset_import, ir_version=version)
+        return model, {name: self._values[name] for name in inputs if name in self._values}
+
+    def _type(self, name: str) -> Any:
+        value = self._values.get(name)
+        if not isinstance(value, np.ndarray):
+            return self._types[name]
+        kind = onnx.helper.np_dtype_to_tensor_dtype(value.dtype)
+        return onnx.helper.make_tensor_value_info(name, kind, value.shape)
+
+    def shows_fault(self, kept: list[int]) -> bool:
+        self._monitor.progress(f"Trying {len(kept)} nodes")
+        fault = self._fault
+        try:
+            proto, inputs = self.cut(kept)
+            model = OnnxModel(proto, "the smaller model")
+        except ImportFailure as failure:
+            raised = failure.raised.name if failure.raised else ""
+            return fault.kind == "error" and (failure.origin, raised) == (fault.origin, fault.reason)
+        except (InputError, KeyError, TypeError):
+            return False
+        if not kept or fault.kind == "error":
+            return False
+        given = list(inputs.values()) if len(inputs) == len(model.input_names) else None
+        case = Case(Source(""), inputs=given)
+        return Departure(model, case, self._monitor).find().origin == fault.origin
+
+
+def _script(proto: Any, inputs: dict[str, Any], fault: Verdict) -> str:
+    versions = f"apache-tvm {release.VERSION}, apache-tvm-ffi {release.FFI_VERSION}, onnx {onnx.__version__}"
+    imports = ["import onnx", "from tvm.relax.frontend.onnx import from_onnx"]
+    body = "mod = from_onnx(model)\n"
+    if fault.kind != "error":
+        body = BY_TYPES
+        with contextlib.suppress(RunError):
+            expected = onnx_models.run_onnx(proto, inputs, False).values()
+            allowed = tolerance.tolerance_for(each.dtype.name for each in (*inputs.values(), *expected))
+            body = "\n".join(
+                [
+                    "inputs = {",
+                    *(f"    {name!r}: {array_literal(each)}," for name, each in inputs.items()),
+                    "}\nexpected = [  # By onnxruntime.",
+                    *(f"    {array_literal(each)}," for each in expected),
+                    "]",
+                    RUN.format(flatten=FLATTEN, tolerance=allowed),
+                ]
+            )
+            imports = ["import numpy as np", imports[0], "import tvm", "from tvm import relax", imports[1]]
+    code = f"{_model_statement(proto)}\n\n{body}"
+    imports = ["import base64"] * ("base64." in code) + ["import io"] * ("io.BytesIO" in code) + imports
+    return "\n\n".join([as_comment(f"{fault.kind}: {fault.message}\n\n{versions}"), "\n".join(imports), code])
+
+
+def _model_statement(proto: Any) -> str:
+    """As text if that reads back as the same model, and otherwise as bytes."""
+    packed = proto.SerializeToString()
+    if len(packed) < LONGEST_PRINTED:
+        text = onnx.printer.to_text(proto)
+        with contextlib.suppress(onnx.parser.ParseError):
+            parsed = onnx.parser.parse_model(text)
+            arrays = [
+                [onnx.numpy_helper.to_array(t).tobytes() for t in m.graph.initializer]
+                for m in (proto, parsed)
+            ]
+            attributes = [[node.attribute for node in m.graph.node] for m in (proto, parsed)]
+            if (
+                onnx.printer.to_text(parsed) == text
+                and arrays[0] == arrays[1]
+                and attributes[0] == attributes[1]
+            ):
+                return f"model = onnx.parser.parse_model({as_literal(text)})"
+    shown = as_comment(
+        "\n".join(f"{', '.join(n.output)} = {n.op_type}({', '.join(n.input)})" for n in proto.graph.node)
+    )
+    return f"{shown}\nmodel = onnx.load_from_string(base64.b64decode({base64.b64encode(packed).decode()!r}))"
