@@ -2,7 +2,7 @@
 
 import contextlib
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -88,15 +88,14 @@ def reduce(args: Namespace) -> int:
     case = _case(args)
     arguments.check_outputs([args.source, args.inputs, args.expected], [args.output])
     with monitoring(args.timeout or DEFAULT_TIMEOUT) as monitor:
-        verdict, _ = diagnosis.check(case, monitor)
+        verdict, history = diagnosis.check(case, monitor)
+        case = replace(case, target=history.contents.origin.target or case.target)  # A kernel's own prevails.
         if verdict.kind == "ok":
             raise InputError(f"There is no fault to reduce. {verdict.message}")
         if verdict.guilty == IMPORT:
             return _write_cut(args, verdict, reduce_import(case, verdict, monitor))
         if args.output.endswith(".onnx"):
-            raise InputError(
-                f"The fault is not in the import, so it reduces to a script. Name a .py file.\n{verdict.message}"
-            )
+            raise InputError(f"The fault is not in the import, so name a .py file for it.\n{verdict.message}")
         with contextlib.closing(Reducer(case, verdict, monitor)) as reducer:
 
             def write() -> None:

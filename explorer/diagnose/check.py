@@ -1,6 +1,7 @@
 """Applies the passes, builds, runs, and reports the earliest fault."""
 
 import contextlib
+import re
 from dataclasses import replace
 
 from explorer.analysis.cache import AnalysisCache
@@ -17,9 +18,11 @@ from explorer.diagnose.locate import locate
 from explorer.diagnose.verdict import Case, Verdict
 from explorer.frontends import paste
 from explorer.frontends.source import LARGEST_SCRIPT, ImportFailure, Source, with_model_as_file
-from explorer.model import known_passes
+from explorer.model import ir, known_passes
 from explorer.worker import Monitor, WorkerLost
 
+CPU_TARGETS = ("llvm", "cpu")
+GPU_TARGET = re.compile(r'\{"kind":"(\w+)"[^{]*"keys":\[[^]]*"gpu"')
 NEEDS_GPU = "A kernel is bound to threads, which a CPU does not have. Give a GPU target, such as cuda."
 SKIPPED_DRIVER = (
     "Only the file's module was checked: its own schedules, passes and builds were not run. "
@@ -41,6 +44,11 @@ def check(case: Case, monitor: Monitor) -> tuple[Verdict, History]:
         if monitor.cancelled.is_set():
             raise WorkerLost
         timeline = Timeline(AnalysisCache(history.contents.archive), history.branch.steps)
+        if own := case.target in CPU_TARGETS and _own_gpu_target(timeline):
+            engine.close()
+            verdict, history = check(replace(case, target=own[1]), monitor)
+            why = f"{own[0]} has a target of its own, {own[1]}, so it was checked for that."
+            return replace(verdict, message=f"{verdict.message} {why}"), history
         outcome = judge_import(case, monitor)
         if outcome.origin:
             verdict = wrong_import(outcome, timeline)
@@ -50,6 +58,16 @@ def check(case: Case, monitor: Monitor) -> tuple[Verdict, History]:
         notes = (outcome.message, unsaved, verdict.message, SKIPPED_DRIVER * _has_driver_code(source))
         verdict = replace(verdict, message=" ".join(filter(None, notes)))
     return replace(verdict, compared_with=(*outcome.compared_with, *verdict.compared_with)), history
+
+
+def _own_gpu_target(timeline: Timeline) -> tuple[str, str] | None:
+    """A kernel that was printed in the middle of a build keeps its target, whatever it is built for next."""
+    module = timeline.steps[0].result
+    for entry in () if module.has_relax else module.entries:
+        kernel = timeline.analyses.kernel(entry)
+        if kernel and (found := GPU_TARGET.match(ir.attribute(kernel, "target") or "")):
+            return entry.name, found[1]
+    return None
 
 
 def _has_driver_code(source: Loadable) -> bool:
@@ -86,6 +104,6 @@ def _with_origin(verdict: Verdict, timeline: Timeline) -> Verdict:
 def _builds_threads_for_a_cpu(case: Case, timeline: Timeline) -> bool:
     bound = (step.before for step in timeline.steps if step.name == known_passes.BIND_TARGET)
     kernels = (each.function for module in bound for each in module.entries if each.kind == "tir")
-    return case.target in ("llvm", "cpu") and any(
+    return case.target in CPU_TARGETS and any(
         uses_threads(timeline.analyses.prim_func(each)) for each in kernels
     )

@@ -37,7 +37,7 @@ class Size:
 
 @dataclass(frozen=True)
 class CutModel:
-    """The counts are of nodes. `onnx` is the smaller model's file, and `script` holds it and shows the fault."""
+    """The counts are of nodes. `onnx` is the smaller model's file, which `script` holds too."""
 
     before: int
     after: int

@@ -13,7 +13,10 @@ ONNX_TEXT_START = re.compile(rb"(\xef\xbb\xbf)?\s*<\s*ir_version\s*:")
 ZIP_START = b"PK\x03\x04"
 PICKLE_START = re.compile(rb"\x80[\x02-\x05]")
 EXPORT_MEMBERS = ("archive_format", "serialized_exported_program.json")
-HOW_TO_EXPORT = 'Export the model with `torch.export.save(torch.export.export(model.eval(), example_inputs), "model.pt2")`.'
+HOW_TO_EXPORT = (
+    "Export the model: `program = torch.export.export(model.eval(), example_inputs)`. "
+    'Give that, or save it with `torch.export.save(program, "model.pt2")`.'
+)
 
 
 class Format(enum.Enum):

@@ -1,5 +1,6 @@
 """Takes off pasted code what terminals, browsers and mail put on it. Every line keeps its number."""
 
+import itertools
 import re
 
 DECORATOR = r"@(?:[\w.]*\bir_module|[\w.]+\.(?:function|prim_func))\b"
@@ -26,7 +27,7 @@ def clean_lines(text: str) -> list[str]:
         lines = _without_numbers(lines) if _marks_code(NUMBER, lines) else lines
         if lines is before:
             break
-    for at, (line, after) in enumerate(zip(lines, lines[1:], strict=False)):
+    for at, (line, after) in enumerate(itertools.pairwise(lines)):
         # A selection that starts at the `@` leaves that line's indentation behind.
         if is_decorator(line) and HEADER.match(after) and indent_of(after) > indent_of(line):
             lines[at] = after[: indent_of(after)] + line.lstrip()

@@ -209,7 +209,7 @@ def _open_quote(line: str, quote: str) -> str:
 
 
 def _code_lines(lines: list[str]) -> list[str]:
-    """Where all the TVMScript is in fences, what is outside them is prose, and a shell's block is no Python."""
+    """Where all the TVMScript is in fences, what is outside them is prose, as is a shell's block."""
     language, kept = None, []
     for line in lines:
         if fence := FENCE.match(line):

@@ -73,7 +73,7 @@ class SeveralModules(InputError):
 
 
 class ImportFailure(InputError):
-    """TVM's importer refuses a valid model. It raises at the node `raised`, for a fault that is in `origin`."""
+    """TVM's importer refuses a valid model. It raises at `raised`, for a fault in `origin`."""
 
     def __init__(
         self, message: str, origin: ValueOrigin | None = None, raised: ValueOrigin | None = None

@@ -20,10 +20,14 @@ class PieceSummary(Struct):
 
 
 class Repeat(Struct):
-    """One or more like instances, each a list of pieces, and what each instance is called."""
+    """One or more like instances, each a list of pieces, and what each instance is called.
+
+    Instances that `are_modules` of the user's model can be folded away altogether.
+    """
 
     instances: list[list[int]]
     labels: list[str]
+    are_modules: bool
 
 
 class GraphPlan(Struct):
@@ -62,6 +66,7 @@ class GraphNode(Struct, omit_defaults=True):
     callee: str | None = None
     notes: tuple[str, ...] | None = None
     line: int | None = None
+    origin: str | None = None
 
 
 class GraphRegion(Struct):
@@ -117,6 +122,7 @@ class IndexRow(Struct, array_like=True):
     sources: list[int]
     shared: bool
     line: int | None
+    origins: str
 
 
 class GetIndex(Query[list[IndexRow]], frozen=True):
@@ -147,6 +153,16 @@ class SourceBinding(Pointer):
     title: str
 
 
+class OriginRow(Struct):
+    """A line of the user's model and the nodes or modules that ran it. Without a file, it is one node."""
+
+    names: list[str]
+    operators: list[str]
+    file: str | None
+    position: str | None
+    code: str | None
+
+
 class HistoryRow(Struct):
     step: int
     kind: str
@@ -173,6 +189,7 @@ class ValueHistory(Struct):
     sources: list[SourceBinding]
     kernels: tuple[str, ...]
     fate: str
+    origins: list[OriginRow]
 
 
 class GetHistory(Query[ValueHistory], frozen=True):

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from explorer.devices.records import KernelCode
-from explorer.protocol.graphs import SourceBinding
+from explorer.protocol.graphs import OriginRow, SourceBinding
 from explorer.protocol.messages import Command, Query
 
 
@@ -24,6 +24,7 @@ class KernelSummary(Struct):
     scheduled: int
     target: str
     launches: list[Launch]
+    origins: list[OriginRow]
 
 
 class GetKernels(Query[list[KernelSummary]], frozen=True):

@@ -10,7 +10,7 @@ from tvm import relax
 from explorer.analysis.lineage import BindingRef
 from explorer.analysis.origins import own_origin
 from explorer.analysis.relax.table import RETURN
-from explorer.model.annotation import TensorType, TupleType
+from explorer.model.annotation import Id, TensorType, TupleType
 from explorer.model.errors import InputError
 from explorer.running import tolerance
 from explorer.running.execution import execute
@@ -42,7 +42,7 @@ def watch_lowered(program: Program, function: str, inputs: dict[str, Any], seen:
 def places_named(program: Program, function: str, names: Sequence[str]) -> dict[str, Place]:
     """A name is a binding's, or else an ONNX node's or a module's, which stands for its last value."""
     table, lineages = program.analyses.tables(program.given)[function], program.lineages
-    known = {}
+    known: dict[str, Id] = {}
     for key in table.values if names else ():
         origin = own_origin(lineages, BindingRef(0, function, key))
         if origin and not isinstance(table.variables[key].annotation, TupleType):

@@ -70,7 +70,7 @@ def _add_nodes(graph: Any, nodes: Sequence[Node], depth: int, names: dict[int, s
         style = "rounded,dashed" if node.change == "removed" else None
         graph.node(
             names[node.id],
-            _label([chips, node.title, typed, *node.notes, change]),
+            _label([chips, node.title, typed, node.origin_label or "", *node.notes, change]),
             color=COLOURS.get(node.change or ""),
             style=style,
         )

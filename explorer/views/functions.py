@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache, partial
 from explorer.analysis import textdiff
 from explorer.analysis.cache import AnalysisCache, FunctionChange
 from explorer.analysis.kernels.wording import KernelChange
+from explorer.analysis.origins import origins_in
 from explorer.analysis.relax.diff import FunctionDiff
 from explorer.analysis.relax.notation import distinct_names
 from explorer.analysis.textdiff import Hunk
@@ -23,6 +24,7 @@ from explorer.protocol.pictures import Picture
 from explorer.views.drawing.arrangement import Arrangement
 from explorer.views.drawing.function import draw_function
 from explorer.views.drawing.kernel import draw_kernel, picture_of
+from explorer.views.drawing.modules import group_by_module
 from explorer.views.drawing.types import draw_types
 from explorer.views.drawing.vocabulary import Drawing
 
@@ -114,13 +116,19 @@ class FunctionView:
         analyses, name = self.owner.analyses, self.new.name
         if analyses.table(self.new):
             before = analyses.flow(self.before, name) if analyses.table(self.old) else None
-            return draw_function(
+            origins = origins_in(self.timeline, self.after, name)
+            earlier = origins_in(self.timeline, self.before, name) if before else {}
+            drawing = draw_function(
                 before,
                 analyses.flow(self.after, name),
                 self.diff,
                 raw,
                 partial(self.owner.types_key, self.term),
+                (earlier, origins),
             )
+            place = self.timeline.place(self.after)
+            group_by_module(drawing.nodes, is_shared=not (place and place[0].states[0].module.entry(name)))
+            return drawing
         if kernel := analyses.kernel(self.new):
             return draw_kernel(kernel, analyses.prim_func(self.new.function), self.picture(), self.diff)
         return Drawing([])

@@ -34,7 +34,7 @@ def attribute(function: Any, claims: Sequence[Claim]) -> None:
     index = BindingIndex(function)
     found: list[Origins] = [()] * len(index.bindings)
     for origin, result in claims:
-        pending, seen = [result], {}
+        pending, seen = [result], dict[int, Any]()
         while pending:
             expr = pending.pop()
             if hasattr(expr, "__chandle__") and seen.setdefault(expr.__chandle__(), expr) is not expr:

@@ -119,7 +119,8 @@ class FrameworkModel(abc.ABC):
         cause = self.first_wrong(node.reads, {name: bool(each) for name, each in differences.items()})
         because = ""
         if cause and (difference := differences[cause[1]]):
-            because = f" Before that, it made {cause[0].origin} {difference[0]}, where the model has {difference[1]}."
+            made_as, declared_as = difference
+            because = f" Before that, it made {cause[0].origin} {made_as}, where the model has {declared_as}."
         message = f"{lead} It raises at {node.origin}.{because}\n{describe(error)}"
         return ImportFailure(message, (cause[0] if cause else node).origin, node.origin)
 

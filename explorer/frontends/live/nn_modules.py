@@ -47,7 +47,7 @@ def _name_modules(module: Any, path: str, paths: dict[int, str]) -> None:
 def _children(module: Any) -> Iterator[tuple[Any, Any]]:
     if isinstance(module, nn.ModuleList):
         yield from enumerate(module)
-    elif isinstance(module, getattr(nn, "ModuleDict", ())):
+    elif type(module).__name__ == "ModuleDict":
         yield from module.items()
     else:
         yield from vars(module).items()

@@ -1,4 +1,4 @@
-"""Rewrites the TVMScript of 2022 to 2024, as courses and old reports have it. Each form is a row of a table."""
+"""Rewrites the TVMScript of 2022 to 2024, as in courses and old reports. Each form is a row of a table."""
 
 import ast
 from collections.abc import Callable
@@ -132,7 +132,8 @@ def _allocate(forms: OldForms, statement: ast.stmt, call: ast.Call, kernel: ast.
     is_buffer = any(
         isinstance(each, ast.Subscript) and dotted(each.value) == target.id for each in ast.walk(kernel)
     )
-    text = f"{dialect}.alloc_buffer({', '.join([ast.unparse(given['extents']), *keywords])}){'.data' * (not is_buffer)}"
+    arguments = ", ".join([ast.unparse(given["extents"]), *keywords])
+    text = f"{dialect}.alloc_buffer({arguments})" + ".data" * (not is_buffer)
     note = f"{dialect}.allocate → {dialect}.alloc_buffer"
     if isinstance(statement, ast.With):  # A branch that is always taken keeps the body's indentation.
         first = statement.body[0]

@@ -115,7 +115,8 @@ class OnnxModel(FrameworkModel):
         if files := _data_files(proto):
             raise InputError(
                 f"{name} came without its weights, which it keeps in {files}. Give its path instead, as in "
-                "`relax-explorer serve model.onnx`, or make one file of it with `onnx.save(onnx.load(old), new)`."
+                "`relax-explorer serve model.onnx`, or make one file of it with "
+                "`onnx.save(onnx.load(old), new)`."
             )
         self.nodes = [ModelNode(origin_of(n), reads_of(n), tuple(filter(None, n.output))) for n in graph.node]
         self.outputs, self.declared = [each.name for each in graph.output], _types(graph)

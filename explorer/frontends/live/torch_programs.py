@@ -6,6 +6,7 @@ import io
 import logging
 import operator
 import re
+import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -123,7 +124,8 @@ class TorchProgram(FrameworkModel):
     def __init__(self, program: Any, name: str) -> None:
         super().__init__(name)
         try:
-            self._program = program = program.run_decompositions()  # So that both sides share one graph.
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):  # About its own code.
+                self._program = program = program.run_decompositions()  # So that both sides share one graph.
         except Exception as error:
             raise InputError(f"PyTorch cannot decompose {name} for TVM. {describe(error)}") from None
         calls = [node for node in program.graph.nodes if node.op == "call_function"]

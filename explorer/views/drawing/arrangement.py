@@ -1,5 +1,6 @@
 """Cuts a drawing into pieces that are each quick to lay out, and folds the ones that repeat."""
 
+import itertools
 import re
 from collections import Counter, defaultdict
 
@@ -34,7 +35,8 @@ class Arrangement:
         self.sections: list[list[list[int]]] = []
         self.shared: set[int] = set()
         self.bands: set[int] = set()
-        if whole or len(nodes) <= WHOLE_UP_TO:
+        self.layers: dict[int, list[str]] = {}
+        if whole or (len(nodes) <= WHOLE_UP_TO and not any(node.layer for node in nodes)):
             self._add([[0]])
         else:
             self._cut()
@@ -58,7 +60,10 @@ class Arrangement:
                 None,
             )
             pieces.append(PieceSummary(len(nodes), sum(1 for node in nodes if node.change), band))
-        sections = [Repeat(instances, self._labels(instances)) for instances in self.sections]
+        sections = [
+            Repeat(instances, self.layers.get(at) or self._labels(instances), at in self.layers)
+            for at, instances in enumerate(self.sections)
+        ]
         return GraphPlan(pieces, sections, self.drawing.folded)
 
     def _labels(self, instances: list[list[int]]) -> list[str]:
@@ -98,8 +103,12 @@ class Arrangement:
                     dtype = getattr(node.annotation, "dtype", None) or ""
                     symbols = " ".join(symbol.name for symbol in symbols_in(node.annotation))
                     annotations[id(node.annotation)] = f"{annotation_text(node.annotation)} {dtype} {symbols}"
-                regions = (region.label for region in node.regions if region.kind != "dataflow")
-                words = (node.title, annotations.get(id(node.annotation)), node.change, *node.notes, *regions)
+                regions = (
+                    region.label for region in node.regions if region.kind not in ("dataflow", "module")
+                )
+                origins = (f"{o.name} {f'({o.position})' * bool(o.file)}" for o in node.origins)
+                typed = annotations.get(id(node.annotation))
+                words = (node.title, typed, node.change, *node.notes, *regions)
                 rows.append(
                     IndexRow(
                         node.id,
@@ -109,6 +118,7 @@ class Arrangement:
                         [wire.source for wire in node.wires if wire.source is not None],
                         node.id in self.shared,
                         node.line,
+                        " ".join(origins),
                     )
                 )
         return rows
@@ -150,6 +160,7 @@ class Arrangement:
             node.callee,
             node.notes or None,
             node.line,
+            node.origin_label,
         )
 
     def _wire(self, wire: Wire, reachable: set[int]) -> Operand:
@@ -183,14 +194,15 @@ class Arrangement:
             [position[w.source] for w in node.wires if w.source is not None and w.source not in self.shared]
             for node in nodes
         ]
-        sizes = Counter(region.id for node in nodes for region in node.regions)
-        self.bands = {key for key, size in sizes.items() if size > repeats.LARGEST_PIECE}
+        sizes = Counter(region for node in nodes for region in node.regions if region.kind != "module")
+        self.bands = {region.id for region, size in sizes.items() if size > repeats.LARGEST_PIECE}
+        self.bands |= {r.id for node in nodes if node.layer for r in node.regions if r.kind == "dataflow"}
         width = repeats.crossings(edges)
         looks: dict[object, int] = {}
         tokens, borders, previous = [], [0], None
         for index, node in enumerate(nodes):
             small = (
-                tuple(region for region in node.regions if region.id not in self.bands)
+                tuple(each for each in node.regions if each.id not in self.bands and each.kind != "module")
                 if node.regions
                 else ()
             )
@@ -206,18 +218,43 @@ class Arrangement:
             tokens.append(looks.setdefault(look, len(looks)))
             if index and small and small[0] in nodes[index - 1].regions:
                 width[index] += len(nodes)  # Cutting through a region is the last resort.
-            band = node.regions[: len(node.regions) - len(small)]
+            band = [region for region in node.regions if region.id in self.bands]
             borders += [index] if index and band != previous else []
             previous = band
         for start, end in zip(borders, [*borders[1:], len(nodes)], strict=True):
-            local = [[at - start for at in sources] for sources in edges[start:end]] if start else edges[:end]
-            done = start
-            for found in repeats.find_repeats(tokens[start:end], local, width[start : end + 1]):
-                first = start + found.start
-                if done < first:
-                    self._add([repeats.cut(done, first, width)])
-                cuts = repeats.cut(first, first + found.period, width)
-                self._add([[at + n * found.period for at in cuts] for n in range(found.count)])
-                done = start + found.end
-            if done < end:
-                self._add([repeats.cut(done, end, width)])
+            runs = [[*run] for _, run in itertools.groupby(range(start, end), lambda at: nodes[at].layer)]
+
+            def shape(run: list[int]) -> object:
+                first, last = run[0], run[-1] + 1
+                return nodes[first].layer and (tokens[first:last], repeats.wiring(edges, first, last))
+
+            for like, group in itertools.groupby(runs, shape):
+                spans = [(run[0], run[-1] + 1) for run in group]
+                if like:
+                    self._add_layers(spans, width)
+                else:
+                    self._add_stretch(*spans[0], tokens, edges, width)
+
+    def _add_layers(self, spans: list[tuple[int, int]], width: repeats.Counts) -> None:
+        """Modules that follow one another and look alike are one section, if that saves enough."""
+        (start, end), nodes = spans[0], self.drawing.nodes
+        cuts = [at - start for at in repeats.cut(start, end, width)]
+        is_worth_it = (len(spans) - 1) * (end - start) >= repeats.LEAST_SAVING
+        for together in [spans] if is_worth_it else [[each] for each in spans]:
+            self.layers[len(self.sections)] = [str(nodes[first].layer) for first, _ in together]
+            self._add([[first + at for at in cuts] for first, _ in together])
+
+    def _add_stretch(
+        self, start: int, end: int, tokens: list[int], edges: list[list[int]], width: repeats.Counts
+    ) -> None:
+        local = [[at - start for at in sources] for sources in edges[start:end]] if start else edges[:end]
+        done = start
+        for found in repeats.find_repeats(tokens[start:end], local, width[start : end + 1]):
+            first = start + found.start
+            if done < first:
+                self._add([repeats.cut(done, first, width)])
+            cuts = repeats.cut(first, first + found.period, width)
+            self._add([[at + n * found.period for at in cuts] for n in range(found.count)])
+            done = start + found.end
+        if done < end:
+            self._add([repeats.cut(done, end, width)])

@@ -1,7 +1,7 @@
 """A Relax function's graph, with one step's changes on it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from explorer.analysis.relax.notation import callee_of, operator_name, title, va
 from explorer.analysis.relax.table import RETURN
 from explorer.model import ir
 from explorer.model.annotation import Annotation, Id
+from explorer.model.origins import Origins
 from explorer.protocol.graphs import Detail
 from explorer.views.drawing.spans import Spans
 from explorer.views.drawing.vocabulary import Drawing, Node, Region, Wire
@@ -28,10 +29,12 @@ KIND_OF = {
 
 # Gives a pair of annotations a number, by which the Types view asks for them.
 TypesKey = Callable[[Annotation | None, Annotation, FunctionDiff], int]
+# Of each variable before the step, and after it.
+SideOrigins = tuple[Mapping[Id, Origins], Mapping[Id, Origins]]
 
 
 def draw_function(
-    before: Flow | None, after: Flow, diff: FunctionDiff, raw: bool, types: TypesKey
+    before: Flow | None, after: Flow, diff: FunctionDiff, raw: bool, types: TypesKey, origins: SideOrigins
 ) -> Drawing:
     """With `raw`, allocations and kills are nodes too, and edges are plain def-use."""
     folded = len(after.roles)
@@ -39,7 +42,7 @@ def draw_function(
         before, after = before and plain_flow(before.table), plain_flow(after.table)
     if before is None or before.table is after.table:
         diff = replace(diff, names=after.table.names)
-    painter = _FunctionPainter(before, after, diff, types)
+    painter = _FunctionPainter(before, after, diff, types, origins)
     return Drawing(painter.paint(), painter.spans, painter.describe, painter.label_of, folded)
 
 
@@ -77,9 +80,11 @@ def _regions(
 
 
 class _FunctionPainter:
-    def __init__(self, before: Flow | None, after: Flow, diff: FunctionDiff, types: TypesKey) -> None:
+    def __init__(
+        self, before: Flow | None, after: Flow, diff: FunctionDiff, types: TypesKey, origins: SideOrigins
+    ) -> None:
         self.before, self.after, self.diff, self.types = before, after, diff, types
-        self.spans = Spans(diff)
+        self.spans, self.origins = Spans(diff), origins
         self.changes: dict[Id, BindingChange] = {change.variable.id: change for change in diff.changes}
         self.regions: dict[Id, tuple[Region, ...]] = {}
         _regions(after.table.function.body, (), self.regions, [0])
@@ -163,7 +168,7 @@ class _FunctionPainter:
             shown.annotation,
             regions=self.regions.get(identity, ()),
         )
-        node.members = [identity]
+        node.members, node.origins = [identity], self.origins[flow is self.after].get(key, ())
         if value is not None:
             callee = callee_of(value) if isinstance(value, ir.Call) else None
             node.kind = "return" if key == RETURN else KIND_OF.get(type(value), "operator")

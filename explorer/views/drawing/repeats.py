@@ -82,19 +82,24 @@ def cut(start: int, end: int, width: Counts) -> list[int]:
     return starts
 
 
+def wiring(edges: Edges, start: int, end: int) -> list[list[int]]:
+    """A stretch's edges, told in a way that does not depend on where it stands."""
+    outside: dict[int, int] = {}
+    return [
+        [at - start if at >= start else outside.setdefault(at, -1 - len(outside)) for at in sources]
+        for sources in edges[start:end]
+    ]
+
+
 def _same_wiring(repeat: Repetition, edges: Edges) -> list[Repetition]:
     """Splits a run of like nodes wherever the edges between them differ."""
     runs: list[Repetition] = []
     previous = None
     for start in range(repeat.start, repeat.end, repeat.period):
-        outside: dict[int, int] = {}
-        wiring = [
-            [at - start if at >= start else outside.setdefault(at, -1 - len(outside)) for at in sources]
-            for sources in edges[start : start + repeat.period]
-        ]
-        if wiring == previous:
+        current = wiring(edges, start, start + repeat.period)
+        if current == previous:
             runs[-1] = Repetition(runs[-1].start, repeat.period, runs[-1].count + 1)
         else:
             runs.append(Repetition(start, repeat.period, 1))
-        previous = wiring
+        previous = current
     return runs

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from explorer.model.annotation import Annotation
+from explorer.model.origins import Origins
 from explorer.protocol.graphs import Detail, TextRun
 
 
 @dataclass(frozen=True, slots=True)
 class Region:
-    """`kind` is dataflow, branch, function, group or side."""
+    """`kind` is dataflow, branch, function, group, module or side."""
 
     id: int
     kind: str
@@ -28,7 +29,10 @@ class Wire:
 
 @dataclass(slots=True)
 class Node:
-    """`members` are the variables that a selection finds here, the one it shows first."""
+    """`members` are the variables that a selection finds here, the one it shows first.
+
+    `layer` is the module that it is folded away with, and `origin_label` names it within its boxes.
+    """
 
     id: int
     kind: str
@@ -43,6 +47,9 @@ class Node:
     callee: str | None = None
     notes: tuple[str, ...] = ()
     line: int | None = None
+    origins: Origins = ()
+    layer: str | None = None
+    origin_label: str | None = None
 
 
 @dataclass

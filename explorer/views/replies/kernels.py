@@ -10,7 +10,7 @@ from explorer.model.errors import InputError
 from explorer.model.trace import Entry, FunctionId
 from explorer.protocol.kernels import GenerateCode, GetKernels, KernelSummary, Launch
 from explorer.running import launch
-from explorer.views.replies.lineage import MOST_SOURCES, source_binding
+from explorer.views.replies.lineage import MOST_SOURCES, origin_rows, source_binding
 from explorer.views.session import Session, asked_of_branch, handles
 from explorer.views.workspace import BranchAnalysis
 from explorer.worker import Monitor
@@ -45,6 +45,7 @@ def kernels(session: Session, request: GetKernels, _: Monitor) -> list[KernelSum
                     entry.function,
                     target_of(branch, entry.name) if branch.target is None else str(branch.target_kind),
                     [_launch(branch, *each) for each in launched.get(entry.name, {}).values()],
+                    origin_rows(lineages, sources) if sources else [],
                 )
             )
     return found

@@ -1,12 +1,20 @@
 """A value's history, and where it is to be found at each step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from explorer.analysis.lineage import DEVICE_SUFFIX, BindingRef, Lineages, Provenance
+from explorer.analysis.origins import origins_of
 from explorer.analysis.relax.notation import title
 from explorer.model.annotation import Id
 from explorer.model.trace import Module, ModuleId
-from explorer.protocol.graphs import GetHistory, HistoryRow, SourceBinding, ValueHistory, Whereabouts
+from explorer.protocol.graphs import (
+    GetHistory,
+    HistoryRow,
+    OriginRow,
+    SourceBinding,
+    ValueHistory,
+    Whereabouts,
+)
 from explorer.views.session import Session, asked_of_branch, handles
 from explorer.views.workspace import BranchAnalysis
 from explorer.worker import Monitor
@@ -41,7 +49,7 @@ def history(session: Session, request: GetHistory, _: Monitor) -> ValueHistory:
     branch = session.branch(request.branch)
     found = branch.find_binding(ModuleId(request.module), request.function, Id(request.variable))
     if found is None:
-        return ValueHistory([], None, [], [], [], (), UNFOLLOWED)
+        return ValueHistory([], None, [], [], [], (), UNFOLLOWED, [])
     lineages, told = found[0], found[0].provenance(found[1])
     # One provenance serves its value at every step. It is kept too, so that its `id` is not used again.
     key = ("history", branch.id, id(told))
@@ -58,6 +66,16 @@ def source_binding(lineages: Lineages, ref: BindingRef) -> SourceBinding:
     )
 
 
+def origin_rows(lineages: Lineages, refs: Iterable[BindingRef]) -> list[OriginRow]:
+    rows: dict[object, OriginRow] = {}
+    for each in origins_of(lineages, refs)[:MOST_SOURCES]:
+        key = (each.file, each.line) if each.file else each.name
+        row = rows.setdefault(key, OriginRow([], [], each.file, each.position, each.code))
+        row.names += [each.name] * (each.name not in row.names)
+        row.operators += [each.operator] * (each.operator not in row.operators)
+    return list(rows.values())
+
+
 def _compose(branch: BranchAnalysis, lineages: Lineages, told: Provenance) -> ValueHistory:
     states = lineages.chain.states
     events = [HistoryRow(states[e.ref.position].step, e.kind, e.before, e.after) for e in told.events]
@@ -69,6 +87,7 @@ def _compose(branch: BranchAnalysis, lineages: Lineages, told: Provenance) -> Va
         [source_binding(lineages, ref) for ref in told.sources[:MOST_SOURCES]],
         told.kernels,
         FATES[told.fate],
+        origin_rows(lineages, told.sources or told.thread[:1]),
     )
 
 

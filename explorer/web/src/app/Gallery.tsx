@@ -157,7 +157,7 @@ export function Gallery({ home, navigator }: { home: Home; navigator: Navigator 
                 Open the text
               </button>
               <label>
-                or upload TVMScript, TVM JSON, ONNX or a trace:{" "}
+                or upload TVMScript, TVM JSON, ONNX, .pt2 or a trace:{" "}
                 <input type="file" onChange={(event) => upload(event.currentTarget)} />
               </label>
             </div>

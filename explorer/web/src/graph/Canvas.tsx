@@ -10,6 +10,7 @@ import { Viewport } from "./Viewport";
 
 const SMALLEST_WITH_TEXT = 0.33;
 const NOTHING: ReadonlySet<number> = new Set();
+const SMALLEST_READABLE = 0.8;
 
 interface Props {
   answer: Answer<GraphLayout>;
@@ -76,10 +77,21 @@ export function Canvas({
     const fold = shown?.stack.value.folds.find((each) => `${each.section}` === button?.fold);
     if (shown && fold) {
       const turned = (fold.shown + fold.count + (button?.action === "next" ? 1 : -1)) % fold.count;
-      shown.fold(fold.section, button?.action === "toggle" ? { open: !fold.open } : { shown: turned });
+      const changes = { toggle: { open: !fold.open }, shut: { shut: !fold.shut } };
+      shown.fold(fold.section, changes[button?.action as keyof typeof changes] ?? { shown: turned });
       viewport.fill();
     } else if (chip) onSelect?.(Number(chip.variable), true);
     else onSelect?.(nodeOf(event)?.members?.[0] ?? null, false);
+  }
+
+  const modules = shown?.stack.value.folds.filter((fold) => fold.areModules) ?? [];
+  const areShut = modules.every((fold) => fold.shut);
+
+  function foldModules() {
+    if (!modules.length) return;
+    for (const { section } of modules) shown?.fold(section, { shut: !areShut });
+    viewport.fit(SMALLEST_READABLE);
+    viewport.fill();
   }
 
   function onKeyDown(event: KeyboardEvent) {
@@ -95,8 +107,10 @@ export function Canvas({
       PageDown: () => viewport.pan(0, -page),
       PageUp: () => viewport.pan(0, page),
       o: () =>
-        shown?.stack.value.folds.map((fold) => shown.fold(fold.section, { open: !fold.open })) &&
-        viewport.fill(),
+        shown?.stack.value.folds.map((fold) =>
+          shown.fold(fold.section, { open: fold.count > 1 && !fold.open }),
+        ) && viewport.fill(),
+      m: foldModules,
       "+": () => viewport.scale(1.25),
       "-": () => viewport.scale(0.8),
       "0": () => viewport.fit(),
@@ -132,6 +146,16 @@ export function Canvas({
       {shown && <Minimap viewport={viewport} layout={shown} />}
       <div class="controls">
         {children}
+        {modules.length > 0 && (
+          <button
+            type="button"
+            aria-pressed={areShut}
+            title="Fold every module to one line (m)"
+            onClick={foldModules}
+          >
+            Modules
+          </button>
+        )}
         <button type="button" aria-label="Zoom out" onClick={() => viewport.scale(0.8)}>
           −
         </button>

@@ -13,13 +13,25 @@ export interface Row {
   top: number;
   height: number;
   laid: Laid | undefined;
+  /** Whether a module that is shut lies just above it, and just below. */
+  shutAbove: boolean;
+  shutBelow: boolean;
 }
 
-export interface Fold {
+interface Folding {
+  open: boolean;
+  shown: number;
+  shut: boolean;
+}
+
+/** Like instances, of which one is `shown` unless it is `open`. Modules may be `shut`, and show none. */
+export interface Fold extends Folding {
   section: number;
   count: number;
-  shown: number;
-  open: boolean;
+  labels: string[];
+  areModules: boolean;
+  size: number;
+  changed: number;
   /** The instances on show. */
   frames: { label: string; top: number; bottom: number }[];
   top: number;
@@ -30,20 +42,21 @@ export interface Fold {
 export class GraphLayout {
   private readonly laid = new Map<number, Laid>();
   private readonly version = signal(0);
-  private readonly folding = signal<Record<number, { open: boolean; shown: number }>>({});
+  private readonly folding = signal<Record<number, Folding>>({});
 
   readonly stack = computed(() => {
     this.version.value;
     const rows: Row[] = [];
     const folds: Fold[] = [];
     let top = 0;
-    this.graph.sections.forEach(({ instances, labels }, section) => {
-      const { open, shown } = this.stateOf(section);
-      const start = top;
-      if (instances.length > 1) top += FOLD_HEAD;
+    this.graph.sections.forEach(({ instances, labels, are_modules: areModules }, section) => {
+      const { open, shown, shut } = this.stateOf(section);
+      const [start, isFold, last] = [top, areModules || instances.length > 1, rows.at(-1)];
+      if (shut && last) last.shutBelow = true;
+      if (isFold) top += FOLD_HEAD + (shut ? GAP / 2 : 0);
       const heights: number[] = [];
       const frames: Fold["frames"] = [];
-      for (const instance of open ? instances.keys() : [shown]) {
+      for (const instance of shut ? [] : open ? instances.keys() : [shown]) {
         const [pieces = [], frameTop] = [instances[instance], top];
         if (open) top += FRAME_HEAD;
         pieces.forEach((piece, at) => {
@@ -51,13 +64,25 @@ export class GraphLayout {
           const height =
             laid?.height ?? heights[at] ?? (this.graph.pieces[piece]?.size ?? 0) * HEIGHT_PER_NODE;
           heights[at] = height;
-          rows.push({ piece, top, height, laid });
+          const shutAbove =
+            piece > 0 &&
+            !!folds.at(-1)?.shut &&
+            folds.at(-1)?.section === section - 1 &&
+            !at &&
+            !frames.length;
+          rows.push({ piece, top, height, laid, shutAbove, shutBelow: false });
           top += height + GAP;
         });
         frames.push({ label: labels[instance] ?? "", top: frameTop, bottom: top - GAP * 0.7 });
       }
-      if (instances.length > 1) {
+      if (isFold) {
+        const pieces = instances.flat().map((piece) => this.graph.pieces[piece]);
         folds.push({
+          labels,
+          areModules,
+          shut,
+          size: pieces.reduce((sum, each) => sum + (each?.size ?? 0), 0),
+          changed: pieces.reduce((sum, each) => sum + (each?.changed ?? 0), 0),
           section,
           count: instances.length,
           shown,
@@ -66,14 +91,17 @@ export class GraphLayout {
           top: start,
           bottom: top - GAP / 2,
         });
-        top += GAP;
+        top += shut ? GAP / 4 : GAP;
       }
     });
     return {
       rows,
       folds,
-      height: Math.max(top - GAP, 0),
-      width: Math.max(200, ...[...this.laid.values()].map((each) => each.width)),
+      height: Math.max(top - GAP, folds.at(-1)?.bottom ?? 0),
+      width: Math.max(
+        folds.some((fold) => fold.areModules) ? 420 : 200,
+        ...[...this.laid.values()].map((each) => each.width),
+      ),
     };
   });
 
@@ -89,7 +117,7 @@ export class GraphLayout {
   static of(subject: string, load: () => Promise<MarkedPiece>): GraphLayout {
     const graph = {
       pieces: [{ size: 1, changed: 0, band: null }],
-      sections: [{ instances: [[0]], labels: [] }],
+      sections: [{ instances: [[0]], labels: [], are_modules: false }],
       folded: 0,
     };
     return new GraphLayout(subject, graph, load, async () => 0);
@@ -104,7 +132,7 @@ export class GraphLayout {
     return true;
   }
 
-  fold(section: number, change: { open?: boolean; shown?: number }): void {
+  fold(section: number, change: Partial<Folding>): void {
     this.folding.value = { ...this.folding.value, [section]: { ...this.stateOf(section), ...change } };
   }
 
@@ -112,16 +140,20 @@ export class GraphLayout {
   turnTo(piece: number): void {
     this.graph.sections.forEach(({ instances }, section) => {
       const shown = instances.findIndex((pieces) => pieces.includes(piece));
-      if (shown >= 0 && instances.length > 1) this.fold(section, { shown });
+      if (shown >= 0) this.fold(section, { shown, shut: false });
     });
   }
 
   inherit(earlier: GraphLayout): void {
-    const theirs = earlier.stack.value.folds;
-    this.stack.value.folds.forEach(({ section, count }, at) => {
-      const old = theirs[at];
+    const [theirs, ours] = [earlier.stack.value.folds, this.stack.value.folds];
+    const repeats = (folds: Fold[]) => folds.filter((fold) => fold.count > 1);
+    repeats(ours).forEach(({ section, count }, at) => {
+      const old = repeats(theirs)[at];
       if (old) this.fold(section, { open: old.open, shown: Math.min(old.shown, count - 1) });
     });
+    const shut = new Set(theirs.flatMap((fold) => (fold.shut ? fold.labels : [])));
+    for (const { section, labels, areModules } of ours)
+      if (areModules && labels.every((label) => shut.has(label))) this.fold(section, { shut: true });
   }
 
   /** The centre of the node that holds a variable, if its piece has been laid out. */
@@ -133,7 +165,7 @@ export class GraphLayout {
     return null;
   }
 
-  private stateOf(section: number) {
-    return this.folding.value[section] ?? { open: false, shown: 0 };
+  private stateOf(section: number): Folding {
+    return this.folding.value[section] ?? { open: false, shown: 0, shut: false };
   }
 }

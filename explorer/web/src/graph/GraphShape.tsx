@@ -2,10 +2,12 @@ import { render } from "preact";
 import { download } from "../format";
 import graphStyle from "../styles/graph.css";
 import themeStyle from "../styles/theme.css";
-import type { Fold, GraphLayout, Row } from "./GraphLayout";
+import { type Fold, GAP, type GraphLayout, type Row } from "./GraphLayout";
+import { shorten } from "./measure";
 import { type Interest, PieceShape } from "./PieceShape";
 
 const SIDE = 16;
+const NOT_IN_XML = /[^\t\n\r -\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/gu;
 
 interface Props {
   layout: GraphLayout;
@@ -17,17 +19,19 @@ interface Props {
 export function GraphShape({ layout, rows, interest, detailed }: Props) {
   const { rows: all, folds, width } = layout.stack.value;
   const bands: { label: string; top: number; bottom: number }[] = [];
-  all.forEach((row, at) => {
-    const label = layout.graph.pieces[row.piece]?.band;
+  const bandOf = (piece: number | undefined) => layout.graph.pieces[piece ?? -1]?.band;
+  const parts = [
+    ...all.map((row) => ({ label: bandOf(row.piece), top: row.top, bottom: row.top + row.height })),
+    ...folds.map((fold) => ({
+      ...fold,
+      label: bandOf(layout.graph.sections[fold.section]?.instances[0]?.[0]),
+    })),
+  ].sort((a, b) => a.top - b.top);
+  parts.forEach(({ label, top, bottom }, at) => {
     const last = bands.at(-1);
-    if (label && last && layout.graph.pieces[all[at - 1]?.piece ?? -1]?.band === label)
-      last.bottom = row.top + row.height;
+    if (label && last && parts[at - 1]?.label === label) last.bottom = Math.max(last.bottom, bottom);
     else if (label)
-      bands.push({
-        label,
-        top: folds.find((fold) => fold.top <= row.top && row.top < fold.bottom)?.top ?? row.top,
-        bottom: row.top + row.height,
-      });
+      bands.push({ label, top: top - (at && parts[at] && "section" in parts[at] ? 12 : 0), bottom });
   });
   return (
     <>
@@ -44,7 +48,8 @@ export function GraphShape({ layout, rows, interest, detailed }: Props) {
       ))}
       {rows.map((row) => (
         <g key={row.piece}>
-          <Joints above={all[all.indexOf(row) - 1]} row={row} />
+          {row.shutAbove || <Joints above={all[all.indexOf(row) - 1]} row={row} />}
+          <LooseEnds row={row} />
           {row.laid ? (
             <g transform={`translate(${-row.laid.width / 2},${row.top})`}>
               <PieceShape laid={row.laid} interest={interest} detailed={detailed} />
@@ -74,8 +79,20 @@ function Joints({ above, row }: { above: Row | undefined; row: Row }) {
   );
 }
 
+/** The edges between a piece and a module that is shut. */
+function LooseEnds({ row: { laid, top, height, shutAbove, shutBelow } }: { row: Row }) {
+  if (!laid) return null;
+  const ends = (xs: number[], y: number) => xs.map((x) => <path d={`M${x - laid.width / 2},${y}v${GAP}`} />);
+  return (
+    <g class="edge">
+      {shutAbove && ends(laid.entries, top - GAP)}
+      {shutBelow && ends(laid.exits, top + height)}
+    </g>
+  );
+}
+
 function FoldShape({ fold, width }: { fold: Fold; width: number }) {
-  const { section, count, open, frames, top, bottom } = fold;
+  const { section, count, open, shut, labels, frames, top, bottom } = fold;
   const height = bottom - top;
   const button = (action: string, x: number, size: number, label: string) => (
     <g class="button" data-fold={section} data-action={action} transform={`translate(${width / 2 + x},6)`}>
@@ -85,6 +102,25 @@ function FoldShape({ fold, width }: { fold: Fold; width: number }) {
       </text>
     </g>
   );
+  if (shut || count === 1) {
+    const name = count > 1 ? `${labels[0]} … × ${count}` : (labels[0] ?? "");
+    const size = `${fold.size} nodes${fold.changed ? `, ${fold.changed} changed` : ""}`;
+    return (
+      <g class={`fold module${shut ? " shut" : ""}`} transform={`translate(${-width / 2},${top})`}>
+        <title>{labels.join("\n")}</title>
+        <rect width={width} height={height} rx={10} />
+        <text class="caption name" x={12} y={21}>
+          {shorten(name, Math.floor((shut ? width - 210 : width - 90) / 7), true)}
+        </text>
+        {shut && (
+          <text class="caption size" x={width - 72} y={21}>
+            {size}
+          </text>
+        )}
+        {button("shut", width / 2 - 62, 52, shut ? "open" : "fold")}
+      </g>
+    );
+  }
   return (
     <g class="fold" transform={`translate(${-width / 2},${top})`}>
       {!open && [8, 4].map((offset) => <rect x={offset} y={offset} width={width} height={height} rx={10} />)}
@@ -132,6 +168,7 @@ export async function exportSvg(layout: GraphLayout, name: string): Promise<void
     </svg>,
     holder,
   );
-  download(`${name}.svg`, new XMLSerializer().serializeToString(holder.firstChild as Node), "image/svg+xml");
+  const text = new XMLSerializer().serializeToString(holder.firstChild as Node);
+  download(`${name}.svg`, text.replace(NOT_IN_XML, "\ufffd"), "image/svg+xml");
   render(null, holder);
 }

@@ -81,7 +81,7 @@ function NodeShape({
       data-name={node.name}
     >
       <title>
-        {[node.title, node.name, node.callee && `Double-click to open ${node.callee}`]
+        {[node.title, node.name, node.origin, node.callee && `Double-click to open ${node.callee}`]
           .filter(Boolean)
           .join("\n")}
       </title>

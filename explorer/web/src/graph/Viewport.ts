@@ -128,8 +128,8 @@ export class Viewport {
     this.move(at(k, x, this.size.value.height / 2 - y * k));
   }
 
-  fit(): void {
-    if (this.layout.value) this.move(this.opening(this.layout.value, 0.01));
+  fit(smallest = 0.01): void {
+    if (this.layout.value) this.move(this.opening(this.layout.value, smallest));
   }
 
   private opening(layout: GraphLayout, smallest = SMALLEST_FIT): ZoomTransform {

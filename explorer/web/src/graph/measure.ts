@@ -49,7 +49,9 @@ function textWidth(text: string, font = MONO): number {
 }
 
 export function regionTitle(region: GraphRegion): string {
-  return region.kind === "lens" ? region.label : shorten(region.label, LONGEST_TITLE);
+  return region.kind === "lens"
+    ? region.label
+    : shorten(region.label, LONGEST_TITLE, region.kind === "module");
 }
 
 export function titleWidth(region: GraphRegion): number {
@@ -79,6 +81,8 @@ function linesOf(node: MarkedNode): Box["lines"] {
       : [];
   const lines = [{ spans: [...name, ...(node.annotation ?? [])], style: "" }];
   if (node.was) lines.push({ spans: [["was ", "name", false], ...node.was], style: "was" });
+  if (node.origin)
+    lines.push({ spans: [[shorten(node.origin, LONGEST_TITLE, true), "from", false]], style: "" });
   for (const note of node.notes ?? []) lines.push({ spans: [[note, "name", false]], style: "" });
   for (const mark of node.marks ?? [])
     lines.push({ spans: [[`▸ ${mark.text}`, `mark ${mark.tone}`, false]], style: "" });

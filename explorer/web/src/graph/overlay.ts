@@ -17,7 +17,8 @@ export function overlayOf(reading: Reading | null): (piece: GraphPiece) => Marke
     const region = { id: 1e9 + at, kind: "lens", label };
     for (const variable of variables) regions.set(variable, region);
   });
-  return (piece) => {
+  return (whole) => {
+    const piece = regions.size ? withoutModules(whole) : whole;
     const used = new Set<GraphRegion>();
     const nodes = piece.nodes.map((node): MarkedNode => {
       const own = [...new Set([node.id, node.members?.[0] ?? node.id])];
@@ -36,5 +37,16 @@ export function overlayOf(reading: Reading | null): (piece: GraphPiece) => Marke
       };
     });
     return { ...piece, nodes, regions: [...piece.regions, ...used] };
+  };
+}
+
+/** A lens's regions may cut across modules, and are what the user has asked to see. */
+function withoutModules(piece: GraphPiece): GraphPiece {
+  const regions = piece.regions.filter((each) => each.kind !== "module");
+  const kept = (id: number) => regions.some((each) => each.id === id);
+  return {
+    ...piece,
+    regions,
+    nodes: piece.nodes.map((node) => ({ ...node, regions: node.regions?.filter(kept) })),
   };
 }

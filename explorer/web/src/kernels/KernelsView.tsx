@@ -2,6 +2,7 @@ import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import { duration, markDrawn } from "../format";
 import { Sources } from "../panels/Inspector";
+import { Origins } from "../panels/Origins";
 import { QuietButton } from "../panels/QuietButton";
 import { Unanswered } from "../panels/Unanswered";
 import type { KernelCode, KernelSummary } from "../protocol";
@@ -12,6 +13,7 @@ import { Edit } from "./Edit";
 import { Threads } from "./Threads";
 
 const LONGEST_NAME = 32;
+const MOST_ORIGINS = 3;
 
 export function KernelsView() {
   const store = useStore();
@@ -107,6 +109,8 @@ function KernelPage({ kernel }: { kernel: KernelSummary }) {
       </div>
       {content && <Sources sources={kernel.sources} />}
       {content && kernel.more > 0 && <p class="quiet">and {kernel.more} more</p>}
+      {content && <Origins rows={kernel.origins.slice(0, MOST_ORIGINS)} />}
+      {content && kernel.origins.length > MOST_ORIGINS && <p class="quiet">and more of the model</p>}
       {content && kernel.launches.length > 0 && <Launches kernel={kernel} codes={codes ?? []} />}
       {!overview?.can_run && (
         <p class="quiet">

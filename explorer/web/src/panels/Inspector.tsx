@@ -2,6 +2,7 @@ import { Annotation, Kind } from "../format";
 import type { SourceBinding, ValueHistory } from "../protocol";
 import { useKept } from "../state/kept";
 import { useStore } from "../state/store";
+import { Origins } from "./Origins";
 import { Unanswered } from "./Unanswered";
 
 export function Inspector() {
@@ -101,6 +102,8 @@ function History({ history }: { history: ValueHistory }) {
   const lostAt = history.lost_at;
   return (
     <>
+      {history.origins.length > 0 && <h3>In the model</h3>}
+      <Origins rows={history.origins} />
       {lostAt !== null && (
         <button type="button" class="lost" onClick={() => store.go(lostAt)}>
           Which pass lost this shape? <b>{steps[lostAt]?.name}</b>

@@ -12,6 +12,7 @@ const KEYS = [
   ["/", "search"],
   ["+ − 0", "zoom in, out, and to fit; Ctrl and the wheel zoom too"],
   ["o", "open or fold repeated layers"],
+  ["m", "fold or open the model's modules"],
   ["Esc", "clear the selection"],
   ["?", "this list"],
 ];

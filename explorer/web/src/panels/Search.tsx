@@ -1,4 +1,5 @@
 import { useComputed, useSignal } from "@preact/signals";
+import { useLayoutEffect } from "preact/hooks";
 import { type Answer, given, next } from "../state/answers";
 import { find } from "../state/search";
 import { type Store, useStore } from "../state/store";
@@ -33,15 +34,23 @@ export function matchesOf({ query, entry, answers, isRaw, mode, statements }: St
             rows.flatMap((row) => row.members),
             ([variable]) => lineOf.get(variable),
           );
+          const words = new Map(rows.map((row) => [row.members[0]?.[0], row.origins]));
+          const from = (match: Match) => match.members.map(([variable]) => words.get(variable)).join(" ");
           const all = lines.map((_, line) => ({ node: null, members: bound.get(line) ?? [], line }));
-          return given(find(query.value, all, (each) => `${labels(each)} ${lines[each.line]}`));
+          return given(find(query.value, all, (each) => `${labels(each)} ${lines[each.line]} ${from(each)}`));
         }
         // The signature is one line for all the parameters, so it is no node's own.
         const own = (row: Match) =>
           [row.line, ...row.members.map(([variable]) => lineOf.get(variable))]
             .map((at) => lines[at ?? -1] ?? "")
             .filter((line) => !line.startsWith("def "));
-        return given(find(query.value, rows, (row) => `${labels(row)} ${row.words} ${own(row).join(" ")}`));
+        return given(
+          find(
+            query.value,
+            rows,
+            (row) => `${labels(row)} ${row.words} ${row.origins} ${own(row).join(" ")}`,
+          ),
+        );
       }),
     ),
   );
@@ -52,6 +61,9 @@ export function Search() {
   const position = useSignal(-1);
   const answer = useComputed(() => matchesOf(store)).value;
   const matches = answer.value ?? [];
+  useLayoutEffect(() => {
+    position.value = -1;
+  }, [store.query.value]);
 
   function onKeyDown(event: KeyboardEvent) {
     const input = event.currentTarget as HTMLInputElement;
@@ -85,12 +97,9 @@ export function Search() {
         type="search"
         aria-label="Search"
         placeholder="Search  /"
-        title="Any words on screen, a dtype, a symbol or a kind of change. Enter goes to the next."
+        title="Any words on screen, a module, a source line, a dtype, a symbol or a kind of change. Enter goes to the next."
         value={store.query}
-        onInput={(event) => {
-          position.value = -1;
-          store.query.value = event.currentTarget.value;
-        }}
+        onInput={(event) => (store.query.value = event.currentTarget.value)}
         onKeyDown={onKeyDown}
       />
       {store.query.value && (

@@ -3,6 +3,7 @@ import type { ComponentChild } from "preact";
 import { duration, Prose } from "../format";
 import type { Pointer, RunReport } from "../protocol";
 import { useStore } from "../state/store";
+import { ModuleTimes } from "./ModuleTimes";
 import { Roofline, Sweep } from "./plots";
 import { AccessTable, Hazards } from "./Simulated";
 
@@ -18,6 +19,11 @@ const dimsOf = (run: RunReport) =>
   Object.entries(run.dims)
     .map((pair) => pair.join(" = "))
     .join(", ");
+
+function namesOf(origins: { name: string }[] = []): string {
+  const names = [...new Set(origins.map((each) => each.name))];
+  return names.length > 1 ? `${names[0]} and ${names.length - 1} more` : (names[0] ?? "");
+}
 
 export function RunResults({ runs }: { runs: RunReport[] }) {
   const store = useStore();
@@ -101,6 +107,13 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
         {run.sweep.length > 1 && <Sweep points={run.sweep} dimension={run.swept ?? ""} />}
       </div>
       {runs.length > 1 && <Earlier runs={runs} />}
+      {run.modules.length > 0 && (
+        <ModuleTimes
+          rows={run.modules}
+          total={run.kernels.reduce((sum, kernel) => sum + (kernel.total_us ?? 0), 0) || 1}
+          link={({ name, slowest }) => go(name, slowest, "link") || name}
+        />
+      )}
       {run.time ? (
         <KernelTable
           kernels={run.kernels}
@@ -185,7 +198,10 @@ function KernelTable({
             <i style={{ width: `${(60 * (kernel.total_us ?? 0)) / total}px` }} />{" "}
             {((100 * (kernel.total_us ?? 0)) / total).toFixed(1)}%
           </td>
-          <td class="operators">{kernel.operators.join(", ")}</td>
+          <td class="operators">
+            {kernel.operators.join(", ")}
+            <div class="from">{namesOf(kernel.origins)}</div>
+          </td>
           <td>{page(kernel.name)}</td>
         </tr>
       ))}
