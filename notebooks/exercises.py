@@ -225,6 +225,24 @@ def _no_race(answer: Any, _: Any) -> bool:
     return _gives(result, result.inputs["x"].sum(0))
 
 
+@_exercise("12.1", "Read the lines of the lineage that begin with “In”.")
+def _slowest_module(answer: Any, result: Any) -> bool:
+    origins = result.kernels[0]["origins"]
+    return any(answer == each.name for each in origins if "convolution" in each.operator)
+
+
+@_exercise("12.2", "With as many `groups` as channels, a convolution looks at one channel at a time.")
+def _fewer_operations(answer: Any, result: Any) -> bool:
+    import torch
+
+    def operations(run: Any) -> float:
+        return sum((kernel["flops"] or 0) * kernel["calls"] for kernel in run.kernels)
+
+    image = torch.from_numpy(result.inputs["image"])
+    ours = explorer.run(torch.export.export(answer.eval(), (image,)), [image], "cpu")
+    return ours.outputs[0].shape == result.outputs[0].shape and operations(ours) < operations(result) / 4
+
+
 def _simulated(kernel: Any) -> Any:
     return explorer.run(kernel, device="simulator", compare=False)
 

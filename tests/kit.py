@@ -116,6 +116,14 @@ def session(trace):
     return Session(trace._workspace).answer, trace._branch.id
 
 
+def graph_plan(trace, index):
+    from explorer.protocol.graphs import GetGraph
+    from explorer.protocol.steps import GetStep
+
+    answer, branch = session(trace)
+    return answer(GetGraph(answer(GetStep(branch, index)).functions[0].view, False))
+
+
 def tiny_decoder(layers=2):
     from explorer.examples.decoder import decoder
 

@@ -1,5 +1,6 @@
 """`serve` and `lessons`."""
 
+import importlib.util
 import os
 import shlex
 import shutil
@@ -75,6 +76,10 @@ def _build_pages(course: Path, folder: Path) -> int:
     from explorer.hosts.widget import STATIC_VARIABLE
 
     notebooks = sorted(course.glob("*.ipynb"))
+    if importlib.util.find_spec("torch") is None:
+        for path in [each for each in notebooks if b"import torch" in each.read_bytes()]:
+            print(f"{path.name} is left out, since it needs the `torch` extra.")
+            notebooks.remove(path)
     command = [
         sys.executable,
         "-m",

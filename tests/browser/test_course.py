@@ -1,7 +1,6 @@
 """Every lesson runs, as it is handed out and with its solutions, and wrong answers fail."""
 
 import os
-import re
 import shutil
 
 import nbformat
@@ -12,17 +11,10 @@ from benchmarks import browser
 from explorer.commands import hosting
 from tests import kit
 from tests.browser.driving import go_to
+from tests.course import COURSE, with_answers
 
-COURSE = kit.ROOT / "notebooks"
-LESSONS = sorted(COURSE.glob("*.ipynb"))
-WRONG = {
-    "1.1": "[2, 3]", "1.2": '["spare"]', "2.1": "400", "3.1": '["LegalizeOps", "FuseOps", "FuseTIR"]',
-    "2.2": 'answer.replace("exp(sized)", "exp(distinct)")', "3.2": '"StaticPlanBlockMemory"', "4.1": "1",
-    "4.2": '{"src": [16]}', "5.1": '["print"]', "5.2": "SOURCE", "6.1": '{"num_input": 1}',
-    "6.2": '{"num_input": 1, "tir_var_upper_bound": {"rows": 32}}', "7.1": "32", "7.2": "64**3",
-    "8.1": "broken", "9.1": "350", "9.2": '"FuseOps"', "10.1": "1024", "10.2": "sch", "11.1": "TILED",
-    "11.2": "SUMS",
-}  # fmt: skip
+# The one that needs PyTorch runs with the other tests that do.
+LESSONS = sorted(path for path in COURSE.glob("*.ipynb") if "import torch" not in path.read_text())
 pytestmark = [pytest.mark.browser, pytest.mark.download]
 
 
@@ -30,22 +22,6 @@ pytestmark = [pytest.mark.browser, pytest.mark.download]
 WIDGET_CELLS = """() => [...jupyterapp.shell.currentWidget.model.cells].flatMap((cell, at) =>
     cell.outputs?.toJSON()
         .some((each) => each.data?.["application/vnd.jupyter.widget-view+json"]) ? [at] : [])"""
-
-
-def with_answers(path):
-    """The lesson, with the solution and a wrong answer after each exercise, and how many there are."""
-    text = (COURSE / "solutions" / f"{path.name.partition('-')[0]}.md").read_text()
-    solutions = dict(re.findall(r"## (\S+)\n\n```python\n(.*?)```", text, re.DOTALL))
-    notebook, cells = nbformat.read(path, 4), []
-    for cell in notebook.cells:
-        key = cell.metadata.get("exercise")
-        grading = cell.source.splitlines()[-1]
-        wrong = nbformat.v4.new_code_cell(
-            f"answer = {WRONG.get(key)}\n{grading}", metadata={"tags": ["raises-exception"]}
-        )
-        cells += [cell, nbformat.v4.new_code_cell(solutions[key]), wrong] if key else [cell]
-    notebook.cells = cells
-    return notebook, len(solutions)
 
 
 @pytest.fixture(scope="module")

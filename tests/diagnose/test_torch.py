@@ -1,11 +1,16 @@
 """Runs in an environment of its own, since torch doubles the time that importing TVM takes."""
 
+import re
+
 import pytest
 
 import explorer
+from tests import kit
+from tests.course import COURSE, with_answers
+
+pytestmark = pytest.mark.torch
 
 
-@pytest.mark.torch
 def test_gpt2s_failure_in_codegen_is_traced_to_a_source_operator():
     import torch
     import transformers
@@ -20,3 +25,71 @@ def test_gpt2s_failure_in_codegen_is_traced_to_a_source_operator():
     result = explorer.check(from_exported_program(program))
     assert (result.verdict, result.pass_name) == ("error", None), result
     assert "Code generation fails" in result.message and f"`{result.binding}` (cumsum)" in result.message
+
+
+def test_the_import_departs_at_the_module_and_the_line():
+    from tests.cases.imports import pooled_blocks
+
+    result = explorer.check(pooled_blocks.export())
+    assert (result.verdict, result.pass_name, result.compared_with) == ("wrong-result", "import", ["torch"])
+    origin = result.origin
+    assert (origin.name, origin.operator, origin.line) == ("blocks.1", "aten.avg_pool2d", 15)
+    assert origin.file.endswith("pooled_blocks.py") and "divisor_override" in result.message
+    assert result.trace[0].lineage(result.binding).origin == origin
+
+
+OWN_IMPORT = """
+from tvm import relax
+from tvm.relax.frontend.torch import from_exported_program
+mod, _ = relax.frontend.detach_params(from_exported_program(export(), keep_params_as_input=True))
+relax.get_pipeline("zero")(mod)
+"""
+
+
+def test_record_knows_the_origins_of_a_scripts_own_import(tmp_path):
+    (tmp_path / "own.py").write_text((kit.CASES / "imports/pooled_blocks.py").read_text() + OWN_IMPORT)
+    assert kit.command("record", tmp_path / "own.py", "-o", tmp_path / "t.rxtrace").returncode == 0
+    origin = explorer.open_trace(tmp_path / "t.rxtrace")["FuseTIR"].lineage("avg_pool2d").origin
+    assert (origin.name, origin.line) == ("blocks.1", 15)
+
+
+def test_unsupported_operators_and_a_module_that_is_not_exported_are_explained():
+    import torch
+
+    class Odd(torch.nn.Module):
+        def forward(self, x):
+            return torch.special.bessel_j0(torch.digamma(x))
+
+    with pytest.raises(explorer.InputError, match=r"(?s)2 .*digamma, in `Odd` at test_torch.py:\d+.*bessel"):
+        explorer.load(torch.export.export(Odd(), (torch.ones(2),)))
+    with pytest.raises(explorer.InputError, match=r"torch\.export\.export"):
+        explorer.load(Odd())
+
+
+@pytest.mark.download
+def test_a_real_resnet_has_origins_everywhere_and_agrees_with_pytorch(tmp_path):
+    import torch
+    import transformers
+
+    model = transformers.ResNetForImageClassification.from_pretrained("microsoft/resnet-50").eval()
+    torch.export.save(torch.export.export(model, (torch.ones(1, 3, 32, 32),)), path := tmp_path / "r.pt2")
+    result = explorer.check(path)
+    assert (result.verdict, result.compared_with[0]) == ("ok", "torch"), result
+    first, legalized = result.trace[0], result.trace["LegalizeOps"]
+    calls = re.findall(r"(\w+): .* = R\.[\w.]+\(", first.after["main"].script())
+    assert len(calls) > 170 and all(first.lineage(name).origin.line for name in calls)
+    kernels = [each.name_hint for each in legalized.after.get_global_vars() if each.name_hint != "main"]
+    assert all(legalized.lineage(name).origin for name in kernels)
+
+
+def test_the_lesson_runs_and_grades_its_exercises(monkeypatch, capsys):
+    from IPython.core.interactiveshell import InteractiveShell
+
+    monkeypatch.syspath_prepend(COURSE)
+    notebook, exercises = with_answers(next(COURSE.glob("12-*.ipynb")))
+    shell, errors = InteractiveShell.instance(), []
+    for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+        errors += filter(None, [shell.run_cell(cell.source).error_in_exec])
+    assert {type(each).__name__ for each in errors} == {"NotYet"}, errors
+    assert sum("Hint:" in str(each) for each in errors) == exercises > 0
+    assert capsys.readouterr().out.count(": right.") == exercises

@@ -49,7 +49,8 @@ def group_by_module(nodes: Sequence[Node], is_shared: bool) -> None:
 
 def _relative(path: str, outer: str) -> str:
     is_inside = outer and path.startswith(outer) and path[len(outer) :][:1] in ("", ".", "/")
-    return path[len(outer) + 1 :] if is_inside else path
+    rest = path[len(outer) + 1 :] if is_inside else path
+    return ".".join(path.split(".")[-2:]) if rest.isdigit() else rest  # A bare number would say nothing.
 
 
 def _units(nodes: Sequence[Node]) -> list[list[Node]]:

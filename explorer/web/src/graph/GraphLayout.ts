@@ -94,13 +94,16 @@ export class GraphLayout {
         top += shut ? GAP / 4 : GAP;
       }
     });
+    const hidden = new Set(
+      folds.flatMap(({ shut, section }) => (shut && this.graph.sections[section]?.instances.flat()) || []),
+    );
     return {
       rows,
       folds,
       height: Math.max(top - GAP, folds.at(-1)?.bottom ?? 0),
       width: Math.max(
-        folds.some((fold) => fold.areModules) ? 420 : 200,
-        ...[...this.laid.values()].map((each) => each.width),
+        folds.some((fold) => fold.areModules) ? 480 : 200,
+        ...[...this.laid].map(([piece, each]) => (hidden.has(piece) ? 0 : each.width)),
       ),
     };
   });

@@ -77,6 +77,11 @@ function advance(): void {
 function edgesOf(piece: MarkedPiece) {
   const names = new Map(piece.nodes.map((node, at) => [node.id, `n${at}`]));
   piece.entries.forEach((id, at) => void names.set(id, `i${at}`));
+  const around = new Map(piece.nodes.map((node) => [node.id, node.regions ?? []]));
+  const modules = new Set(piece.regions.flatMap((each) => (each.kind === "module" ? [each.id] : [])));
+  // An edge into a module leaves a rank for each title, or its source would be pushed to the side.
+  const ranks = (from: number, to: number) =>
+    1 + (around.get(to)?.filter((id) => modules.has(id) && !around.get(from)?.includes(id)).length ?? 0);
   const inner = piece.nodes.flatMap((node, at) =>
     node.wires.flatMap((wire, slot) =>
       wire.source !== undefined && names.has(wire.source)
@@ -84,7 +89,7 @@ function edgesOf(piece: MarkedPiece) {
             {
               from: wire.source,
               to: node.id as number | null,
-              dot: `${names.get(wire.source)}->n${at}:p${slot}:n`,
+              dot: `${names.get(wire.source)}->n${at}:p${slot}:n[minlen=${ranks(wire.source, node.id)}]`,
             },
           ]
         : [],
