@@ -47,10 +47,12 @@ def origins_in(timeline: Timeline, module: Module, function: str) -> dict[Id, Or
 
 
 def origin_at(timeline: Timeline, module: Module, function: str, variable: Id | None) -> ValueOrigin | None:
+    """Bookkeeping, such as a storage, has the origin of the first value that it serves."""
     place, table = timeline.place(module), timeline.analyses.tables(module).get(function)
     if not place or not table or variable is None or variable not in table.values:
         return None
-    unit = timeline.analyses.flow(module, function).unit(variable)
+    flow = timeline.analyses.flow(module, function)
+    unit = flow.unit(flow.hosts.get(variable, variable))
     return own_origin(Lineages.of(place[0]), BindingRef(place[1], function, unit))
 
 

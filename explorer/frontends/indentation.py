@@ -4,7 +4,7 @@ import ast
 import builtins
 from collections.abc import Collection
 
-from explorer.frontends.margins import indent_of
+from explorer.frontends.margins import indent_of, is_decorator
 from explorer.frontends.paste import FENCE, Paste, PastedDefinition, extent, opens_block, parse_lines
 from explorer.frontends.prerequisites import bound_by, root_of
 from explorer.model.errors import InputError
@@ -15,7 +15,12 @@ def require_whole(paste: Paste, definition: PastedDefinition, dialects: Collecti
     at = paste.next_code(definition.end)
     if at == len(paste.lines) or FENCE.match(paste.lines[at]):
         return
-    if _goes_on_inside(paste, definition, at) or _reads_its_names(paste, definition, at, dialects):
+    is_header = is_decorator(paste.lines[definition.end - 1])
+    if (
+        is_header
+        or _goes_on_inside(paste, definition, at)
+        or _reads_its_names(paste, definition, at, dialects)
+    ):
         raise InputError(
             f"line {at + 1}: this line seems to have lost its indentation. It ends {definition.name}, though "
             "it or the lines after it belong there. Indent it again.",

@@ -1,4 +1,5 @@
 import dataclasses
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -78,8 +79,8 @@ def test_an_nn_export_is_a_source_and_knows_its_modules_and_lines():
         ("blocks.1", "relu"),
         ("Net", "add"),
     ]
-    assert (found[0].file, found[0].line) == (__file__, Block.forward.__code__.co_firstlineno + 1)
-    assert found[0].code == "return nn.op.relu(self.mix(x))"
+    line = Path(__file__).read_text().splitlines()[found[0].line - 1].strip()
+    assert found[0].file == __file__ and found[0].code == line == "return nn.op.relu(self.mix(x))"
     with pytest.raises(explorer.InputError, match="export_tvm"):
         explorer.load(Net())
 
@@ -107,7 +108,7 @@ def test_a_chosen_value_comes_whole_by_its_binding_or_its_node():
 def test_a_finding_and_a_hazard_name_the_node():
     sized = model("g (float[n,4] x) => (float[n,4] y) { a = Softmax(x)  y = Softmax(a) }", "/one", "/two")
     found = [each for step in explorer.trace(sized, target="llvm") for each in step.findings if each.origin]
-    assert found and all(f"It comes from `{each.origin.name}`" in each.message for each in found)
+    assert found and all(f"It belongs to `{each.origin.name}`" in each.message for each in found)
     gather = model("g (float[4] x, int64[2] at) => (float[2] y) { y = GatherElements(x, at) }", "/pick")
     inputs = {"at": np.array([1, 9])}
     assert "from `/pick` (GatherElements)" in explorer.run(gather, inputs, "simulator").hazards[0]["message"]

@@ -111,8 +111,12 @@ def test_no_line_that_loses_its_indentation_is_dropped_silently():
     for text in (kernel, (PASTES / "dialect_2024.py").read_text()):
         lines = text.splitlines()
         for at in (at for at, line in enumerate(lines) if re.match(r" +[^ #]", line)):
+            damaged = "\n".join([*lines[:at], lines[at].lstrip(), *lines[at + 1 :]])
+            if "@" in lines[at]:  # The line after it says where it belongs.
+                tvm.ir.assert_structural_equal(explorer.load(damaged), explorer.load(text))
+                continue
             with pytest.raises(explorer.InputError, match=rf"line {at + 1}\b"):
-                explorer.load("\n".join([*lines[:at], lines[at].lstrip(), *lines[at + 1 :]]))
+                explorer.load(damaged)
 
 
 def test_a_function_that_fell_out_of_its_module_gets_a_notice():
@@ -191,11 +195,10 @@ class Old:
 
     @T.prim_func
     def shift(B: T.Buffer[2, "float32"], C: T.Buffer[(2,), "float32"]) -> None:
-        with T.allocate([2], "float32", "global") as held:
-            held_1 = T.Buffer((2,), data=held)
-            for i in range(2):
-                held_1[i] = B[i]
-                C[i] = held_1[i] + T.float32(1)
+        for i in range(2):
+            with T.block("C"):
+                v = T.axis.remap("S", [i])
+                C[v] = B[v] + T.float32(1)
 
     @R.function
     def main(x: Tensor((rows, 2), "float32"), b: Tensor[(2,), "float32"]) -> Tensor((_, _), "float32"):
@@ -213,6 +216,22 @@ def test_the_forms_of_2022_compute_what_they_did():
     np.testing.assert_allclose(result.outputs[0], result.inputs["x"] * 2 + result.inputs["b"] + 1, atol=1e-6)
     packed = script(f"x: {tensor(2)}", 'y = R.call_tir("env.relu", (x,), (2,), dtype="float32")')
     assert 'call_dps_packed("env.relu"' in explorer.load(packed).script()
+
+
+def test_an_allocation_with_a_body_becomes_a_buffer():
+    kernel = """
+    @T.prim_func
+    def main(B: T.Buffer[2, "float32"], C: T.Buffer[(2,), "float32"]) -> None:
+        with T.allocate([2], "float32", "global") as held:
+            held_1 = T.Buffer((2,), data=held)
+            with T.allocate([1], "float32", "local") as one:
+                for i in range(2):
+                    one[0] = T.float32(1)
+                    held_1[i] = B[i]
+                    C[i] = held_1[i] + one[0]
+    """
+    result = explorer.run(kernel, profile=False)
+    np.testing.assert_array_equal(result.outputs[0], result.inputs["B"] + 1)
 
 
 def test_a_target_string_works_in_a_module_and_as_the_target():

@@ -51,7 +51,7 @@ def _with_origin(context: LensContext, finding: LensFinding) -> LensFinding:
     origins = (origin_at(context.timeline, each, finding.function, finding.variable) for each in modules)
     origin = next(filter(None, origins), None)
     return (
-        replace(finding, message=f"{finding.message} It comes from {origin}.", origin=origin)
+        replace(finding, message=f"{finding.message} It belongs to {origin}.", origin=origin)
         if origin
         else finding
     )
