@@ -138,8 +138,10 @@ class Departure:
         variable = None if position is None else self._index.bindings[position].var
         binding = "folded into a constant" if variable is None else f"`{release.variable_name(variable)}`"
         against = self._framework if compared_with else "the model's own types"
+        result = f", in its result `{name}`" * (len(node.writes) > 1)
         message = (
-            f"The import is wrong. Before any pass, it departs from {against} at {node.origin}, which is "
+            f"The import is wrong. Before any pass, it departs from {against} at {node.origin}{result}, "
+            "which is "
             f"{binding} in Relax: {reasons[name]}."
         )
         code = f"\n    {node.origin.code}" * bool(node.origin.code)

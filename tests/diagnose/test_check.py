@@ -42,7 +42,7 @@ def test_the_decoder_is_ok():
 def test_minilm_is_ok(minilm_path):
     result = explorer.check(minilm_path, target="cuda")
     assert result.verdict == "ok" and "have no hazard" in result.message, result
-    assert "Not everything" not in result.message
+    assert "Not everything" not in result.message and result.compared_with[0] == "onnxruntime"
 
 
 def test_rounding_and_new_signatures_are_no_fault():

@@ -66,18 +66,21 @@ def test_unsupported_operators_and_a_module_that_is_not_exported_are_explained()
         explorer.load(Odd())
 
 
-@pytest.mark.download
-def test_a_real_resnet_has_origins_everywhere_and_agrees_with_pytorch(tmp_path):
+def test_a_resnet_has_origins_everywhere_and_agrees_with_pytorch(tmp_path):
     import torch
     import transformers
 
-    model = transformers.ResNetForImageClassification.from_pretrained("microsoft/resnet-50").eval()
+    torch.manual_seed(0)
+    layout = transformers.ResNetConfig(  # ResNet-18's, a quarter as wide.
+        layer_type="basic", depths=[2, 2, 2, 2], embedding_size=16, hidden_sizes=[16, 32, 64, 128]
+    )
+    model = transformers.ResNetForImageClassification(layout).eval()
     torch.export.save(torch.export.export(model, (torch.ones(1, 3, 32, 32),)), path := tmp_path / "r.pt2")
     result = explorer.check(path)
     assert (result.verdict, result.compared_with[0]) == ("ok", "torch"), result
     first, legalized = result.trace[0], result.trace["LegalizeOps"]
     calls = re.findall(r"(\w+): .* = R\.[\w.]+\(", first.after["main"].script())
-    assert len(calls) > 170 and all(first.lineage(name).origin.line for name in calls)
+    assert len(calls) > 70 and all(first.lineage(name).origin.line for name in calls)
     kernels = [each.name_hint for each in legalized.after.get_global_vars() if each.name_hint != "main"]
     assert all(legalized.lineage(name).origin for name in kernels)
 

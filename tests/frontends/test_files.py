@@ -48,7 +48,6 @@ def renamed(name):
     return parsed
 
 
-@pytest.mark.filterwarnings("ignore:Renaming")
 @pytest.mark.parametrize(("name", "key"), [("input.1", "input.1"), ("0", "0"), ("input.1", "arr_0")])
 def test_an_npz_may_use_the_models_names_or_positions_and_float64(tmp_path, name, key):
     np.savez(tmp_path / "in.npz", **{key: X.astype("float64")})
@@ -87,7 +86,7 @@ def test_any_damage_to_an_npz_is_an_input_error(tmp_path):
 
 
 def test_odd_names_and_an_ascii_locale_break_nothing(tmp_path):
-    parsed = renamed("x\x1b[2J\x07é")
+    parsed = renamed("x.\x1b[2J\x07é")
     parsed.graph.node[0].name = "/a\x1b]0;title\x07/\x01Neg"
     onnx.save(parsed, path := tmp_path / os.fsdecode(b"caf\xe9\x1b.onnx"))
     ascii_only = kit.ENV | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

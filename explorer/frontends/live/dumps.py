@@ -9,7 +9,7 @@ from explorer import tracefile
 from explorer.compiler.history import FIRST_BRANCH
 from explorer.compiler.live.engine import LocalEngine, input_step, origin
 from explorer.frontends.live import loading
-from explorer.frontends.source import Source
+from explorer.frontends.source import Source, file_title
 from explorer.model.annotation import OtherType
 from explorer.model.errors import InputError
 from explorer.model.identity import fresh_id
@@ -59,7 +59,7 @@ def read_dumps(monitor: Monitor, folder: str) -> tuple[bytes, tuple[str, ...]]:
     archive = JoinedArchive(reader.texts, reader.engine.archive)
     stream = io.BytesIO()
     tracefile.write(
-        Contents(origin(Path(folder).name), archive, (Branch(FIRST_BRANCH, tuple(steps)),), FIRST_BRANCH),
+        Contents(origin(file_title(Path(folder))), archive, (Branch(FIRST_BRANCH, tuple(steps)),), FIRST_BRANCH),
         stream,
     )
     notices = ["DumpIR keeps no input, no nesting and no times, so the first dump stands for the input."]

@@ -5,6 +5,7 @@ import functools
 import io
 import itertools
 import re
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -134,7 +135,12 @@ class OnnxModel(FrameworkModel):
         importers: list[Any] = []
         try:
             # Where a converter raises, the importer prints its operands, weights and all.
-            with watch(onnx_frontend, importers.append), contextlib.redirect_stdout(io.StringIO()):
+            with (
+                watch(onnx_frontend, importers.append),
+                contextlib.redirect_stdout(io.StringIO()),
+                warnings.catch_warnings(),
+            ):
+                warnings.filterwarnings("ignore", "Renaming name")  # Inputs may go by either name.
                 self.mod = onnx_frontend.from_onnx(self.proto)
         except Exception as error:
             self.made = importers[0]._nodes if importers else {}
