@@ -16,9 +16,12 @@ def download(name: str) -> str:
 def load(name: str) -> Any:
     """A name is `decoder12`, `decoder120` or `minilm`, or `resnet18` or `resnet50`."""
     if name.startswith("decoder"):
+        import tvm
+
         from explorer.examples.decoder import decoder
 
-        return decoder(int(name.removeprefix("decoder")))
+        # As from its file, and so with no origins.
+        return tvm.ir.load_json(tvm.ir.save_json(decoder(int(name.removeprefix("decoder")))))
     if name.startswith("resnet"):
         from benchmarks.resnet import resnet
 

@@ -10,6 +10,7 @@ from playwright.sync_api import Page
 
 import explorer
 from benchmarks import browser, models
+from explorer.examples.decoder import decoder as export_decoder
 
 ROOT = Path(__file__).parents[1]
 CASES = ROOT / "tests" / "cases"
@@ -34,6 +35,7 @@ def main() -> None:
     shots = {
         "viewer": (decoder, "VMShapeLower", {"selection": "alloc11"}),
         "fusion": (decoder, "FuseOps", {"selection": "lv2"}),
+        "modules": (explorer.trace(export_decoder(), "zero"), "input", {"selection": "matmul14"}),
         "lens-symbols": (explorer.trace("example:shapes"), "input", {"lens": "symbols"}),
         "lens-kernel-calls": (attention, "LegalizeOps", {"lens": "kernel-calls"}),
         "lens-purity": (explorer.trace(CASES / "lenses/purity.py"), "input", {"lens": "purity"}),

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
+from explorer.model.text import printable
 from explorer.worker import Monitor
 
 DELAY_SECONDS = 1.0
@@ -27,7 +28,7 @@ def _in_terminal() -> Iterator[Callable[[str], None]]:
     with tqdm(delay=DELAY_SECONDS, mininterval=0, leave=False, bar_format="[{elapsed}] {desc}") as bar:
 
         def show(text: str) -> None:
-            bar.set_description_str(text, refresh=False)
+            bar.set_description_str(printable(text), refresh=False)
             bar.update()
 
         yield show

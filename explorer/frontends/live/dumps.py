@@ -59,7 +59,9 @@ def read_dumps(monitor: Monitor, folder: str) -> tuple[bytes, tuple[str, ...]]:
     archive = JoinedArchive(reader.texts, reader.engine.archive)
     stream = io.BytesIO()
     tracefile.write(
-        Contents(origin(file_title(Path(folder))), archive, (Branch(FIRST_BRANCH, tuple(steps)),), FIRST_BRANCH),
+        Contents(
+            origin(file_title(Path(folder))), archive, (Branch(FIRST_BRANCH, tuple(steps)),), FIRST_BRANCH
+        ),
         stream,
     )
     notices = ["DumpIR keeps no input, no nesting and no times, so the first dump stands for the input."]
