@@ -1,22 +1,25 @@
-"""Notices a line that belongs to a pasted module and has lost its indentation."""
+"""Notices a line of a pasted module that has lost its indentation, or one that interrupts it."""
 
 import ast
 import builtins
 from collections.abc import Collection
 
-from explorer.frontends.margins import indent_of, is_decorator
+from explorer.frontends.margins import HEADER, indent_of, is_decorator
 from explorer.frontends.paste import FENCE, Paste, PastedDefinition, extent, opens_block, parse_lines
-from explorer.frontends.prerequisites import bound_by, root_of
+from explorer.frontends.python_names import bound_by, root_of
 from explorer.model.errors import InputError
+
+MOST_STRAY_LINES = 20
 
 
 def require_whole(paste: Paste, definition: PastedDefinition, dialects: Collection[str]) -> None:
     """Python would end the module at such a line, and what follows would be dropped or taken for a driver."""
     at = paste.next_code(definition.end)
-    if at == len(paste.lines) or FENCE.match(paste.lines[at]):
+    if at == len(paste.lines):
         return
+    is_fence = FENCE.match(paste.lines[at])
     is_header = is_decorator(paste.lines[definition.end - 1])
-    if (
+    if not is_fence and (
         is_header
         or _goes_on_inside(paste, definition, at)
         or _reads_its_names(paste, definition, at, dialects)
@@ -26,6 +29,37 @@ def require_whole(paste: Paste, definition: PastedDefinition, dialects: Collecti
             "it or the lines after it belong there. Indent it again.",
             at + 1,
         )
+    if (resumed := _where_it_resumes(paste, definition, at, dialects)) is not None:
+        raise InputError(
+            f"line {at + 1}: this line ends {definition.name}, which seems to go on at line {resumed + 1}. "
+            "Take out what lies between.",
+            at + 1,
+        )
+
+
+def _where_it_resumes(
+    paste: Paste, definition: PastedDefinition, at: int, dialects: Collection[str]
+) -> int | None:
+    """After a few lines of a log or of prose, more of the module follows. A traceback only quotes it."""
+    lines, start = paste.lines, definition.line - 1
+    own = lines[start : definition.end]
+    for _ in range(MOST_STRAY_LINES):
+        if at == len(lines) or indent_of(lines[at]) > indent_of(lines[start]):
+            break
+        if is_decorator(lines[at]) or opens_block(lines[at]):
+            return None
+        at = paste.next_code(at + 1)
+    if at == len(lines) or indent_of(lines[at]) <= indent_of(lines[start]):
+        return None
+    more = lines[at : extent(lines, at)]
+    mended = parse_lines([*own, *more], 0, len(own) + len(more))
+    if not isinstance(mended, list) or len(mended) > 1:
+        return None
+    if is_decorator(more[0]):
+        names = [[found[1] for line in part if (found := HEADER.match(line))] for part in (more, own)]
+        return None if "ir_module" in more[0] or names[0][0] in names[1] else at
+    is_quoted = all(line.strip() in map(str.strip, own) for line in more)
+    return at if not is_quoted and _reads_its_names(paste, definition, at, dialects) else None
 
 
 def _goes_on_inside(paste: Paste, definition: PastedDefinition, at: int) -> bool:
@@ -62,7 +96,12 @@ def _reads_its_names(paste: Paste, definition: PastedDefinition, at: int, dialec
         return False
     heads = [node.iter] if isinstance(node, ast.For) else [node.value] if isinstance(node, ast.Expr) else []
     heads += [each.context_expr for each in getattr(node, "items", ())]
-    if isinstance(node, ast.Return) or any(root_of(each) in dialects for each in heads):
+    is_in_function = any(
+        isinstance(each.body[each.index], ast.FunctionDef) for each in definition.scopes[:-1]
+    )
+    if (isinstance(node, ast.Return) and not is_in_function) or any(
+        root_of(each) in dialects for each in heads
+    ):
         return True
     inside = parse_lines(lines, definition.line - 1, definition.end)
     if not isinstance(inside, list):

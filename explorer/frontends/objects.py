@@ -1,6 +1,5 @@
 """A framework's model that is given as an object."""
 
-import io
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,8 +21,6 @@ class ModelInMemory(InMemory):
         """As its file would be, which is how it reaches a worker. The framework may refuse."""
         if hasattr(self.mod, "SerializeToString"):
             return bytes(self.mod.SerializeToString())
-        import torch
+        from explorer.frontends.live import torch_programs
 
-        stream = io.BytesIO()
-        torch.export.save(self.mod, stream)
-        return stream.getvalue()
+        return torch_programs.saved(self.mod)

@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from explorer.frontends.margins import DECORATOR, HEADER, clean_lines, indent_of, is_decorator
-from explorer.frontends.prerequisites import Scope, Unknown, drives, is_definition
+from explorer.frontends.prerequisites import Enclosure, drives
+from explorer.frontends.python_names import Unknown, is_definition
 from explorer.model.errors import InputError
 
 DIALECT_IMPORT = re.compile(r"\s*#?\s*from\s+tvm\.script(?:\.parser)?\s+import\s+([\w\s,()]+)")
-ASSIGNED = re.compile(r"\s*(\w+(?:\s*[,=]\s*\w+)*)\s*(?::[^=]+|[-+*/%&|^<>]*)=(?!=)")
+ASSIGNED = re.compile(r"(?:[-+]|\s*%\w+ )?\s*(\w+(?:\s*[,=]\s*\w+)*)\s*(?::[^=]+|[-+*/%&|^<>]*)=(?!=)")
 FENCE = re.compile(r"\s*(?:`{3,}|~{3,})\s*(\w*)[^`]*$")
-SHELLS = ("sh", "bash", "shell", "cmake", "make", "ini", "toml")
+PYTHON = re.compile(r"(?:i?py\w*)?")
 CONTINUES = re.compile(r"[)\]}]|(?:else|elif|except|finally)\b.*:")
 # How many times a statement whose bracket is open may go on at its own margin.
 MOST_CONTINUATIONS = 40
@@ -33,7 +34,7 @@ class PastedDefinition:
     line: int
     end: int
     is_module: bool
-    scopes: tuple[Scope, ...]
+    scopes: tuple[Enclosure, ...]
 
 
 class Paste:
@@ -76,20 +77,20 @@ class Paste:
         pairs = (pair for names in imports for pair in re.findall(r"(\w+)(?:\s+as\s+(\w+))?", names))
         return {alias or dialect: dialect for dialect, alias in pairs}
 
-    def _definitions(self, body: list[ast.stmt], outer: tuple[Scope, ...]) -> Iterator[PastedDefinition]:
+    def _definitions(self, body: list[ast.stmt], outer: tuple[Enclosure, ...]) -> Iterator[PastedDefinition]:
         for index, node in enumerate(body):
             if is_definition(node):
                 assert isinstance(node, ast.ClassDef | ast.FunctionDef) and node.end_lineno
                 start = node.decorator_list[0].lineno - 1
-                yield self._definition(node.name, start, node.end_lineno, (*outer, Scope(body, index)))
+                yield self._definition(node.name, start, node.end_lineno, (*outer, Enclosure(body, index)))
             else:
                 parts = [node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())]
                 for inner in (
                     getattr(each, f, []) for each in parts for f in ("body", "orelse", "finalbody")
                 ):
-                    yield from self._definitions(inner, (*outer, Scope(body, index))) if inner else ()
+                    yield from self._definitions(inner, (*outer, Enclosure(body, index))) if inner else ()
 
-    def _definition(self, name: str, start: int, end: int, scopes: tuple[Scope, ...]) -> PastedDefinition:
+    def _definition(self, name: str, start: int, end: int, scopes: tuple[Enclosure, ...]) -> PastedDefinition:
         margin = self.lines[start][: indent_of(self.lines[start])]
         text = textwrap.dedent("\n".join(line.removeprefix(margin) for line in self.lines[start:end]))
         is_module = "ir_module" in re.split(r"^(?:class|def)\b", text, maxsplit=1, flags=re.MULTILINE)[0]
@@ -128,6 +129,9 @@ class Paste:
             if isinstance(parsed, SyntaxError):
                 if opens_block(line):  # What it holds must not be read as if it stood alone.
                     doubtful = max(doubtful, whole_end)
+                    if whole_end == start + 1:  # Its body has lost its indentation, and could end anywhere.
+                        rest = range(start, len(lines))
+                        doubtful = next((at for at in rest if is_decorator(lines[at])), len(lines))
                 end, parsed = _readable_start(lines, start, parsed)
             if is_doubtful or not parsed:
                 assigned = ((at, found) for at in range(start, end) if (found := ASSIGNED.match(lines[at])))
@@ -209,10 +213,11 @@ def _open_quote(line: str, quote: str) -> str:
 
 
 def _code_lines(lines: list[str]) -> list[str]:
-    """Where all the TVMScript is in fences, what is outside them is prose, as is a shell's block."""
-    language, kept = None, []
-    for line in lines:
-        if fence := FENCE.match(line):
-            language = fence[1].lower() if language is None else None
-        kept.append(line if fence or language not in (None, *SHELLS) else "")
+    """Where all the TVMScript is in fences, what is outside them is prose, as is a log's block."""
+    kept = [""] * len(lines)
+    fences = [at for at, line in enumerate(lines) if FENCE.match(line)]
+    for start, end in zip(fences[::2], [*fences[1::2], len(lines)], strict=False):
+        block = lines[start : end + 1]
+        if PYTHON.fullmatch(FENCE.sub(r"\1", block[0]).lower()) or any(map(is_decorator, block)):
+            kept[start : end + 1] = block
     return kept if sum(map(is_decorator, kept)) == sum(map(is_decorator, lines)) else lines

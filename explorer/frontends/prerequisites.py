@@ -3,11 +3,20 @@
 import ast
 import copy
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from explorer.frontends.margins import DECORATOR
+from explorer.frontends.python_names import (
+    FUNCTIONS,
+    SCOPES,
+    Unknown,
+    bound_by,
+    dotted,
+    free_names,
+    in_scope,
+    is_definition,
+)
+from explorer.frontends.script_effects import ScriptEffects
 from explorer.model.errors import InputError
 
 BUILDS = re.compile(
@@ -18,148 +27,46 @@ OF_ONE_RUN = re.compile(
     r"^(?:input|exec|globals|exit|quit|sys\.exit|subprocess\..*|os\.system)$|parse_(known_)?args$"
 )
 ARGUMENTS = ("argv", "stdin")
-CHANGING_METHODS = frozenset(
-    [
-        "add",
-        "append",
-        "clear",
-        "discard",
-        "extend",
-        "fill",
-        "insert",
-        "pop",
-        "popitem",
-        "remove",
-        "reverse",
-        "seed",
-        "setdefault",
-        "sort",
-        "update",
-    ]
-)
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-SCOPES = (*FUNCTIONS, ast.ClassDef, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 PLAIN_BINDERS = (ast.Assign, ast.AnnAssign, ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 BLOCKS = (ast.If, ast.For, ast.While, ast.With)
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class Enclosure:
     """A list of statements, and which of them is or holds the module."""
 
     body: list[ast.stmt]
     index: int
 
 
-class Unknown(ast.Pass):
-    """Stands where `names` get values that cannot be told. `why` goes after a name, in a sentence."""
-
-    names: set[str]
-    why: str
-
-    @classmethod
-    def of(cls, names: Iterable[str], line: int, why: str) -> "Unknown":
-        made = cls(lineno=line, col_offset=0)
-        made.names, made.why = set(names), why
-        return made
-
-
-def is_definition(node: ast.AST) -> bool:
-    decorators = getattr(node, "decorator_list", ())
-    return any(re.match(DECORATOR, f"@{dotted(getattr(each, 'func', each))}") for each in decorators)
-
-
-def dotted(node: ast.AST) -> str:
-    if isinstance(node, ast.Attribute):
-        return f"{dotted(node.value)}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else "?"
-
-
-def root_of(node: ast.AST) -> str | None:
-    """The `a` of `a.b[0].c()`."""
-    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
-        node = node.func if isinstance(node, ast.Call) else node.value
-    return node.id if isinstance(node, ast.Name) else None
-
-
 def drives(node: ast.AST) -> bool:
     """Whether it schedules, transforms or builds."""
-    is_here = isinstance(node, ast.Call) and bool(BUILDS.search(dotted(node.func)))
-    return is_here or any(drives(each) for each in ast.iter_child_nodes(node) if not is_definition(each))
-
-
-def bound_by(node: ast.AST) -> set[str]:
-    """In the scope where it stands."""
-    if isinstance(node, Unknown):
-        return node.names
-    found = set()
-    for each in _in_scope(node):
-        if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load):
-            found.add(each.id)
-        elif isinstance(each, ast.alias):
-            found.add((each.asname or each.name).partition(".")[0])
-        elif name := getattr(each, "name", None):
-            found.add(name)
-    return set() if isinstance(node, ast.AnnAssign) and node.value is None else found
-
-
-def free_names(node: ast.AST) -> set[str]:
-    """What it reads from the scope where it stands."""
-    found = set()
-    for each in _in_scope(node):
-        if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load):
-            found.add(each.id)
-        elif isinstance(each, ast.AugAssign):
-            found |= bound_by(each.target)
-        elif isinstance(each, SCOPES):
-            body = getattr(each, "body", None)
-            inner = [body] if isinstance(body, ast.expr) else body or list(ast.iter_child_nodes(each))
-            heading = [part for part in ast.iter_child_nodes(each) if all(part is not b for b in inner)]
-            hidden = set() if isinstance(each, ast.ClassDef) else _own_names(each, inner)
-            found |= set().union(*map(free_names, inner)) - hidden
-            found = found.union(*map(free_names, heading))
-    return found
-
-
-def _own_names(scope: ast.AST, inner: Sequence[ast.AST]) -> set[str]:
-    params = (
-        {each.arg for each in ast.walk(scope.args) if isinstance(each, ast.arg)}
-        if isinstance(scope, FUNCTIONS)
-        else set()
-    )
-    shared = {
-        name
-        for part in inner
-        for each in _in_scope(part)
-        if isinstance(each, ast.Global)
-        for name in each.names
-    }
-    return params.union(*map(bound_by, inner)) - shared
-
-
-def _in_scope(node: ast.AST) -> Iterator[ast.AST]:
     pending = [node]
     while pending:
-        yield (each := pending.pop())
-        pending += () if isinstance(each, SCOPES) else ast.iter_child_nodes(each)
+        each = pending.pop()
+        if isinstance(each, ast.Call) and BUILDS.search(dotted(each.func)):
+            return True
+        pending += () if is_definition(each) else ast.iter_child_nodes(each)
+    return False
 
 
-def prerequisites(scopes: Sequence[Scope], wanted: set[str], known: set[str]) -> list[ast.stmt]:
+def prerequisites(scopes: Sequence[Enclosure], wanted: set[str], known: set[str]) -> list[ast.stmt]:
     """Raises InputError where a value cannot be known without running driver code."""
     statements = list(_run_before(scopes))
-    slicer, lasting = _Slicer(statements, known), set[str]()
+    effects = ScriptEffects(statements)
+    slicer, lasting = _Slicer(effects, known), set[str]()
     while True:  # A helper reads its names when it is called, which may be after they are set anew.
         needed = slicer.slice(statements, (wanted | lasting) - known, lasting)
-        helpers = (each for node in needed for each in _in_scope(node) if isinstance(each, SCOPES[:4]))
+        helpers = (each for node in needed for each in in_scope(node) if isinstance(each, SCOPES[:4]))
         if not (more := set().union(*map(free_names, helpers)) - known - lasting):
             break
         lasting |= more
     for node in needed:
-        _refuse_driver(node, slicer.reasons.get(id(node), set()))
+        _refuse_driver(node, slicer.reasons.get(id(node), set()), effects)
     return needed
 
 
-def _run_before(scopes: Sequence[Scope]) -> Iterator[ast.stmt]:
+def _run_before(scopes: Sequence[Enclosure]) -> Iterator[ast.stmt]:
     """What Python has run by the time that it reaches the module."""
     for depth, scope in enumerate(scopes):
         holder, later = scope.body[scope.index], scope.body[scope.index + 1 :]
@@ -194,32 +101,22 @@ def _run_before(scopes: Sequence[Scope]) -> Iterator[ast.stmt]:
 class _Slicer:
     """`reasons` has, by each needed statement's identity, the wanted names that it sets."""
 
-    def __init__(self, statements: Sequence[ast.stmt], known: set[str]) -> None:
-        self._known = known
+    def __init__(self, effects: ScriptEffects, known: set[str]) -> None:
+        self._effects, self._known = effects, known
         self.reasons: dict[int, set[str]] = {}
-        nodes = [each for statement in statements for each in _in_scope(statement)]
-        self._helpers = {e.name: e for e in nodes if isinstance(e, ast.FunctionDef) and not is_definition(e)}
-        self._aliases: dict[str, set[str]] = defaultdict(set)
-        for each in nodes:
-            if isinstance(each, ast.Assign):
-                names = {
-                    root_of(part) for part in (*each.targets, each.value) if not isinstance(part, ast.Call)
-                }
-                group = set().union(*({name} | self._aliases[name] for name in names if name))
-                self._aliases.update(dict.fromkeys(group, group))
 
     def slice(self, body: Sequence[ast.stmt], wanted: set[str], lasting: set[str]) -> list[ast.stmt]:
         needed = []
         for node in reversed(body):
-            sets = self._effects(node) & wanted or (wanted if _sets_anything(node) else set())
+            sets = self._effects.on(node, wanted) or (wanted if _sets_anything(node) else set())
             if sets:
                 kept, size = node, -1
                 while isinstance(node, BLOCKS) and size < len(wanted):
                     size, kept = len(wanted), self._pruned(node, wanted)
-                    wanted = wanted | free_names(kept) - self._known
+                    wanted = wanted | self._effects.reads(kept) - self._known
                 if isinstance(node, PLAIN_BINDERS):
                     wanted = wanted - (bound_by(node) - lasting)
-                wanted = wanted | free_names(kept) - self._known
+                wanted = wanted | self._effects.reads(kept) - self._known
                 self.reasons[id(kept)] = sets
                 needed.append(kept)
         return needed[::-1]
@@ -230,52 +127,22 @@ class _Slicer:
             body = [
                 self._pruned(each, wanted) if isinstance(each, BLOCKS) else each
                 for each in getattr(block, part)
-                if self._effects(each) & wanted
-                or any(isinstance(n, ast.Break | ast.Continue) for n in _in_scope(each))
+                if self._effects.on(each, wanted)
+                or any(isinstance(n, ast.Break | ast.Continue) for n in in_scope(each))
             ]
             setattr(kept, part, body or [ast.copy_location(ast.Pass(), block)])
         return kept
 
-    def _effects(self, node: ast.AST) -> set[str]:
-        changed = self._changed(node, frozenset())
-        return bound_by(node).union(changed, *(self._aliases.get(name, ()) for name in changed))
-
-    def _changed(self, node: ast.AST, calling: frozenset[str]) -> set[str]:
-        """The names whose objects it changes in place, and those that the helpers it calls set."""
-        roots: set[str | None] = set()
-        for each in _in_scope(node):
-            if isinstance(each, ast.Attribute | ast.Subscript) and not isinstance(each.ctx, ast.Load):
-                roots.add(root_of(each))
-            elif isinstance(each, ast.AugAssign):
-                roots.add(root_of(each.target))
-            elif isinstance(each, ast.Call):
-                name = dotted(each.func)
-                if "." in name and name.rpartition(".")[2] in CHANGING_METHODS and not _is_library(name):
-                    roots.add(root_of(each))
-                if name in self._helpers and name not in calling:
-                    helper = self._helpers[name]
-                    inside = set().union(*(self._changed(s, calling | {name}) for s in helper.body))
-                    own = _own_names(helper, helper.body)
-                    roots |= inside.union(*map(bound_by, helper.body)) - own
-                    if inside & {param.arg for param in helper.args.args}:
-                        roots |= {root_of(arg) for arg in (*each.args, *(k.value for k in each.keywords))}
-        return {name for name in roots if name}
-
-
-def _is_library(call: str) -> bool:
-    """`np.add` changes nothing, though `np.random.seed` does."""
-    return call.partition(".")[0] in ("np", "numpy", "torch", "operator", "sys", "os") and "seed" not in call
-
 
 def _sets_anything(node: ast.stmt) -> bool:
-    return any(isinstance(e, ast.Call) and dotted(e.func) in ("exec", "globals") for e in _in_scope(node))
+    return any(isinstance(e, ast.Call) and dotted(e.func) in ("exec", "globals") for e in in_scope(node))
 
 
-def _refuse_driver(node: ast.stmt, names: set[str]) -> None:
+def _refuse_driver(node: ast.stmt, names: set[str], effects: ScriptEffects) -> None:
     name = min(names, default="")
     if isinstance(node, Unknown):
         line, why = node.lineno, node.why
-    elif (found := next(_driver_parts(node), None)) is not None:
+    elif (found := next(_driver_parts(node, effects), None)) is not None:
         line, why = found.lineno, f"cannot be known without running driver code, `{ast.unparse(found)[:60]}`"
     else:
         return
@@ -286,7 +153,7 @@ def _refuse_driver(node: ast.stmt, names: set[str]) -> None:
     )
 
 
-def _driver_parts(node: ast.stmt) -> Iterator[ast.expr]:
+def _driver_parts(node: ast.stmt, effects: ScriptEffects) -> Iterator[ast.expr]:
     for each in ast.walk(node):
         if (
             isinstance(each, ast.Call)
@@ -298,8 +165,4 @@ def _driver_parts(node: ast.stmt) -> Iterator[ast.expr]:
             calls = (
                 s.value for s in ast.walk(each) if isinstance(s, ast.Expr) and isinstance(s.value, ast.Call)
             )
-            yield from (
-                c
-                for c in calls
-                if dotted(c.func).rpartition(".")[2] not in (*CHANGING_METHODS, "print", "__init__")
-            )
+            yield from (call for call in calls if not effects.is_inward(call))

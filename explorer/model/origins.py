@@ -1,12 +1,11 @@
 """Where in the user's model a value came from, and a function's origins as the text that a module holds."""
 
 import itertools
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
-
-import msgspec
 
 # Half of what a line of a trace file may hold.
 LONGEST_TEXT = 8 * 2**20
@@ -59,17 +58,17 @@ def pack(table: OriginTable) -> str | None:
         [o.line or 0, *(strings[each or ""] for each in (o.name, o.operator, o.file, o.code, *o.modules))]
         for o in numbers
     ]
-    text = msgspec.json.encode([list(strings), rows, functions]).decode()
+    text = json.dumps([list(strings), rows, functions], separators=(",", ":"))
     return text if functions and len(text) <= LONGEST_TEXT else None
 
 
 def unpack(text: str | None) -> OriginTable:
-    """Raises ValueError or LookupError for a text that `pack` did not make."""
+    """Raises ValueError, TypeError or LookupError for a text that `pack` did not make."""
     if text is None:
         return {}
-    strings, rows, functions = msgspec.json.decode(
-        text, type=tuple[list[str], list[list[int]], dict[str, list[list[int]]]]
-    )
+    strings, rows, functions = json.loads(text)
+    if not isinstance(functions, dict) or {*map(type, strings)} - {str} or {type(r[0]) for r in rows} - {int}:
+        raise ValueError("These are not origins.")
     origins = []
     for line, *parts in rows:
         name, operator, file, code, *modules = (strings[each] for each in parts)

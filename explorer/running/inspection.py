@@ -1,6 +1,7 @@
 """Runs a program with probes: to summarise its values, or to find where it parts from another."""
 
 import difflib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from tvm import relax
 from explorer.analysis.lineage import BindingRef
 from explorer.analysis.origins import own_origin
 from explorer.analysis.relax.table import RETURN
+from explorer.model import ir
 from explorer.model.annotation import Id, TensorType, TupleType
 from explorer.model.errors import InputError
 from explorer.running import tolerance
@@ -43,10 +45,20 @@ def places_named(program: Program, function: str, names: Sequence[str]) -> dict[
     """A name is a binding's, or else an ONNX node's or a module's, which stands for its last value."""
     table, lineages = program.analyses.tables(program.given)[function], program.lineages
     known: dict[str, Id] = {}
+    items = (each.source for each in table.values.values() if isinstance(each, ir.Item))
+    parts = Counter(each.id for each in items if isinstance(each, ir.Variable))
     for key in table.values if names else ():
         origin = own_origin(lineages, BindingRef(0, function, key))
-        if origin and not isinstance(table.variables[key].annotation, TupleType):
-            known |= dict.fromkeys((*origin.modules, origin.name), key)
+        value = table.values[key]
+        if origin and not isinstance(
+            value, ir.Tuple
+        ):  # Of a node with several results, the last is not the value.
+            is_part = (
+                isinstance(value, ir.Item)
+                and isinstance(value.source, ir.Variable)
+                and parts[value.source.id] > 1
+            )
+            known |= dict.fromkeys(() if is_part else (*origin.modules, origin.name), key)
     known |= {each.name: key for key, each in reversed(table.variables.items()) if key != RETURN}
     for name in names:
         if name not in known:

@@ -13,6 +13,7 @@ TOLERANCES = {"float64": 1e-7, "float32": 1e-3, "float16": 3e-2, "bfloat16": 1e-
 OTHER_FLOATS = 0.3
 # Results that cancel to about zero are judged as if their operands had this size.
 SMALLEST_SCALE = 1e-2
+SMALLEST_MASK = 1e4
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,18 @@ def compare(expected: Sequence[NDArray[Any]], actual: Sequence[NDArray[Any]], to
     return Difference(max((each.max_error for each in found), default=0.0), next(reasons, None))
 
 
+def _typical(sizes: NDArray[Any]) -> float:
+    """One large number that fills much of a tensor is a mask, and says nothing of the others' rounding."""
+    sizes = sizes[sizes != 0]
+    if (
+        sizes.size
+        and (largest := sizes.max()) >= SMALLEST_MASK
+        and 2 * (sizes == largest).sum() >= sizes.size > 2
+    ):
+        sizes = sizes[sizes != largest]
+    return float(np.median(sizes)) if sizes.size else 0.0
+
+
 def _compare(expected: NDArray[Any], actual: NDArray[Any], tolerance: float) -> Difference:
     if expected.shape != actual.shape:
         return Difference(0.0, f"the shape is {list(actual.shape)} where {list(expected.shape)} was expected")
@@ -49,10 +62,7 @@ def _compare(expected: NDArray[Any], actual: NDArray[Any], tolerance: float) -> 
     with np.errstate(invalid="ignore", over="ignore"):
         errors = np.where(finite, np.abs(want - got), 0.0)
     if "float" in expected.dtype.name or "float" in actual.dtype.name:
-        typical = (
-            float(np.median(np.abs(want[finite & (want != 0)]))) if (finite & (want != 0)).any() else 0.0
-        )
-        allowed = tolerance * np.maximum(np.abs(want), max(typical, SMALLEST_SCALE))
+        allowed = tolerance * np.maximum(np.abs(want), max(_typical(np.abs(want[finite])), SMALLEST_SCALE))
         same_special = (want == got) | (np.isnan(want) & np.isnan(got))
         wrong = np.where(finite, errors > allowed, ~same_special)
     else:

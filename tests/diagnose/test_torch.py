@@ -38,6 +38,18 @@ def test_the_import_departs_at_the_module_and_the_line():
     assert result.trace[0].lineage(result.binding).origin == origin
 
 
+def test_a_fault_shows_beside_a_mask_and_in_a_container_that_pytorch_cannot_save():
+    import torch
+
+    class Masked(torch.nn.Module):
+        def forward(self, x, *, y):
+            pooled = torch.nn.functional.avg_pool2d(x, 3, 1, 1, divisor_override=4)
+            return y.topk(2), torch.cat([pooled, torch.full_like(x, -1e9)])
+
+    result = explorer.check(torch.export.export(Masked(), (torch.ones(1, 1, 4, 4),), {"y": torch.ones(4)}))
+    assert (result.pass_name, result.origin.operator) == ("import", "aten.avg_pool2d"), result
+
+
 OWN_IMPORT = """
 from tvm import relax
 from tvm.relax.frontend.torch import from_exported_program

@@ -101,6 +101,11 @@ def test_a_chosen_value_comes_whole_by_its_binding_or_its_node():
     np.testing.assert_array_equal(result.arrays["lv"], added)
     np.testing.assert_array_equal(result.arrays["/up/Relu"], np.maximum(added, 0))
     np.testing.assert_array_equal(result.arrays["/down"], -result.outputs[0])
+    split = model("g (float[4] x) => (float[2] y) { a, b = Split(x)  y = Sub(a, b) }")
+    assert [each.tolist() for each in explorer.run(split, [[1, 2, 3, 4]], values="a").arrays["a"]] == [
+        [1, 2],
+        [3, 4],
+    ]
     with pytest.raises(explorer.InputError, match="Did you mean /up/Relu"):
         explorer.run(layers(), values="/up/relu")
 

@@ -46,6 +46,17 @@ ABOVE = [
     "def grow(held):\n    held.append(4)\nsizes = [2]\ngrow(sizes)\nN = sizes[-1]",
     "K = 1\ndef size():\n    return K * 2\nK = 2\nN = size()",
     "N = 2\ndef grow():\n    global N\n    N = 4\ngrow()",
+    "it = iter([2, 4])\nB = next(it)\nN = next(it)",
+    "class C:\n    n = 2\n    def double(self):\n        self.n *= 2\nc = C()\nc.double()\nN = c.n",
+    "class C:\n    n = 3\n    def __init__(self):\n        C.n += 1\nc = C()\nN = C.n",
+    "layers = [{'n': 1}, {'n': 2}]\nfor each in layers: each['n'] *= 2\nN = layers[1]['n']",
+    "import numpy as np\na = np.zeros((2, 2), int)\nnp.fill_diagonal(a, 2)\nN = int(a.sum())",
+    "s = []\n[s.append(i) for i in range(4)]\nN = len(s)",
+    "s = [0] * 3\ndef register(f):\n    s.append(f)\n@register\ndef f(): pass\nN = len(s)",
+    "N = 2\ndef inner():\n    global N\n    N = 4\ndef outer():\n    inner()\nouter()",
+    "from math import *\nN = ceil(7 / 2)",
+    "import numpy as np\nnp.random.seed(0)\nfirst = np.random.rand()\nN = int(np.random.rand() * 6)",
+    "import random\nrng = random.Random(1)\nfirst = rng.random()\nN = int(rng.random() * 5)",
     "import math\nN = math.isqrt(16)",
     "from dataclasses import dataclass\n@dataclass\nclass C:\n    n: int = 2\nc = C()\nc.n = 4\nN = c.n",
     'N = 2\nif __name__ == "__main__":\n    N = 4',
@@ -70,6 +81,10 @@ def test_a_name_has_the_value_that_python_gives_it(above):
         "N = 2\n" + inside("def test():", SIZED) + "\nN = 4",
         "N = 4\n" + inside("class Test:", "N = 2\n" + inside("def test(self):", SIZED)),
         f"```python\nN = 4\n```\nN = 2\n```sh\nN=3\n```\n```\n{SIZED}```",
+        f"```python\nN = 4\n```\nOutput:\n```text\nN = 3\n```\n```python\n{SIZED}```",
+        f">>> N = 4\n{SIZED}",
+        "N = 4\n" + inside("def make():", f"{SIZED}return Module"),
+        f"sizes = [4]\nprint(sizes)\nmissing(sizes)\nN = sizes[0]\n{SIZED}",
         f"N = 2\nSOURCE = '''\nN = 4\n{SIZED}'''",
     ],
 )
@@ -86,6 +101,8 @@ def test_only_what_sets_the_name_in_its_scope_is_run(text):
         (f"N = 2\nexec('N = 4')\n{SIZED}", "line 2: .*driver code"),
         (f"N = 2\n{inside('def test(N):', SIZED)}", "line 2: .*`N`, which is an argument of test"),
         (f"N = 2\n{inside('for N in (3, 4):', SIZED)}", "line 2: .*changes in the loop"),
+        (f"N = 2\nBIG = False\nif BIG:\nN = 4\n{SIZED}", "line 4: .*in a block that cannot"),
+        (f"N = 2\n%time N = N * 2\n{SIZED}", "line 2: .*cannot be read as Python"),
         (f"N = 2\nN = 4 I think\n{SIZED}", "line 2: .*cannot be read as Python"),
     ],
 )
@@ -119,6 +136,14 @@ def test_no_line_that_loses_its_indentation_is_dropped_silently():
                 explorer.load(damaged)
 
 
+@pytest.mark.parametrize("stray", ["[12:00:01] a.cc:12: Warning: x", "of a comment", "...", "```\nand\n```"])
+def test_a_line_that_interrupts_a_module_is_refused(stray):
+    lines = (PASTES / "dialect_2024.py").read_text().splitlines()
+    for at in (13, 15, 17, 22):
+        with pytest.raises(explorer.InputError, match=rf"line ({at}|{at + 1})\b"):
+            explorer.load("\n".join([*lines[:at], stray, *lines[at:]]))
+
+
 def test_a_function_that_fell_out_of_its_module_gets_a_notice():
     stray = textwrap.dedent(MLP[MLP.index("    @R.function") :]).replace("main", "second")
     assert "`second`, at line" in explorer.trace(MLP + stray, []).notices[0]
@@ -141,6 +166,12 @@ def numbered(form):
         f'{MLP}\nTraceback (most recent call last):\n  File "a.py", line 3\n    mod = f(x)\nValueError: x',
         f"{MLP}\nOutput\n    x = 3\n",
         f"{MLP}\nx = 1\nprint(x, hidden)\n",
+        *map(numbered, ["+{1}", "2024-01-02T03:04:05.678Z {1}", "t.py:{}:{}"]),
+        numbered("{:>7} {}").replace("     14 ", "---> 14 "),
+        MLP.replace("            biased", ">           biased"),
+        "INFO:root:" + MLP[MLP.index("@I") :],
+        f"```python\n{MLP.rstrip()}```\nThanks",
+        f"{MLP}\nerror: it fails here\n{MLP.splitlines()[13]}\n",
         inside("Here it is:", MLP),
     ],
     ids=lambda text: text[:12],
@@ -261,6 +292,7 @@ def test_record_runs_a_script_for_an_older_tvm_and_says_what_it_mapped(tmp_path)
         x = relax.Var("x", relax.TensorStructInfo((2,), "float32"))
         assert x.struct_info.ndim == 1 and tvm.tir.transform.FlattenBuffer and dlight.gpu.Matmul
         assert not hasattr(tvm, "nd") and __name__ == "__main__"
+        assert relax.vm.build is relax.build
         relax.transform.LegalizeOps()(Old)
         """)
     )

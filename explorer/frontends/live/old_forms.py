@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from explorer.compiler.live.release import Spelling
 from explorer.compiler.options import target_spec
-from explorer.frontends.prerequisites import dotted, free_names
+from explorer.frontends.python_names import dotted, free_names
 from explorer.frontends.source_editor import SourceEditor, last_name
 
 # Names that a Relax function used to have without the dialect's prefix.
@@ -105,6 +105,17 @@ def _size_var(forms: OldForms, call: ast.Call) -> None:
             forms.edit(forms.span(keyword), "", "is_size_var dropped")
 
 
+def _var(forms: OldForms, call: ast.Call) -> None:
+    dialect, dtype = (
+        dotted(call.func).rpartition(".")[0],
+        getattr(call.args[0], "value", None) if call.args else None,
+    )
+    if dialect in forms.tir and dtype in ("int32", "int64"):
+        forms.edit(
+            forms.span(call), f"{dialect}.{dtype}()", f'{dialect}.var("{dtype}") → {dialect}.{dtype}()'
+        )
+
+
 def _target(forms: OldForms, call: ast.Call) -> None:
     for each in (*call.args, *(keyword.value for keyword in call.keywords)):
         text = each.value if isinstance(each, ast.Constant) else None
@@ -161,6 +172,7 @@ CALLS: dict[str, Callable[[OldForms, ast.Call], None]] = {
     "Tensor": _tensor,
     "call_tir": _call_tir,
     "target": _target,
+    "var": _var,
     **dict.fromkeys(("int32", "int64"), _size_var),
 }
 STATEMENTS: dict[str, Callable[[OldForms, ast.stmt, ast.Call, ast.FunctionDef], None]] = {

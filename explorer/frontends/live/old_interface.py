@@ -27,12 +27,13 @@ MODULES = {
     "tvm.runtime.ndarray": ("tvm.runtime",),
 }
 ANNOTATIONS = ("Tensor", "Shape", "Tuple", "Func", "Prim")
-# An old name in a module or a class, and the name beside it that took its place.
+# An old name in a module or a class, and the name, beside it or in full, that took its place.
 NAMES = {
     "tvm": {"register_func": "register_global_func"},
     "tvm.runtime": {"array": "tensor", "NDArray": "Tensor"},
     "tvm.relax": {f"{each}StructInfo": f"{each}Type" for each in ANNOTATIONS}
     | {"ObjectStructInfo": "AnyType"},
+    "tvm.runtime.vm": {"build": "tvm.relax.build"},
     "tvm.s_tir.Schedule": {"get_block": "get_sblock"},
     "tvm.relax.Expr": {"struct_info": "ty"},
     "tvm.runtime.Tensor": {"asnumpy": "numpy"},
@@ -95,8 +96,9 @@ class OldInterface(importlib.abc.MetaPathFinder, importlib.abc.Loader):
                 if f"{path}.{name}" in self._modules:
                     return importlib.import_module(f"{path}.{name}")
                 if new := NAMES.get(path, {}).get(name):
-                    self._tell(f"{name} → {path}.{new}")
-                    return _resolve(f"{path}.{new}")
+                    whole = new if "." in new else f"{path}.{new}"
+                    self._tell(f"{name} → {whole}")
+                    return _resolve(whole)
             if plain is None:
                 raise AttributeError(f"module {path!r} has no attribute {name!r}")
             return plain(name)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from explorer.compiler.live.release import Spelling
 from explorer.frontends.live.old_forms import rewrite_old_forms
-from explorer.frontends.prerequisites import is_definition
+from explorer.frontends.python_names import is_definition
 from explorer.frontends.source_editor import SourceEditor, last_name
 from explorer.model.errors import InputError
 

@@ -23,7 +23,7 @@ from explorer.frontends.live.old_interface import OldInterface
 from explorer.frontends.live.respell import respell
 from explorer.frontends.live.tvmscript import dialect_names
 from explorer.frontends.paste import Paste
-from explorer.frontends.prerequisites import bound_by
+from explorer.frontends.python_names import bound_by
 from explorer.frontends.source import file_title
 from explorer.frontends.watching import watching_importers
 from explorer.model.errors import InputError, describe
@@ -51,7 +51,10 @@ def run_script(monitor: Monitor, path: str, args: list[str]) -> str | None:
         except SystemExit as stop:
             return f"The script exited with {stop.code!r}." if stop.code else None
         except BaseException as error:
-            traceback.print_exc()
+            own = error.__traceback__
+            while own and own.tb_frame.f_code.co_filename != path:
+                own = own.tb_next
+            traceback.print_exception(type(error), error, own)
             frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
             return f"Line {frames[-1].lineno} raised {describe(error)}" if frames else describe(error)
         finally:

@@ -1,6 +1,8 @@
 """PyTorch's exported programs: their files, their import, and their values by PyTorch."""
 
 import contextlib
+import copy
+import dataclasses
 import functools
 import io
 import logging
@@ -50,6 +52,25 @@ def read(source: Source) -> Any:
             f"PyTorch {torch.__version__} cannot load {source.name}. Export it again with this release, "
             f"or give the ExportedProgram itself to `explorer.trace`. {reason}"
         ) from None
+
+
+def saved(program: Any) -> bytes:
+    """With flat arguments and results, since PyTorch cannot save every container, not even all of its own."""
+    flat, (root, *inner) = copy.copy(program), program.module_call_graph
+    arguments, results = (
+        (0,) * each.num_leaves for each in (root.signature.in_spec, root.signature.out_spec)
+    )
+    signature = dataclasses.replace(
+        root.signature,
+        in_spec=pytree.tree_structure((arguments, {})),
+        out_spec=pytree.tree_structure(results),
+        forward_arg_names=None,
+    )
+    flat._module_call_graph = [dataclasses.replace(root, signature=signature), *inner]
+    flat._example_inputs = None
+    stream = io.BytesIO()
+    torch.export.save(flat, stream)
+    return stream.getvalue()
 
 
 def _stand_in_for_containers(stream: Any) -> None:

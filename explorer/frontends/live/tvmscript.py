@@ -13,7 +13,8 @@ from explorer.compiler.live import release
 from explorer.frontends import paste
 from explorer.frontends.indentation import require_whole
 from explorer.frontends.live.respell import respell
-from explorer.frontends.prerequisites import free_names, prerequisites
+from explorer.frontends.prerequisites import prerequisites
+from explorer.frontends.python_names import free_names
 from explorer.frontends.source import SeveralModules, Source
 from explorer.model.errors import InputError, describe, message_of
 
