@@ -64,7 +64,9 @@ def test_it_traces_runs_and_serves(page, tmp_path, origin):
     command = tmp_path / "env/bin/relax-explorer"
     assert json.loads(run(command, "run", "example:mlp", "--json", cwd=tmp_path, env=env))["kernels"]
     run(command, "lessons", "--no-browser", cwd=tmp_path, env=env)
-    assert len(list(tmp_path.glob("relax-lessons/*.ipynb"))) == 11
+    assert (
+        len(list(tmp_path.glob("relax-lessons/*.ipynb"))) == len(list(kit.ROOT.glob("notebooks/*.ipynb"))) > 0
+    )
     serve = [
         command,
         "serve",

@@ -13,7 +13,7 @@ from tests.kit import CASES, script, tensor
 PASTES = CASES / "pastes"
 MLP = explorer.examples.text("mlp")
 SIZED = script('x: R.Tensor((N,), "float32")', "y = R.exp(x)")
-pytestmark = [pytest.mark.releases, pytest.mark.filterwarnings("ignore:Respelled")]
+pytestmark = pytest.mark.filterwarnings("ignore:Respelled")
 
 
 def size_in(text):
@@ -200,6 +200,7 @@ def test_a_list_of_passes_may_be_written_as_people_do(passes):
 
 
 @pytest.mark.parametrize(("name", "factor"), [("course_by_name", 0.5), ("lowered_dump", 1)])
+@pytest.mark.releases
 def test_an_older_spelling_loads_with_a_notice_and_computes_the_same(name, factor):
     result = explorer.run(PASTES / f"{name}.py", profile=False)
     assert result.notes[0].startswith("Respelled")
@@ -242,6 +243,7 @@ class Old:
 """
 
 
+@pytest.mark.releases
 def test_the_forms_of_2022_compute_what_they_did():
     result = explorer.run(OF_2022, dims={"rows": 3}, profile=False)
     np.testing.assert_allclose(result.outputs[0], result.inputs["x"] * 2 + result.inputs["b"] + 1, atol=1e-6)
@@ -249,6 +251,7 @@ def test_the_forms_of_2022_compute_what_they_did():
     assert 'call_dps_packed("env.relu"' in explorer.load(packed).script()
 
 
+@pytest.mark.releases
 def test_an_allocation_with_a_body_becomes_a_buffer():
     kernel = """
     @T.prim_func
@@ -265,6 +268,7 @@ def test_an_allocation_with_a_body_becomes_a_buffer():
     np.testing.assert_array_equal(result.outputs[0], result.inputs["B"] + 1)
 
 
+@pytest.mark.releases
 def test_a_target_string_works_in_a_module_and_as_the_target():
     assert explorer.load(PASTES / "target_string.py")["main"].attrs["target"].attrs["mcpu"] == "x86-64"
     assert target_spec("llvm -mattr=+a,+b -num-cores 4 -fast-math") == {
@@ -279,6 +283,7 @@ def test_a_kernel_is_checked_for_the_target_that_it_was_printed_with():
     assert "thread" in result.message
 
 
+@pytest.mark.releases
 def test_record_runs_a_script_for_an_older_tvm_and_says_what_it_mapped(tmp_path):
     done = kit.python("from explorer import cli; cli.main()", "record", PASTES / "report_with_driver.py")
     assert "[3. 3. 3. 3. 3. 3. 3. 3. 3. 3.]" in done.stderr
