@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from explorer.analysis.lineage import BindingRef, Lineages
-from explorer.analysis.timeline import Timeline
+from explorer.analysis.timeline import Chain, Timeline
 from explorer.model import ir
 from explorer.model.annotation import Id
 from explorer.model.origins import Origins, ValueOrigin, pack, unpack
@@ -13,9 +13,10 @@ from explorer.model.trace import Module
 _Known = dict[tuple[str, Id], tuple[int, Origins]]
 
 
-def has_origins(timeline: Timeline, module: Module) -> bool:
-    place = timeline.place(timeline.anchor(module))
-    return bool(place and place[0].states[0].module.origins)
+def _place_with_origins(timeline: Timeline, module: Module) -> tuple[Chain, int] | None:
+    """A module from inside a pass lies on no chain, and so has none."""
+    place = timeline.place(module)
+    return place if place and place[0].states[0].module.origins else None
 
 
 def origins_of(lineages: Lineages, refs: Iterable[BindingRef]) -> Origins:
@@ -32,9 +33,9 @@ def own_origin(lineages: Lineages, ref: BindingRef) -> ValueOrigin | None:
 
 
 def origins_in(timeline: Timeline, module: Module, function: str) -> dict[Id, Origins]:
-    """For each variable that has any. A module from inside a pass lies on no chain, and so has none."""
-    place = timeline.place(module)
-    if not place or not has_origins(timeline, module) or function not in timeline.analyses.tables(module):
+    """For each variable that has any."""
+    place = _place_with_origins(timeline, module)
+    if not place or function not in timeline.analyses.tables(module):
         return {}
     lineages, flow = Lineages.of(place[0]), timeline.analyses.flow(module, function)
 
@@ -48,7 +49,8 @@ def origins_in(timeline: Timeline, module: Module, function: str) -> dict[Id, Or
 
 def origin_at(timeline: Timeline, module: Module, function: str, variable: Id | None) -> ValueOrigin | None:
     """Bookkeeping, such as a storage, has the origin of the first value that it serves."""
-    place, table = timeline.place(module), timeline.analyses.tables(module).get(function)
+    place = _place_with_origins(timeline, module)
+    table = place and timeline.analyses.tables(module).get(function)
     if not place or not table or variable is None or variable not in table.values:
         return None
     flow = timeline.analyses.flow(module, function)

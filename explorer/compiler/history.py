@@ -61,7 +61,7 @@ class Engine(Protocol):
 
 
 def target_text(target: Any) -> str | None:
-    target = target_spec(target) if isinstance(target, str) else target
+    target = target_spec(target)
     return None if target is None else json.dumps(target) if isinstance(target, dict) else str(target)
 
 

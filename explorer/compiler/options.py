@@ -14,9 +14,9 @@ CUDA_WITHOUT_GPU = {"kind": "cuda", "arch": "sm_90"}
 TARGET_LISTS = ("mattr", "keys", "libs", "cl-opt")
 
 
-def target_spec(text: str) -> Any:
-    """`llvm -mcpu=x86-64`, which TVM no longer reads, as its dictionary. Any other text stays as it is."""
-    if not re.fullmatch(r"\s*\w+\s+-.*", text, re.DOTALL):
+def target_spec(text: Any) -> Any:
+    """`llvm -mcpu=x86-64`, which TVM no longer reads, as its dictionary. Anything else stays as it is."""
+    if not isinstance(text, str) or not re.fullmatch(r"\s*\w+\s+-.*", text, re.DOTALL):
         return text
     try:
         kind, *words = shlex.split(text)

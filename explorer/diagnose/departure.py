@@ -12,7 +12,7 @@ from explorer.diagnose.harness import Harness
 from explorer.diagnose.verdict import Case, ImportOutcome
 from explorer.frontends.live import loading
 from explorer.frontends.live.attribution import BindingIndex
-from explorer.frontends.live.models import FrameworkModel
+from explorer.frontends.live.models import Declared, FrameworkModel
 from explorer.frontends.source import Source
 from explorer.model import ir
 from explorer.model.errors import InputError, RunError
@@ -23,9 +23,10 @@ from explorer.worker import Monitor
 FRAMEWORKS = {"onnxruntime": "onnxruntime", "torch": "PyTorch"}
 
 
-def examine_import(monitor: Monitor, source: Source, case: Case) -> ImportOutcome:
-    monitor.progress(f"Importing {source.name}")
-    model = loading.import_file(source)
+def examine_import(monitor: Monitor, case: Case) -> ImportOutcome:
+    assert isinstance(case.source, Source)
+    monitor.progress(f"Importing {case.source.name}")
+    model = loading.import_file(case.source)
     assert model is not None
     return Departure(model, case, monitor).find()
 
@@ -53,7 +54,7 @@ class Departure:
             self.monitor.progress(f"Running the model with {self._framework}")
             expected = model.evaluate(list(self.harness.inputs.values()), bool(suspects))
             # If the framework's own value is what TVM says, then it is the declaration that is wrong.
-            suspects = [name for name in suspects if self._type_difference(name, expected.get(name)) != ""]
+            suspects = [name for name in suspects if not self._has_type_of(name, expected.get(name))]
             outputs, allowed = self._least_build()
             if len(outputs) != len(model.outputs) or not all(
                 _is_array(expected.get(n)) for n in model.outputs
@@ -86,11 +87,11 @@ class Departure:
                 found[name] = f"TVM makes it {sides[0]}, where the model has {sides[1]}" if sides else ""
         return found
 
-    def _type_difference(self, name: str, array: Any) -> str | None:
+    def _has_type_of(self, name: str, array: Any) -> bool:
         made = self.model.type_made(name)
-        if made is None or not _is_array(array):
-            return None
-        return str(made.contradiction(type(made)(array.dtype.name, array.shape)) or "")
+        return bool(
+            made and _is_array(array) and not made.contradiction(Declared(array.dtype.name, array.shape))
+        )
 
     def _by_declaration(self, suspects: list[str]) -> ImportOutcome | None:
         if not suspects:
@@ -141,8 +142,7 @@ class Departure:
         result = f", in its result `{name}`" * (len(node.writes) > 1)
         message = (
             f"The import is wrong. Before any pass, it departs from {against} at {node.origin}{result}, "
-            "which is "
-            f"{binding} in Relax: {reasons[name]}."
+            f"which is {binding} in Relax: {reasons[name]}."
         )
         code = f"\n    {node.origin.code}" * bool(node.origin.code)
         return ImportOutcome(message + code, compared_with, node.origin, position)

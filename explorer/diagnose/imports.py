@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from importlib import metadata
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeGuard
 
 from explorer.analysis.timeline import Timeline
 from explorer.compiler.history import FIRST_BRANCH, History
@@ -22,18 +22,17 @@ else:
     departure = Jobs("explorer.diagnose.departure")
 
 
-def is_model_file(source: Loadable | None) -> bool:
+def is_model_file(source: Loadable | None) -> TypeGuard[Source]:
     return isinstance(source, Source) and format_of(source) is not Format.TEXT
 
 
 def judge_import(case: Case, monitor: Monitor) -> ImportOutcome:
-    if not isinstance(case.source, Source) or not is_model_file(case.source):
+    if not is_model_file(case.source):
         return ImportOutcome("")
     if case.function not in (None, "main"):
         return ImportOutcome("Only `main` can be compared with the model's framework.")
-    plain = Case(Source(case.source.name), inputs=case.inputs, dims=case.dims)
     try:
-        return run_job(departure.examine_import, monitor, case.source, plain)
+        return run_job(departure.examine_import, monitor, case.before_any_pass())
     except WorkerLost as lost:  # If the build is at fault, running it will show that.
         if lost.cause == "cancel":
             raise

@@ -11,6 +11,7 @@ import onnx
 from explorer.compiler.export import as_literal
 from explorer.compiler.live import release
 from explorer.diagnose.departure import Departure
+from explorer.diagnose.harness import Harness
 from explorer.diagnose.reduce import CutModel, minimise
 from explorer.diagnose.reproducer import FLATTEN, array_literal, as_comment
 from explorer.diagnose.verdict import Case, Verdict
@@ -39,7 +40,9 @@ print(mod["main"].script())  # Its types contradict those of the model.
 """
 
 
-def cut_model(monitor: Monitor, source: Source, case: Case, fault: Verdict) -> CutModel:
+def cut_model(monitor: Monitor, case: Case, fault: Verdict) -> CutModel:
+    source = case.source
+    assert isinstance(source, Source)
     cutter = _Cutter(onnx_models.read(source, format_of(source) is Format.ONNX_TEXT), case, fault, monitor)
     nodes = list(range(len(cutter.proto.graph.node)))
     blamed = {fault.reason, fault.origin and fault.origin.name}
@@ -70,14 +73,13 @@ class _Cutter:
 
     def _inputs(self, case: Case) -> dict[str, Any]:
         """Those that showed the fault. If the importer raises there were none, and any will do."""
-        inputs = [each for each in self.proto.graph.input if each.name not in self._weights]
+        names = onnx_models.input_names(self.proto)
         if self._fault.kind != "error":
-            model = OnnxModel(self.proto, "the model")
-            harness = Departure(model, case, self._monitor).harness
-            harness.make_inputs(model.mod)
-            return dict(zip(model.input_names, harness.inputs.values(), strict=True))
+            harness = Harness(case)
+            harness.make_inputs(OnnxModel(self.proto, "the model").mod)
+            return dict(zip(names, harness.inputs.values(), strict=True))
         random, found = np.random.default_rng(SEED), {}
-        for each in (each for each in inputs if each.type.HasField("tensor_type")):
+        for each in (e for e in self.proto.graph.input if e.name in names and e.type.HasField("tensor_type")):
             tensor = each.type.tensor_type
             shape = [dim.dim_value or case.dims.get(dim.dim_param, DEFAULT_DIM) for dim in tensor.shape.dim]
             dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
@@ -104,9 +106,8 @@ class _Cutter:
         smaller = onnx.helper.make_graph(
             nodes, graph.name or "cut", [*map(self._type, inputs)], [*map(self._type, outputs)], weights
         )
-        version = min(
-            max(self.proto.ir_version, 4), onnx_models.SAFE_IR_VERSION
-        )  # 4 parts weights from inputs.
+        # Before version 4, weights had to be inputs too.
+        version = min(max(self.proto.ir_version, 4), onnx_models.SAFE_IR_VERSION)
         model = onnx.helper.make_model(smaller, opset_imports=self.proto.opset_import, ir_version=version)
         return model, {name: self._values[name] for name in inputs if name in self._values}
 
@@ -130,7 +131,7 @@ class _Cutter:
             return False
         if not kept or fault.kind == "error":
             return False
-        given = list(inputs.values()) if len(inputs) == len(model.input_names) else None
+        given = list(inputs.values()) if len(inputs) == len(onnx_models.input_names(proto)) else None
         case = Case(Source(""), inputs=given)
         return Departure(model, case, self._monitor).find().origin == fault.origin
 

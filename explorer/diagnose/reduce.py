@@ -48,8 +48,7 @@ class CutModel:
 def reduce_import(case: Case, fault: Verdict, monitor: Monitor) -> CutModel:
     if not isinstance(case.source, Source) or format_of(case.source) is Format.TORCH:
         raise InputError(f"A fault in the import can be reduced only for an ONNX model. {fault.message}")
-    plain = Case(Source(case.source.name), inputs=case.inputs, dims=case.dims)
-    return run_job(onnx_cuts.cut_model, monitor, case.source, plain, fault)
+    return run_job(onnx_cuts.cut_model, monitor, case.before_any_pass(), fault)
 
 
 def minimise(items: Sequence[T], holds: Callable[[list[T]], bool]) -> list[T]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from explorer.analysis.kernels.reading import read_kernel
+from explorer.frontends.margins import indent_of
 from explorer.model import tir
 
 
@@ -33,12 +34,8 @@ def smaller_kernels(text: str, may_resize: bool) -> Iterator[str]:
 
 def _end(lines: Sequence[str], start: int) -> int:
     """The line after a statement and its body."""
-    indent = _indent(lines[start])
-    return next((at for at in range(start + 1, len(lines)) if _indent(lines[at]) <= indent), len(lines))
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
+    indent = indent_of(lines[start])
+    return next((at for at in range(start + 1, len(lines)) if indent_of(lines[at]) <= indent), len(lines))
 
 
 def _without_loop(lines: Sequence[str], loop: tir.Loop) -> str:

@@ -27,6 +27,10 @@ class Case:
     dims: dict[str, int] = field(default_factory=dict)
     function: str | None = None
 
+    def before_any_pass(self) -> "Case":
+        """The source on these inputs, for a CPU."""
+        return Case(self.source, inputs=self.inputs, dims=self.dims)
+
 
 @dataclass(frozen=True)
 class StepModule:

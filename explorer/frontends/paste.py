@@ -71,12 +71,6 @@ class Paste:
         """Whether anything outside the modules schedules, transforms or builds."""
         return bool(self._all) and any(map(drives, self.statements))
 
-    def dialect_aliases(self) -> dict[str, str]:
-        """The names under which live or commented imports bring in TVMScript's dialects."""
-        imports = (found[1] for line in self.lines if (found := DIALECT_IMPORT.match(line)))
-        pairs = (pair for names in imports for pair in re.findall(r"(\w+)(?:\s+as\s+(\w+))?", names))
-        return {alias or dialect: dialect for dialect, alias in pairs}
-
     def _definitions(self, body: list[ast.stmt], outer: tuple[Enclosure, ...]) -> Iterator[PastedDefinition]:
         for index, node in enumerate(body):
             if is_definition(node):
@@ -143,6 +137,13 @@ class Paste:
             statements += parsed
             start = end
         return statements
+
+
+def dialect_aliases(lines: list[str]) -> dict[str, str]:
+    """The names under which live or commented imports bring in TVMScript's dialects."""
+    imports = (found[1] for line in lines if (found := DIALECT_IMPORT.match(line)))
+    pairs = (pair for names in imports for pair in re.findall(r"(\w+)(?:\s+as\s+(\w+))?", names))
+    return {alias or dialect: dialect for dialect, alias in pairs}
 
 
 def _readable_start(lines: list[str], start: int, error: SyntaxError) -> tuple[int, list[ast.stmt]]:

@@ -15,6 +15,7 @@ from explorer.frontends.python_names import (
     free_names,
     in_scope,
     is_definition,
+    walk_until,
 )
 from explorer.frontends.script_effects import ScriptEffects
 from explorer.model.errors import InputError
@@ -41,13 +42,8 @@ class Enclosure:
 
 def drives(node: ast.AST) -> bool:
     """Whether it schedules, transforms or builds."""
-    pending = [node]
-    while pending:
-        each = pending.pop()
-        if isinstance(each, ast.Call) and BUILDS.search(dotted(each.func)):
-            return True
-        pending += () if is_definition(each) else ast.iter_child_nodes(each)
-    return False
+    calls = (each for each in walk_until(node, is_definition) if isinstance(each, ast.Call))
+    return any(BUILDS.search(dotted(each.func)) for each in calls)
 
 
 def prerequisites(scopes: Sequence[Enclosure], wanted: set[str], known: set[str]) -> list[ast.stmt]:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from explorer.frontends.margins import DECORATOR
 
@@ -90,8 +90,13 @@ def own_names(scope: ast.AST, inner: Sequence[ast.AST]) -> set[str]:
     return params.union(*map(bound_by, inner)) - shared
 
 
-def in_scope(node: ast.AST) -> Iterator[ast.AST]:
+def walk_until(node: ast.AST, is_closed: Callable[[ast.AST], bool]) -> Iterator[ast.AST]:
+    """As `ast.walk`, but a node that is closed is given without its parts."""
     pending = [node]
     while pending:
         yield (each := pending.pop())
-        pending += () if isinstance(each, SCOPES) else ast.iter_child_nodes(each)
+        pending += () if is_closed(each) else ast.iter_child_nodes(each)
+
+
+def in_scope(node: ast.AST) -> Iterator[ast.AST]:
+    return walk_until(node, lambda each: isinstance(each, SCOPES))

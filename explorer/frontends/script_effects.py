@@ -16,6 +16,7 @@ from explorer.frontends.python_names import (
     is_definition,
     own_names,
     root_of,
+    walk_until,
 )
 
 # The state of the seeded generators that libraries share. It is no name, so nothing can hide it.
@@ -133,7 +134,4 @@ def _is_random(call: str) -> bool:
 
 def _run_now(node: ast.AST) -> Iterator[ast.AST]:
     """What a comprehension holds runs at once, and what a function holds does not."""
-    pending = [node]
-    while pending:
-        yield (each := pending.pop())
-        pending += () if isinstance(each, FUNCTIONS) or is_definition(each) else ast.iter_child_nodes(each)
+    return walk_until(node, lambda each: isinstance(each, FUNCTIONS) or is_definition(each))

@@ -47,18 +47,16 @@ def places_named(program: Program, function: str, names: Sequence[str]) -> dict[
     known: dict[str, Id] = {}
     items = (each.source for each in table.values.values() if isinstance(each, ir.Item))
     parts = Counter(each.id for each in items if isinstance(each, ir.Variable))
-    for key in table.values if names else ():
+    for key, value in table.values.items():
+        # A node with several results stands for all of them, and not for the last.
+        is_part = (
+            isinstance(value, ir.Item)
+            and isinstance(value.source, ir.Variable)
+            and parts[value.source.id] > 1
+        )
         origin = own_origin(lineages, BindingRef(0, function, key))
-        value = table.values[key]
-        if origin and not isinstance(
-            value, ir.Tuple
-        ):  # Of a node with several results, the last is not the value.
-            is_part = (
-                isinstance(value, ir.Item)
-                and isinstance(value.source, ir.Variable)
-                and parts[value.source.id] > 1
-            )
-            known |= dict.fromkeys(() if is_part else (*origin.modules, origin.name), key)
+        if origin and not is_part and not isinstance(value, ir.Tuple):
+            known |= dict.fromkeys((*origin.modules, origin.name), key)
     known |= {each.name: key for key, each in reversed(table.variables.items()) if key != RETURN}
     for name in names:
         if name not in known:

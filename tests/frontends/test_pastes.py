@@ -114,17 +114,9 @@ def test_a_value_that_cannot_be_known_is_refused(text, reason):
 def test_no_line_that_loses_its_indentation_is_dropped_silently():
     with pytest.raises(explorer.InputError, match=r"line 7: .*lost its indentation"):
         explorer.load(PASTES / "lost_indent.py")
-    kernel = textwrap.dedent("""\
-        @I.ir_module
-        class Module:
-            @T.prim_func(s_tir=True)
-            def fill(A: T.Buffer((4,), "float32")):
-                for i in range(4):
-                    A[i] = T.float32(0)
-                for j in range(2):
-                    A[j] = T.float32(1)
-                A[3] = T.float32(2)
-        """)
+    start = (PASTES / "lost_indent.py").read_text().splitlines()[:6]
+    rest = ["for j in range(2):", "    A[j] = T.float32(1)", "A[3] = T.float32(2)"]
+    kernel = "\n".join([*start, *(" " * 8 + line for line in rest), ""])
     for text in (kernel, (PASTES / "dialect_2024.py").read_text()):
         lines = text.splitlines()
         for at in (at for at, line in enumerate(lines) if re.match(r" +[^ #]", line)):

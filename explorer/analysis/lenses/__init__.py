@@ -6,7 +6,7 @@ from dataclasses import replace
 from explorer.analysis.kernels.inventory import Inventory
 from explorer.analysis.lenses import cuda_graph, kernel_calls, memory, purity, soundness, symbols
 from explorer.analysis.lenses.vocabulary import Lens, LensContext, LensFinding, Reading
-from explorer.analysis.origins import has_origins, origin_at
+from explorer.analysis.origins import origin_at
 from explorer.analysis.timeline import Timeline
 from explorer.model.errors import InputError
 
@@ -40,9 +40,7 @@ def findings_at(timeline: Timeline, index: int) -> list[tuple[str, LensFinding]]
         if step.after.has_relax and (index == 0 or step.changed):
             earlier = _standing(lens, LensContext(timeline, index, step.before)) if index else []
             new += _introduced(earlier, _standing(lens, after))
-        found += [(lens.name, finding) for finding in new]
-    if found and has_origins(timeline, step.after):
-        return [(name, _with_origin(after, finding)) for name, finding in found]
+        found += [(lens.name, _with_origin(after, finding)) for finding in new]
     return found
 
 

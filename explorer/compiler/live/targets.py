@@ -9,7 +9,7 @@ from explorer.model.errors import InputError, message_of
 
 
 def make_target(spec: Any) -> Any:
-    spec = target_spec(spec) if isinstance(spec, str) else spec
+    spec = target_spec(spec)
     if isinstance(spec, str) and spec == "cuda":
         if tvm.runtime.enabled("cuda") and tvm.cuda().exist:
             return tvm.target.Target.from_device(tvm.cuda())

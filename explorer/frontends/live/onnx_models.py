@@ -159,11 +159,6 @@ class OnnxModel(FrameworkModel):
             pass
         return failure
 
-    @property
-    def input_names(self) -> list[str]:
-        weights = {each.name for each in self.proto.graph.initializer}
-        return [each.name for each in self.proto.graph.input if each.name not in weights]
-
     def inferred(self) -> Mapping[str, Declared]:
         try:
             return _types(onnx.shape_inference.infer_shapes(self.proto).graph)
@@ -171,7 +166,12 @@ class OnnxModel(FrameworkModel):
             return self.declared
 
     def evaluate(self, inputs: Sequence[Any], everything: bool) -> dict[str, Any]:
-        return run_onnx(self.proto, dict(zip(self.input_names, inputs, strict=True)), everything)
+        return run_onnx(self.proto, dict(zip(input_names(self.proto), inputs, strict=True)), everything)
+
+
+def input_names(proto: Any) -> list[str]:
+    weights = {each.name for each in proto.graph.initializer}
+    return [each.name for each in proto.graph.input if each.name not in weights]
 
 
 def run_onnx(proto: Any, inputs: Mapping[str, Any], everything: bool) -> dict[str, Any]:

@@ -21,8 +21,7 @@ from explorer.compiler.live import release
 from explorer.compiler.live.recording import Recording
 from explorer.frontends.live.old_interface import OldInterface
 from explorer.frontends.live.respell import respell
-from explorer.frontends.live.tvmscript import dialect_names
-from explorer.frontends.paste import Paste
+from explorer.frontends.live.tvmscript import dialect_names, names_for
 from explorer.frontends.python_names import bound_by
 from explorer.frontends.source import file_title
 from explorer.frontends.watching import watching_importers
@@ -80,8 +79,7 @@ def _run(path: str, tell: Callable[[str], None]) -> None:
 
 
 def _respelled(text: str, tree: ast.Module, scope: dict[str, Any], tell: Callable[[str], None]) -> str:
-    names = dialect_names(Paste(text))
-    tir = {name for name, value in names.items() if value is names["T"]}
+    tir = names_for("T", dialect_names(text.splitlines()))
     blocks = (
         each
         for node in ast.walk(tree)

@@ -58,25 +58,21 @@ def _choose(found: list[paste.PastedDefinition], source: Source, text: str) -> p
     return found[names.index(source.choice)]
 
 
-def dialect_names(pasted: paste.Paste) -> dict[str, Any]:
+def dialect_names(lines: list[str]) -> dict[str, Any]:
     """What TVMScript may use without defining it, with the aliases that the text imports."""
     names = release.script_globals()
-    aliases = pasted.dialect_aliases().items()
+    aliases = paste.dialect_aliases(lines).items()
     return names | {alias: names[DIALECTS[each]] for alias, each in aliases if each in DIALECTS}
 
 
-def respelling_notice(changes: list[str]) -> tuple[str, ...]:
-    return (f"Respelled for TVM {release.VERSION}: {'; '.join(changes)}.",) if changes else ()
+def names_for(dialect: str, names: dict[str, Any]) -> set[str]:
+    return {name for name, value in names.items() if value is names[dialect]}
 
 
 def _parse(definition: paste.PastedDefinition, pasted: paste.Paste) -> tuple[Any, tuple[str, ...]]:
-    names = dialect_names(pasted)
-    tir = {name for name, value in names.items() if value is names["T"]}
-    require_whole(
-        pasted,
-        definition,
-        (tir | {n for n, value in names.items() if value is names["R"]}) - {"relax", "tir"},
-    )
+    names = dialect_names(pasted.lines)
+    tir = names_for("T", names)
+    require_whole(pasted, definition, (tir | names_for("R", names)) - {"relax", "tir"})
     tree = paste.parse(definition)
     wanted = free_names(tree) - {definition.name.partition(".")[0]}
     type_vars = _run(prerequisites(definition.scopes, wanted, {*names, "TypeVar"}), names, pasted.lines)
@@ -89,7 +85,8 @@ def _parse(definition: paste.PastedDefinition, pasted: paste.Paste) -> tuple[Any
         raise _explain(error, definition.line) from None
     if not definition.is_module:
         parsed = tvm.IRModule({definition.name.partition(".")[0]: parsed})
-    return parsed, respelling_notice(respelled.changes)
+    note = f"Respelled for TVM {release.VERSION}: {'; '.join(respelled.changes)}."
+    return parsed, (note,) if respelled.changes else ()
 
 
 def _run(statements: list[ast.stmt], names: dict[str, Any], lines: list[str]) -> dict[str, str]:

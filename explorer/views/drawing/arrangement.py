@@ -194,8 +194,8 @@ class Arrangement:
             [position[w.source] for w in node.wires if w.source is not None and w.source not in self.shared]
             for node in nodes
         ]
-        sizes = Counter(region for node in nodes for region in node.regions if region.kind != "module")
-        self.bands = {region.id for region, size in sizes.items() if size > repeats.LARGEST_PIECE}
+        sizes = Counter(region.id for node in nodes for region in node.regions if region.kind != "module")
+        self.bands = {key for key, size in sizes.items() if size > repeats.LARGEST_PIECE}
         self.bands |= {r.id for node in nodes if node.layer for r in node.regions if r.kind == "dataflow"}
         width = repeats.crossings(edges)
         looks: dict[object, int] = {}
