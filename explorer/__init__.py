@@ -4,7 +4,7 @@ from explorer.api.checking import check
 from explorer.api.comparing import diff
 from explorer.api.running import run
 from explorer.api.tracing import load, open_trace, record, trace
-from explorer.compiler import pattern_watch as _pattern_watch
+from explorer.compiler import pass_arguments as _pass_arguments
 from explorer.compiler import schedule_inputs as _schedule_inputs
 from explorer.frontends import watching as _watching
 from explorer.hosts.notebook import explore, load_ipython_extension
@@ -12,7 +12,7 @@ from explorer.model.errors import InputError, RunError
 
 _schedule_inputs.install()
 _watching.watch_nn_exports()
-_pattern_watch.install()
+_pass_arguments.install()
 
 __all__ = [
     "InputError",

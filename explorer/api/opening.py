@@ -2,7 +2,6 @@
 
 import io
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 from explorer import tracefile
@@ -21,19 +20,33 @@ else:
 DEFAULT_TARGET = "llvm"
 
 
-def is_saved(source: Loadable) -> TypeGuard[Source]:
-    if not isinstance(source, Source):
-        return False
-    is_folder = source.path is not None and Path(source.path).is_dir()
-    return is_folder or source.name.endswith(tracefile.SUFFIX) or source.head(2) == tracefile.MAGIC
+def is_traced(source: Loadable) -> TypeGuard[Source]:
+    """Return True for a saved trace or a folder of dumps, whose passes have already run."""
+    return isinstance(source, Source) and (source.is_folder or source.is_trace_file)
 
 
-def open_saved(source: Source, monitor: Monitor) -> History:
-    if source.path is None:
-        return History(tracefile.read(io.BytesIO(source.data), source.name))
-    if not Path(source.path).is_dir():
-        return History(tracefile.open_file(source.path, source.name))
-    data, notices = run_job(dumps.read_dumps, monitor, source.path)
+def open_saved(source: Source) -> History:
+    """Read a trace file. This never runs code."""
+    if source.is_folder:
+        raise InputError(
+            f"{source.name} is a folder, and a saved trace is a file. Reading a folder written by DumpIR "
+            "runs it as TVMScript. If you trust it, give it to `explorer.trace` or `relax-explorer trace`, "
+            f"under a name that does not end in {tracefile.SUFFIX}."
+        )
+    history = History(
+        tracefile.read(io.BytesIO(source.data), source.name)
+        if source.path is None
+        else tracefile.open_file(source.path, source.name)
+    )
+    history.source = source
+    return history
+
+
+def open_traced(source: Source, monitor: Monitor) -> History:
+    """Read a trace file, or evaluate a folder of dumps in a worker."""
+    if source.is_trace_file:
+        return open_saved(source)
+    data, notices = run_job(dumps.read_dumps, monitor, str(source.path))
     return History(replace(tracefile.read(io.BytesIO(data), source.name), notices=notices))
 
 
@@ -41,10 +54,12 @@ def start(
     source: Loadable, passes: Any, target: str | None, options: str, isolate: bool, monitor: Monitor
 ) -> History:
     """With neither passes nor a target, it follows the build for a CPU."""
-    if is_saved(source):
+    if is_traced(source):
         if passes is not None or target is not None:
-            raise InputError(f"{source.name} is a saved trace, so it takes no passes and no target.")
-        return open_saved(source, monitor)
+            raise InputError(
+                f"{source.name} is a saved trace or a folder of dumps, so it takes no passes and no target."
+            )
+        return open_traced(source, monitor)
     if passes is None and target is None:
         target = DEFAULT_TARGET
     return History.start(_engine(isolate), source, plan(source, passes, target, options), target, monitor)

@@ -1,6 +1,7 @@
 """Progress in the terminal or the notebook, once work has taken a second."""
 
 import contextlib
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -56,3 +57,8 @@ def _in_notebook() -> Iterator[Callable[[str], None]]:
     finally:
         if handle:
             handle.update({"text/html": "", "text/plain": ""}, raw=True)
+
+
+def say_written(path: str | os.PathLike[str], holds: str) -> None:
+    """Tell the user what a new file holds. A notebook would show standard error as a red warning."""
+    print(printable(f"Wrote {path}. {holds}"), file=sys.stdout if "ipykernel" in sys.modules else sys.stderr)

@@ -16,7 +16,8 @@ from explorer.frontends.source import as_source
 from explorer.model.errors import InputError
 from explorer.running.call_times import chrome_trace
 from explorer.running.module_times import module_times
-from explorer.tracefile.atomic import replacing
+from explorer.tracefile.file_kinds import TIMELINE
+from explorer.tracefile.outputs import replacing
 from explorer.views import markup, run_text
 from explorer.worker import Monitor
 
@@ -64,7 +65,7 @@ class RunResult:
     def save_timeline(self, path: str | os.PathLike[str]) -> None:
         """Write the timeline as Chrome trace JSON, which Perfetto opens."""
         trace = chrome_trace(self._data)
-        with replacing(path) as stream:
+        with replacing(path, TIMELINE) as stream:
             stream.write(trace)
 
     def __repr__(self) -> str:

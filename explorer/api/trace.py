@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 from explorer import tracefile
 from explorer.analysis.cache import ModuleDiff
-from explorer.api.progress import monitoring
+from explorer.api.progress import monitoring, say_written
 from explorer.api.records import Changes, Text
 from explorer.api.step import Step
 from explorer.compiler import export
@@ -17,8 +16,10 @@ from explorer.compiler.history import History, requests_for
 from explorer.compiler.invocations import invocations_to
 from explorer.compiler.options import options_text
 from explorer.model.errors import InputError
-from explorer.tracefile.atomic import replacing
+from explorer.tracefile.file_kinds import REPORT, TRACE
+from explorer.tracefile.outputs import replacing
 from explorer.views import markup, terminal
+from explorer.views.disclosure import trace_holds
 from explorer.views.workspace import BranchAnalysis, Workspace, same_release
 
 NOTHING_RECORDED = "No pass ran while recording."
@@ -141,8 +142,15 @@ class Trace:
             return table_of(self._branch, name, monitor)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the trace as an `.rxtrace` file. It replaces an existing file only if that is a trace."""
         contents = self._branch.history.contents
-        tracefile.save(replace(contents, notices=()), path)
+        with replacing(path, TRACE, self._inputs) as stream:
+            tracefile.write(contents, stream)
+        say_written(path, trace_holds(contents.branches))
+
+    @property
+    def _inputs(self) -> list[str | None]:
+        return [getattr(self._workspace.history.source, "path", None)]
 
     def to_html(
         self, path: str | os.PathLike[str], *, plan: bool | Mapping[str, int] = False, complete: bool = False
@@ -153,16 +161,16 @@ class Trace:
         It may be the sizes of the dimensions. A `complete` report also has what is costly and rarely read:
         PTX, SASS, threads, and the bookkeeping of very large graphs.
         """
-        from explorer.hosts.report import write_report
+        from explorer.hosts.report import report_holds, write_report
         from explorer.views.replies.browser import plan_for_readers
 
         if not len(self):
             raise InputError(NOTHING_RECORDED)
-        with monitoring() as monitor:
+        with replacing(path, REPORT, self._inputs) as stream, monitoring() as monitor:
             dims = plan if isinstance(plan, Mapping) else {}
             planned = plan_for_readers(self._branch, dims, monitor) if plan or plan is dims else None
-            with replacing(path) as stream:
-                write_report(self._workspace, stream, None, planned, complete, monitor)
+            write_report(self._workspace, stream, None, planned, complete, monitor)
+        say_written(path, report_holds(self._workspace, with_weights=planned is not None))
 
     def __repr__(self) -> str:
         return terminal.trace_summary(self._branch) if len(self) else f"<Trace: {NOTHING_RECORDED}>"

@@ -8,12 +8,13 @@ from typing import Any
 
 from explorer import tracefile
 from explorer.api import opening
-from explorer.api.progress import monitoring
+from explorer.api.progress import monitoring, say_written
 from explorer.api.trace import NOTHING_RECORDED, Trace
 from explorer.compiler.history import target_text
 from explorer.compiler.options import options_text
 from explorer.frontends.source import as_source, name_source, with_primitives
 from explorer.frontends.watching import watching_importers
+from explorer.views.disclosure import trace_holds
 
 
 def load(source: Any, module: str | None = None) -> Any:
@@ -41,7 +42,8 @@ def trace(
 ) -> Trace:
     """Run `passes`, and then all that `tvm.compile` runs for `target`; with neither, for "llvm".
 
-    `mod` is anything that `load` takes; a Schedule gives a step for each primitive.
+    `mod` is anything that `load` takes, or a folder written by DumpIR. A Schedule gives a step for each
+    primitive.
     A pass is a name, a TVM pass or a function of a module;
     "zero", "default" and "fusing" name TVM's pipelines. `options` holds PassContext's arguments
     and configuration keys. With `isolate`, named passes run in a worker, where a crash is harmless.
@@ -76,12 +78,13 @@ def record(path: str | os.PathLike[str] | None = None) -> Iterator[Trace]:
                 recording.journal.end()
     if recording.is_empty:
         warnings.warn(f"{NOTHING_RECORDED} Passes in other processes are not seen.", stacklevel=3)
+    elif path is not None:
+        say_written(path, trace_holds(result._workspace.history.contents.branches))
 
 
 def open_trace(path: str | os.PathLike[str]) -> Trace:
-    """Open an `.rxtrace` file, which needs no TVM and runs nothing, or a folder written by DumpIR."""
-    with monitoring() as monitor:
-        history = opening.open_saved(name_source(path), monitor)
+    """Open an `.rxtrace` file. It needs no TVM, and runs no code whatever the file holds."""
+    history = opening.open_saved(name_source(path))
     for notice in history.contents.notices:
         warnings.warn(notice, stacklevel=2)
     return Trace(history)

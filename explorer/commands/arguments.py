@@ -2,7 +2,6 @@
 
 import ast
 import json
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
@@ -14,7 +13,8 @@ from explorer.compiler.options import options_text
 from explorer.frontends.source import Source, name_source
 from explorer.model.errors import InputError
 from explorer.model.text import printable
-from explorer.tracefile.atomic import require_writable
+from explorer.tracefile.file_kinds import FileKind
+from explorer.tracefile.outputs import require_writable
 
 
 def source(args: Namespace, name: str | None = None) -> Source:
@@ -36,16 +36,13 @@ def dims(args: Namespace) -> dict[str, int]:
     return {name: int(text) for name, text in pairs}
 
 
-def check_outputs(inputs: Iterable[str | None], outputs: Iterable[str | None]) -> None:
-    """Refuses, before any work, a path that cannot be written or that would destroy another file."""
-    seen = {os.path.realpath(path) for path in inputs if path}
-    for path in filter(None, outputs):
-        require_writable(path)
-        if os.path.realpath(path) in seen:
-            raise InputError(
-                f"{path} is already an input or another output of this command. Choose another name."
-            )
-        seen.add(os.path.realpath(path))
+def check_outputs(inputs: Iterable[str | None], *outputs: tuple[str | None, FileKind]) -> None:
+    """Refuse, before any work, an output that cannot be written or that would destroy another file."""
+    taken = list(inputs)
+    for path, kind in outputs:
+        if path:
+            require_writable(path, kind, taken)
+            taken.append(path)
 
 
 def show(args: Namespace, data: Any, text: Any) -> None:

@@ -6,11 +6,14 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from argparse import Namespace
 from pathlib import Path
 
 from explorer.commands import arguments
 from explorer.model.errors import InputError, RunError
+from explorer.tracefile.file_kinds import LESSON_PAGE
+from explorer.tracefile.outputs import cannot_write, replacing
 
 PACKAGE = Path(__file__).parents[1]
 
@@ -82,6 +85,12 @@ def _build_pages(course: Path, folder: Path, with_plans: bool) -> int:
         for path in [each for each in notebooks if b"import torch" in each.read_bytes()]:
             print(f"{path.name} is left out, since it needs the `torch` extra.")
             notebooks.remove(path)
+    pages = [folder / f"{each.stem}.html" for each in notebooks]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise cannot_write(folder, error) from None
+    arguments.check_outputs([], *((str(each), LESSON_PAGE) for each in pages))
     command = [
         sys.executable,
         "-m",
@@ -89,17 +98,18 @@ def _build_pages(course: Path, folder: Path, with_plans: bool) -> int:
         "--to",
         "html",
         "--execute",
-        "--output-dir",
-        str(folder.resolve()),
     ]
     # The template would load these from a CDN, and the pages are to work offline.
     command += [f"--HTMLExporter.{name}=" for name in ("mathjax_url", "require_js_url", "mermaid_js_url")]
     command += ["--ExecutePreprocessor.store_widget_state=False"]
-    if subprocess.run(
-        [*command, *notebooks],
-        env=os.environ | {STATIC_VARIABLE: WITH_PLANS if with_plans else "1"},
-        check=False,
-    ).returncode:
-        raise RunError("A lesson failed to run. Its error is above.")
+    environment = os.environ | {STATIC_VARIABLE: WITH_PLANS if with_plans else "1"}
+    with tempfile.TemporaryDirectory() as drafts:
+        if subprocess.run(
+            [*command, "--output-dir", drafts, *notebooks], env=environment, check=False
+        ).returncode:
+            raise RunError("A lesson failed to run. Its error is above.")
+        for page in pages:
+            with replacing(page, LESSON_PAGE) as stream:
+                stream.write(Path(drafts, page.name).read_bytes())
     print(f"Wrote {len(notebooks)} pages to {folder}.")
     return 0

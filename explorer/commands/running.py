@@ -4,28 +4,29 @@ import contextlib
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import explorer
 from explorer.api import opening
-from explorer.api.progress import monitoring
+from explorer.api.progress import monitoring, say_written
 from explorer.api.trace import Trace
 from explorer.commands import arguments
 from explorer.compiler.history import History, requests_for
 from explorer.compiler.remote import RemoteEngine
+from explorer.diagnose.reproducer import DATA_SUFFIX, Reproducer
 from explorer.diagnose.verdict import DEFAULT_TIMEOUT, IMPORT, Case, Verdict
 from explorer.frontends.source import Source
 from explorer.model.errors import InputError, RunError
 from explorer.running import launch
-from explorer.tracefile.atomic import replacing
+from explorer.tracefile.file_kinds import ARRAYS, REDUCED_MODEL, REPORT, REPRODUCER, REPRODUCER_DATA, TIMELINE
+from explorer.tracefile.outputs import replacing
 from explorer.views import terminal
+from explorer.views.disclosure import reproducer_holds
 from explorer.views.workspace import Workspace
 from explorer.worker import Monitor
-
-if TYPE_CHECKING:
-    from explorer.diagnose.reduce import CutModel
 
 RESULT_FIELDS = (
     "device",
@@ -46,7 +47,7 @@ RESULT_FIELDS = (
 
 def run(args: Namespace) -> int:
     source = arguments.source(args)
-    arguments.check_outputs([source.path, args.inputs], [args.outputs, args.timeline])
+    arguments.check_outputs([source.path, args.inputs], (args.outputs, ARRAYS), (args.timeline, TIMELINE))
     with _after_passes(source, args) as module:
         result = explorer.run(
             module,
@@ -62,7 +63,7 @@ def run(args: Namespace) -> int:
     if args.timeline:
         result.save_timeline(args.timeline)
     if args.outputs:
-        with replacing(args.outputs) as stream:
+        with replacing(args.outputs, ARRAYS) as stream:
             np.savez(stream, *result.outputs)
     outputs = [{"dtype": str(array.dtype), "shape": array.shape} for array in result.outputs]
     arguments.show(
@@ -96,18 +97,19 @@ def check(args: Namespace) -> int:
     from explorer.diagnose import check as diagnosis
 
     case = _case(args)
-    arguments.check_outputs([args.source, args.inputs, args.expected], [args.html])
+    arguments.check_outputs([args.source, args.inputs, args.expected], (args.html, REPORT))
     with monitoring(args.timeout or DEFAULT_TIMEOUT) as monitor:
         verdict, history = diagnosis.check(case, monitor)
     arguments.tell(history.contents.notices)
     if args.html:
-        from explorer.hosts.report import write_report
+        from explorer.hosts.report import report_holds, write_report
         from explorer.views.replies.checks import location_of
 
-        with replacing(args.html) as stream:
+        with replacing(args.html, REPORT) as stream:
             workspace = Workspace(history)
             opening = location_of(verdict, workspace.branch(), workspace.branch().name)
             write_report(workspace, stream, opening, None, args.complete, Monitor(timeout=monitor.timeout))
+        say_written(args.html, report_holds(workspace))
     arguments.show(args, lambda: _as_json(verdict), lambda: f"{verdict.kind}: {verdict.message}")
     return verdict.kind != "ok"
 
@@ -116,47 +118,57 @@ def reduce(args: Namespace) -> int:
     from explorer.diagnose import check as diagnosis
     from explorer.diagnose.reduce import Reducer, reduce_import
 
-    case = _case(args)
-    arguments.check_outputs([args.source, args.inputs, args.expected], [args.output])
+    case, as_model = _case(args), args.output.lower().endswith(".onnx")
+    inputs = [getattr(case.source, "path", None), args.inputs, args.expected]
+    arguments.check_outputs(inputs, (args.output, REDUCED_MODEL if as_model else REPRODUCER))
+    if not as_model:
+        arguments.check_outputs([*inputs, args.output], (_data_path(args.output), REPRODUCER_DATA))
     with monitoring(args.timeout or DEFAULT_TIMEOUT) as monitor:
         verdict, history = diagnosis.check(case, monitor)
         case = replace(case, target=history.contents.origin.target or case.target)  # A kernel's own prevails.
         if verdict.kind == "ok":
             raise InputError(f"There is no fault to reduce. {verdict.message}")
         if verdict.guilty == IMPORT:
-            return _write_cut(args, verdict, reduce_import(case, verdict, monitor))
-        if args.output.endswith(".onnx"):
+            cut = reduce_import(case, verdict, as_model, monitor)
+            say_written(args.output, _write_reproducer(args.output, cut.reproducer, as_model))
+            sizes = {"from": {"nodes": cut.before}, "to": {"nodes": cut.after}}
+            summary = f"From {cut.before} nodes to {cut.after}"
+        elif as_model:
             raise InputError(f"The fault is not in the import, so name a .py file for it.\n{verdict.message}")
-        with contextlib.closing(Reducer(case, verdict, monitor)) as reducer:
-
-            def write() -> None:
-                script = reducer.script()
-                with replacing(args.output) as stream:
-                    stream.write(script.encode())
-
-            start, lines = reducer.size, reducer.kernel_lines
-            try:
-                reducer.run(write)
-            finally:
-                write()
-    before, after = (f", lines of kernels: {count}" * bool(lines) for count in (lines, reducer.kernel_lines))
-    sizes = f"From {start}{before}\nto   {reducer.size}{after}"
-    summary = f"{verdict.kind}: {verdict.message}\n\n{sizes}\nWrote {args.output}"
+        else:
+            with contextlib.closing(Reducer(case, verdict, monitor)) as reducer:
+                start, lines = reducer.size, reducer.kernel_lines
+                try:
+                    reducer.run(lambda: _write_reproducer(args.output, reducer.reproducer()))
+                finally:
+                    say_written(args.output, _write_reproducer(args.output, reducer.reproducer()))
+            before, after = (
+                f", lines of kernels: {n}" if lines else "" for n in (lines, reducer.kernel_lines)
+            )
+            sizes = {"from": asdict(start), "to": asdict(reducer.size)}
+            summary = f"From {start}{before}\nto   {reducer.size}{after}"
     arguments.show(
-        args, lambda: _as_json(verdict) | {"from": asdict(start), "to": asdict(reducer.size)}, lambda: summary
+        args, lambda: _as_json(verdict) | sizes, lambda: f"{verdict.kind}: {verdict.message}\n\n{summary}"
     )
     return 0
 
 
-def _write_cut(args: Namespace, verdict: Verdict, cut: "CutModel") -> int:
-    with replacing(args.output) as stream:
-        stream.write(cut.onnx if args.output.endswith(".onnx") else cut.script.encode())
-    sizes = {"from": {"nodes": cut.before}, "to": {"nodes": cut.after}}
-    summary = (
-        f"{verdict.kind}: {verdict.message}\n\nFrom {cut.before} nodes to {cut.after}\nWrote {args.output}"
-    )
-    arguments.show(args, lambda: _as_json(verdict) | sizes, lambda: summary)
-    return 0
+def _data_path(script: str) -> str:
+    return str(Path(script).with_suffix(DATA_SUFFIX))
+
+
+def _write_reproducer(path: str, reproducer: Reproducer, as_model: bool = False) -> str:
+    """Write it with its data file, if it has one, and return a sentence on what they hold."""
+    data = _data_path(path)
+    if reproducer.data:
+        with replacing(data, REPRODUCER_DATA) as stream:
+            stream.write(reproducer.data)
+    with replacing(path, REDUCED_MODEL if as_model else REPRODUCER) as stream:
+        stream.write(reproducer.content)
+    if not reproducer.data and not as_model:
+        arguments.check_outputs([], (data, REPRODUCER_DATA))
+        Path(data).unlink(missing_ok=True)  # It belonged to the script that has just been replaced.
+    return reproducer_holds(reproducer, data)
 
 
 def devices(args: Namespace) -> int:

@@ -22,14 +22,15 @@ from explorer.model.text import printable
 from explorer.running import launch
 from explorer.running.call_times import chrome_trace
 from explorer.running.results import RunData
-from explorer.tracefile.atomic import replacing
+from explorer.tracefile.file_kinds import REPORT, TIMELINE, TRACE
+from explorer.tracefile.outputs import replacing
 from explorer.views import run_text, tables
 from explorer.worker import Monitor
 
 
 def trace(args: Namespace) -> int:
     source = arguments.source(args)
-    arguments.check_outputs([source.path], [args.output, args.html])
+    arguments.check_outputs([source.path], (args.output, TRACE), (args.html, REPORT))
     if (args.plan and not args.html) or (args.dim and not args.plan):
         raise InputError("--dim sets a size for --plan, which goes into the report of --html.")
     with monitoring(args.timeout) as monitor:
@@ -39,7 +40,11 @@ def trace(args: Namespace) -> int:
 
 
 def record(args: Namespace) -> int:
-    arguments.check_outputs([args.script], [args.output, args.html, args.timeline])
+    try:
+        outputs = (args.output, TRACE), (args.html, REPORT), (args.timeline, TIMELINE)
+        arguments.check_outputs([args.script, *args.script_args], *outputs)
+    except InputError as error:
+        raise InputError(f"{error} Options that are meant for the script go after `--`.") from None
     profiles: list[RunData] = []
 
     def profiled(monitor: Monitor, path: str, words: list[str]) -> str | None:
@@ -60,7 +65,7 @@ def record(args: Namespace) -> int:
         why = "It called no VM on this machine." if profiles else "It ended before one could be made."
         arguments.tell([f"relax-explorer: The script has no profile. {why}"])
     if profile and args.timeline:
-        with replacing(args.timeline) as stream:
+        with replacing(args.timeline, TIMELINE) as stream:
             stream.write(chrome_trace(profile))
     more = {"functions": function_records(profile) if profile else []} if job else {}
     if recorded.contents is None:
@@ -84,7 +89,7 @@ def compare(args: Namespace) -> int:
         raise InputError("Only one of the two can come from standard input.")
     lines: list[budgets.BudgetLine] = []
     with monitoring(args.timeout) as monitor, contextlib.ExitStack() as engines:
-        if allowances or args.passes or args.target or any(map(opening.is_saved, sources)):
+        if allowances or args.passes or args.target or any(map(opening.is_traced, sources)):
             first, second = _traced(sources, args, monitor, engines)
             found: Comparison
             found, notices = first.compare(second), [*first.notices, *second.notices]
@@ -118,7 +123,7 @@ def _traced(
 ) -> Iterator[Trace]:
     """A source beside a saved trace is built for that one's target, unless it is told otherwise."""
     saved = {
-        at: opening.open_saved(each, monitor) for at, each in enumerate(sources) if opening.is_saved(each)
+        at: opening.open_traced(each, monitor) for at, each in enumerate(sources) if opening.is_traced(each)
     }
     if len(saved) == len(sources) and (args.passes or args.target):
         raise InputError("These are saved traces, so they take no passes and no target.")

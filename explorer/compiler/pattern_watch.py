@@ -3,15 +3,13 @@
 Those are wrapped and never called by us, so they run exactly as often as they would have.
 """
 
-from collections import OrderedDict
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from explorer.compiler.after_import import when_imported
+from explorer.compiler.pass_arguments import first_arguments
 from explorer.model import known_passes
-
-MOST_PASSES = 512
 
 
 @dataclass(frozen=True)
@@ -33,63 +31,46 @@ class TriedPattern:
     answers: list[PatternAnswer] = field(default_factory=list)
 
 
-@dataclass
-class _WatchedPass:
-    info: Any
-    patterns: list[Any]
-    run: list[TriedPattern] = field(default_factory=list)
-
-
-# A hook is told only a pass's PassInfo, so that is what its patterns are kept under.
-_passes: OrderedDict[int, _WatchedPass] = OrderedDict()
-
-
-def install() -> None:
-    when_imported("tvm", lambda tvm: _watch(tvm.relax.transform) if hasattr(tvm, "s_tir") else None)
-
-
-def _watch(transform: Any) -> None:
-    """A pass does not give its patterns back, and is often made before any recording begins."""
-    plain = getattr(transform._ffi_api, known_passes.FUSE_BY_PATTERN)
-
-    def make(patterns: Any, *options: Any) -> Any:
-        watched = _WatchedPass(None, list(patterns))
-
-        def noting(position: int, pattern: Any) -> Any:
-            def check(context: Any) -> bool:
-                accepted = pattern.check is None or pattern.check(context)
-                if watched.run:
-                    variable = context.value_to_bound_var.get(context.matched_expr)
-                    watched.run[position].answers.append(
-                        PatternAnswer(context.matched_expr, variable, bool(accepted))
-                    )
-                return accepted
-
-            return transform.FusionPattern(
-                pattern.name, pattern.pattern, pattern.annotation_patterns, check, pattern.attrs_getter
-            )
-
-        made = plain([noting(*each) for each in enumerate(patterns)], *options)
-        watched.info = made.info
-        _passes[watched.info.__chandle__()] = watched
-        if len(_passes) > MOST_PASSES:
-            _passes.popitem(last=False)
-        return made
-
-    setattr(transform._ffi_api, known_passes.FUSE_BY_PATTERN, make)
-
-
 def begin(info: Any) -> list[TriedPattern]:
-    """The patterns of a pass that is starting, which get their answers as it runs."""
-    if (watched := _passes.get(info.__chandle__())) is None:
+    """Return the patterns of a pass that is starting, which collect their answers until `end`."""
+    if info.name != known_passes.FUSE_BY_PATTERN:
         return []
-    watched.run = [TriedPattern(str(each.name), each.pattern) for each in watched.patterns]
-    return watched.run
+    tried = []
+    for pattern in first_arguments.get(info) or ():
+        tried.append(each := TriedPattern(str(pattern.name), pattern.pattern))
+        _running.replaced.append((pattern, pattern.check))
+        _set_check(pattern, _noting_answers(pattern.check, each))
+    return tried
 
 
-def end(info: Any) -> None:
-    if watched := _passes.get(info.__chandle__()):
-        watched.run = []
+def end() -> None:
+    """Give the patterns their own `check` back."""
+    while _running.replaced:
+        _set_check(*_running.replaced.pop())
+
+
+class _Running(threading.local):
+    def __init__(self) -> None:
+        self.replaced: list[tuple[Any, Any]] = []
+
+
+_running = _Running()
+
+
+def _noting_answers(plain: Any, tried: TriedPattern) -> Callable[[Any], Any]:
+    def check(context: Any) -> Any:
+        accepted = plain is None or plain(context)
+        variable = context.value_to_bound_var.get(context.matched_expr)
+        tried.answers.append(PatternAnswer(context.matched_expr, variable, bool(accepted)))
+        return accepted
+
+    return check
+
+
+def _set_check(pattern: Any, check: Any) -> None:
+    """The pass holds this very object, whose fields Python can set only through the ffi's reflection."""
+    fields = type(pattern).__tvm_ffi_type_info__.fields
+    next(each for each in fields if each.name == "check").setter(pattern, check)
 
 
 def noting_rewrites(plain: Any, tell: Callable[[TriedPattern], None]) -> Any:

@@ -19,6 +19,7 @@ from explorer.diagnose.verdict import Case, Verdict
 from explorer.frontends import paste
 from explorer.frontends.source import LARGEST_SCRIPT, ImportFailure, Source, with_model_as_file
 from explorer.model import ir, known_passes
+from explorer.tracefile.redaction import without_comments
 from explorer.worker import Monitor, WorkerLost
 
 CPU_TARGETS = ("llvm", "cpu")
@@ -97,7 +98,9 @@ def _with_origin(verdict: Verdict, timeline: Timeline) -> Verdict:
     origin = origin_at(timeline, module, verdict.function, verdict.variable)
     if origin is None:
         return verdict
-    said = f"\n`{verdict.binding}` comes from {origin}." + f"\n    {origin.code}" * bool(origin.code)
+    said = f"\n`{verdict.binding}` comes from {origin}."
+    if origin.code:
+        said += f"\n    {without_comments(origin.code)}"
     return replace(verdict, message=verdict.message + said, origin=origin)
 
 

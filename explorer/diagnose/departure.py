@@ -18,6 +18,7 @@ from explorer.model import ir
 from explorer.model.errors import InputError, RunError
 from explorer.model.origins import ValueOrigin
 from explorer.running import inspection, tolerance
+from explorer.tracefile.redaction import without_comments
 from explorer.worker import Monitor
 
 FRAMEWORKS = {"onnxruntime": "onnxruntime", "torch": "PyTorch"}
@@ -144,7 +145,7 @@ class Departure:
             f"The import is wrong. Before any pass, it departs from {against} at {node.origin}{result}, "
             f"which is {binding} in Relax: {reasons[name]}."
         )
-        code = f"\n    {node.origin.code}" * bool(node.origin.code)
+        code = f"\n    {without_comments(node.origin.code)}" if node.origin.code else ""
         return ImportOutcome(message + code, compared_with, node.origin, position)
 
     def _without_node(self, results: Mapping[str, str]) -> ImportOutcome:

@@ -10,10 +10,11 @@ import onnx
 
 from explorer.compiler.export import as_literal
 from explorer.compiler.live import release
+from explorer.diagnose import onnx_data, stand_ins
 from explorer.diagnose.departure import Departure
 from explorer.diagnose.harness import Harness
 from explorer.diagnose.reduce import CutModel, minimise
-from explorer.diagnose.reproducer import FLATTEN, array_literal, as_comment
+from explorer.diagnose.reproducer import FLATTEN, Reproducer, ScriptData, as_comment, heading_of
 from explorer.diagnose.verdict import Case, Verdict
 from explorer.frontends.formats import Format, format_of
 from explorer.frontends.live import onnx_models
@@ -22,6 +23,7 @@ from explorer.frontends.source import ImportFailure, Source
 from explorer.model.errors import InputError, RunError
 from explorer.running import tolerance
 from explorer.running.inputs import DEFAULT_DIM, SEED
+from explorer.tracefile.file_kinds import REDUCED_MODEL_PRODUCER
 from explorer.worker import Monitor
 
 LONGEST_PRINTED = 20_000
@@ -40,7 +42,7 @@ print(mod["main"].script())  # Its types contradict those of the model.
 """
 
 
-def cut_model(monitor: Monitor, case: Case, fault: Verdict) -> CutModel:
+def cut_model(monitor: Monitor, case: Case, fault: Verdict, as_model: bool) -> CutModel:
     source = case.source
     assert isinstance(source, Source)
     cutter = _Cutter(onnx_models.read(source, format_of(source) is Format.ONNX_TEXT), case, fault, monitor)
@@ -49,7 +51,16 @@ def cut_model(monitor: Monitor, case: Case, fault: Verdict) -> CutModel:
     few = [at for at in nodes if onnx_models.origin_of(cutter.proto.graph.node[at]).name in blamed]
     kept = minimise(few if cutter.shows_fault(few) else nodes, cutter.shows_fault)
     proto, inputs = cutter.cut(kept) if len(kept) < len(nodes) else (cutter.proto, cutter.given)
-    return CutModel(len(nodes), len(kept), proto.SerializeToString(), _script(proto, inputs, fault))
+    proto, inputs, real = cutter.with_generated_data(onnx_data.without_notes(proto), inputs)
+    if not as_model:
+        return CutModel(len(nodes), len(kept), _script(proto, inputs, real, fault))
+    proto.producer_name = REDUCED_MODEL_PRODUCER
+    kinds = ("weights",) if _has_real_weights(proto, real) else ()
+    return CutModel(len(nodes), len(kept), Reproducer(proto.SerializeToString(), real=kinds))
+
+
+def _has_real_weights(proto: Any, real: set[str]) -> bool:
+    return any(stand_ins.digest(each) in real for each in onnx_data.weights_in(proto))
 
 
 class _Cutter:
@@ -65,6 +76,7 @@ class _Cutter:
         typed = onnx.shape_inference.infer_shapes(proto).graph
         self._types = {each.name: each for each in (*typed.value_info, *graph.input, *graph.output)}
         self.given = self._inputs(case)
+        self._has_users_inputs = bool(case.inputs)
         self._values, self._varying = dict(self.given), set(self.given)
         with contextlib.suppress(RunError):
             self._values |= onnx_models.run_onnx(proto, self.given, True)
@@ -118,28 +130,56 @@ class _Cutter:
         kind = onnx.helper.np_dtype_to_tensor_dtype(value.dtype)
         return onnx.helper.make_tensor_value_info(name, kind, value.shape)
 
+    def with_generated_data(self, proto: Any, inputs: dict[str, Any]) -> tuple[Any, dict[str, Any], set[str]]:
+        """Replace weights and inputs as far as the fault survives. Also return the real ones' digests."""
+        # A value at the cut was computed from the model's inputs and weights, and may give them away.
+        is_derived_private = self._has_users_inputs or bool(onnx_data.weights_in(self.proto))
+        private = [
+            array
+            for name, array in inputs.items()
+            if isinstance(array, np.ndarray) and stand_ins.is_telling(array)
+            if (self._has_users_inputs if name in self.given else is_derived_private)
+        ]
+        real = list(dict.fromkeys(map(stand_ins.digest, (*private, *onnx_data.weights_in(proto)))))
+
+        def keeping(kept: list[str]) -> tuple[Any, dict[str, Any]]:
+            change = stand_ins.replacing({*real} - {*kept})
+            return onnx_data.map_weights(proto, change), stand_ins.map_inputs(inputs, change)
+
+        def holds(kept: list[str]) -> bool:
+            return self._has_fault(*keeping(kept))
+
+        self._monitor.progress("Trying generated weights and inputs")
+        kept = minimise(real, holds) if real and not holds([]) else []
+        return *keeping(kept), set(kept)
+
     def shows_fault(self, kept: list[int]) -> bool:
         self._monitor.progress(f"Trying {len(kept)} nodes")
+        try:
+            return bool(kept) and self._has_fault(*self.cut(kept))
+        except (KeyError, TypeError):
+            return False
+
+    def _has_fault(self, proto: Any, inputs: dict[str, Any]) -> bool:
         fault = self._fault
         try:
-            proto, inputs = self.cut(kept)
             model = OnnxModel(proto, "the smaller model")
         except ImportFailure as failure:
             raised = failure.raised.name if failure.raised else ""
             return fault.kind == "error" and (failure.origin, raised) == (fault.origin, fault.reason)
-        except (InputError, KeyError, TypeError):
+        except InputError:
             return False
-        if not kept or fault.kind == "error":
+        if fault.kind == "error":
             return False
         given = list(inputs.values()) if len(inputs) == len(onnx_models.input_names(proto)) else None
         case = Case(Source(""), inputs=given)
         return Departure(model, case, self._monitor).find().origin == fault.origin
 
 
-def _script(proto: Any, inputs: dict[str, Any], fault: Verdict) -> str:
+def _script(proto: Any, inputs: dict[str, Any], real: set[str], fault: Verdict) -> Reproducer:
     versions = f"apache-tvm {release.VERSION}, apache-tvm-ffi {release.FFI_VERSION}, onnx {onnx.__version__}"
     imports = ["import onnx", "from tvm.relax.frontend.onnx import from_onnx"]
-    body = "mod = from_onnx(model)\n"
+    body, data = "mod = from_onnx(model)\n", ScriptData()
     if fault.kind != "error":
         body = BY_TYPES
         with contextlib.suppress(RunError):
@@ -148,23 +188,25 @@ def _script(proto: Any, inputs: dict[str, Any], fault: Verdict) -> str:
             body = "\n".join(
                 [
                     "inputs = {",
-                    *(f"    {name!r}: {array_literal(each)}," for name, each in inputs.items()),
+                    *(
+                        f"    {name!r}: {data.expression(each, 'inputs', stand_ins.digest(each) in real)},"
+                        for name, each in inputs.items()
+                    ),
                     "}\nexpected = [  # By onnxruntime.",
-                    *(f"    {array_literal(each)}," for each in expected),
+                    *(f"    {data.expression(each, 'outputs', bool(real))}," for each in expected),
                     "]",
                     RUN.format(flatten=FLATTEN, tolerance=allowed),
                 ]
             )
-            imports = ["import numpy as np", imports[0], "import tvm", "from tvm import relax", imports[1]]
-    code = f"{_model_statement(proto)}\n\n{body}"
-    imports = ["import base64"] * ("base64." in code) + ["import io"] * ("io.BytesIO" in code) + imports
-    return "\n\n".join([as_comment(f"{fault.kind}: {fault.message}\n\n{versions}"), "\n".join(imports), code])
+            imports = [imports[0], "import tvm", "from tvm import relax", imports[1]]
+    model = _model_statement(proto, data if _has_real_weights(proto, real) else None)
+    return data.reproducer(heading_of(fault, versions), imports, f"{model}\n\n{body}")
 
 
-def _model_statement(proto: Any) -> str:
-    """As text if that reads back as the same model, and otherwise as bytes."""
+def _model_statement(proto: Any, data: ScriptData | None) -> str:
+    """Load the model from `data` if given, or else from text that reads back the same, or from bytes."""
     packed = proto.SerializeToString()
-    if len(packed) < LONGEST_PRINTED:
+    if data is None and len(packed) < LONGEST_PRINTED:
         text = onnx.printer.to_text(proto)
         with contextlib.suppress(onnx.parser.ParseError):
             parsed = onnx.parser.parse_model(text)
@@ -182,4 +224,5 @@ def _model_statement(proto: Any) -> str:
     shown = as_comment(
         "\n".join(f"{', '.join(n.output)} = {n.op_type}({', '.join(n.input)})" for n in proto.graph.node)
     )
-    return f"{shown}\nmodel = onnx.load_from_string(base64.b64decode({base64.b64encode(packed).decode()!r}))"
+    source = data.weights(packed) if data else f"base64.b64decode({base64.b64encode(packed).decode()!r})"
+    return f"{shown}\nmodel = onnx.load_from_string({source})"

@@ -1,6 +1,7 @@
 """A worker's half of `reduce`: it makes a smaller module and sees whether the fault is still there."""
 
 import contextlib
+import json
 import re
 from dataclasses import replace
 from typing import Any
@@ -19,7 +20,7 @@ from explorer.compiler.live.recorder import PassEvent, Recorder
 from explorer.compiler.live.wellformed import reason_against
 from explorer.compiler.loadable import Loadable, Serialised
 from explorer.devices.simulated import ReferenceCpu
-from explorer.diagnose import surgery
+from explorer.diagnose import stand_ins, surgery
 from explorer.diagnose.findings import kernel_verdict
 from explorer.diagnose.harness import Harness
 from explorer.diagnose.reproducer import Material
@@ -31,6 +32,7 @@ from explorer.running import inspection, tolerance
 from explorer.running.entry import WRAPPER, choose_entry, returned_by
 from explorer.running.execution import execute
 from explorer.running.program import Program
+from explorer.tracefile.redaction import short_path
 from explorer.worker import Monitor
 
 
@@ -196,19 +198,49 @@ def _why_unfaithful(script: str, mod: Any) -> str | None:
     return None if tvm_ffi.structural_equal(parsed, mod) else "parses to a different module"
 
 
-def material(monitor: Monitor, case: Case, fault: Verdict) -> Material:
-    mod = case.source.load()[0]
-    script = mod.script(show_meta=True)
-    unfaithful = _why_unfaithful(script, mod)
+def users_arrays(monitor: Monitor, case: Case) -> list[str]:
+    """Return a digest for each of the case's inputs and weights."""
+    assert isinstance(case.source, Serialised)
+    inputs = filter(stand_ins.is_telling, stand_ins.arrays_in(case.inputs))
+    return list(dict.fromkeys(map(stand_ins.digest, (*inputs, *stand_ins.weights_in(case.source.json)))))
+
+
+def with_stand_ins(monitor: Monitor, case: Case, digests: frozenset[str]) -> Case:
+    """Replace those inputs and weights with generated ones."""
+    assert isinstance(case.source, Serialised)
+    change = stand_ins.replacing(digests)
+    source = replace(case.source, json=stand_ins.map_weights(case.source.json, change))
+    return replace(case, source=source, inputs=stand_ins.map_inputs(case.inputs, change))
+
+
+def _with_short_paths(module_json: str) -> str:
+    """A module's spans name the files that it was parsed from."""
+    graph = json.loads(module_json)
+    for node in graph["nodes"]:
+        if node["type"] == "ir.SourceName":
+            node["data"] = short_path(node["data"])
+    return json.dumps(graph, separators=(",", ":"))
+
+
+def material(monitor: Monitor, case: Case, fault: Verdict, real: frozenset[str]) -> Material:
+    """`real` has the digests of the arrays that the user gave, some of which the case may still hold."""
+    assert isinstance(case.source, Serialised)
+    module_json = _with_short_paths(case.source.json)
+    mod = tvm.ir.load_json(module_json)
+    has_real_weights = any(stand_ins.digest(each) in real for each in stand_ins.weights_in(module_json))
+    script = mod.script(show_meta=not has_real_weights)
+    unfaithful = None if has_real_weights else _why_unfaithful(script, mod)
     requests = plan(case.source, case.passes, case.target, case.options)
-    prepared = tuple(actions.prepare(action)[0] for action, _ in requests)
     found = Material(
         release.VERSION,
         release.FFI_VERSION,
         script,
-        tvm.ir.save_json(mod) if unfaithful else None,
-        prepared,
+        module_json if unfaithful or has_real_weights else None,
+        tuple(actions.prepare(action)[0] for action, _ in requests),
         unfaithful,
+        real=real.intersection(users_arrays(monitor, case)),
+        has_real_weights=has_real_weights,
+        has_given_outputs=case.expected is not None,
     )
     if fault.stage == "passes" or fault.kind == "hazard":
         return found

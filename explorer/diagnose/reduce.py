@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from explorer.compiler.history import plan
-from explorer.diagnose.reproducer import write_script
+from explorer.diagnose.reproducer import Reproducer, write_script
 from explorer.diagnose.shrinking import smaller_kernels
 from explorer.diagnose.verdict import Case, ModuleOutline, Verdict
 from explorer.frontends.formats import Format, format_of
@@ -37,18 +37,18 @@ class Size:
 
 @dataclass(frozen=True)
 class CutModel:
-    """The counts are of nodes. `onnx` is the smaller model's file, which `script` holds too."""
+    """The counts are of nodes."""
 
     before: int
     after: int
-    onnx: bytes
-    script: str
+    reproducer: Reproducer
 
 
-def reduce_import(case: Case, fault: Verdict, monitor: Monitor) -> CutModel:
+def reduce_import(case: Case, fault: Verdict, as_model: bool, monitor: Monitor) -> CutModel:
+    """Cut an ONNX model down. The reproducer is a script, or with `as_model` the smaller model itself."""
     if not isinstance(case.source, Source) or format_of(case.source) is Format.TORCH:
         raise InputError(f"A fault in the import can be reduced only for an ONNX model. {fault.message}")
-    return run_job(onnx_cuts.cut_model, monitor, case.before_any_pass(), fault)
+    return run_job(onnx_cuts.cut_model, monitor, case.before_any_pass(), fault, as_model)
 
 
 def minimise(items: Sequence[T], holds: Callable[[list[T]], bool]) -> list[T]:
@@ -74,7 +74,7 @@ class Reducer:
     def __init__(self, case: Case, fault: Verdict, monitor: Monitor) -> None:
         self.fault, self.monitor = fault, monitor
         self._worker = Worker(oracle)
-        self._checkpoint: Callable[[], None] = lambda: None
+        self._checkpoint: Callable[[], object] = lambda: None
         self._saved = time.monotonic()
         passes = [action.text for action, _ in plan(case.source, case.passes, None, case.options)]
         source, shape = self._worker.call(oracle.cut, self.monitor, case.source, "nothing", "", [])
@@ -91,6 +91,7 @@ class Reducer:
             expected=case.expected if needs_expected else None,
         )
         self._shape: ModuleOutline = shape
+        self._real = frozenset(self._worker.call(oracle.users_arrays, self.monitor, self.case))
 
     @property
     def size(self) -> Size:
@@ -104,15 +105,37 @@ class Reducer:
     def close(self) -> None:
         self._worker.close()
 
-    def script(self) -> str:
-        return write_script(
-            self._worker.call(oracle.material, self.monitor, self.case, self.fault), self.fault
-        )
+    def reproducer(self) -> Reproducer:
+        material = self._worker.call(oracle.material, self.monitor, self.case, self.fault, self._real)
+        return write_script(material, self.fault)
 
-    def run(self, checkpoint: Callable[[], None]) -> None:
+    def run(self, checkpoint: Callable[[], object]) -> None:
         """`checkpoint` is called now and then with a better result, in case the process is killed."""
+        self._generate_data(one_by_one=False)
         self._checkpoint = checkpoint
         checkpoint()
+        self._shrink_all()
+        self._generate_data(one_by_one=True)
+
+    def _generate_data(self, one_by_one: bool) -> None:
+        """Replace the user's inputs and weights with generated ones, as far as the fault survives that."""
+        if self.case.expected is not None:
+            return  # Other data would miss the expected outputs too, and that would be no fault.
+        case = self.case
+        real = [
+            each for each in self._worker.call(oracle.users_arrays, self.monitor, case) if each in self._real
+        ]
+
+        def holds(kept: list[str]) -> bool:
+            replaced = frozenset(real).difference(kept)
+            return self._try(
+                self._worker.call(oracle.with_stand_ins, self.monitor, case, replaced), self._shape
+            )
+
+        if real and not holds([]) and one_by_one:
+            minimise(real, holds)
+
+    def _shrink_all(self) -> None:
         previous = None
         while (self.size, self._shape.kernels) != previous:
             previous = self.size, self._shape.kernels

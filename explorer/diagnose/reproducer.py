@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import textwrap
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,12 +11,73 @@ import numpy as np
 
 from explorer.compiler.export import to_python
 from explorer.compiler.invocations import Invocation
+from explorer.diagnose.stand_ins import digest
 from explorer.diagnose.verdict import Verdict
 from explorer.model import known_passes
 from explorer.model.text import printable
 from explorer.model.trace import Action
+from explorer.tracefile.file_kinds import REPRODUCER_DATA_MEMBER
+from explorer.tracefile.redaction import redact_text
 
 LARGEST_LITERAL = 256
+DATA_SUFFIX = ".data.npz"
+# Those numbers were computed from the user's own data, and for the module before it was reduced.
+EXAMPLE_NUMBERS = re.compile(r"; at \[[\d, ]*\] it is \S+, not [^\s.]+(?:\.\d\S*?)?(?=\.?(?:\s|$))")
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    """A script or a model, and the `.npz` that a script reads if the fault needs some of the user's data.
+
+    `real` names the kinds of that data, such as inputs and weights.
+    """
+
+    content: bytes
+    data: bytes | None = None
+    real: tuple[str, ...] = ()
+
+
+class ScriptData:
+    """Gives Python expressions for arrays: literals for generated ones, and lookups for the user's own."""
+
+    def __init__(self) -> None:
+        self._arrays: dict[str, Any] = {}
+        self._kinds: dict[str, None] = {}
+
+    def expression(self, array: Any, kind: str, is_real: bool) -> str:
+        if not is_real:
+            return array_literal(array)
+        name = f"{kind.replace(' ', '_')}_{len(self._arrays)}"
+        self._kinds[kind] = None
+        is_native = array.dtype.isbuiltin == 1
+        self._arrays[name] = array if is_native else array.view(f"u{array.itemsize}")
+        return f"data[{name!r}]" if is_native else f"data[{name!r}].view({array.dtype.name!r})"
+
+    def weights(self, serialised: bytes) -> str:
+        """Store a whole model that has real weights, and return an expression for its bytes."""
+        return f"{self.expression(np.frombuffer(serialised, np.uint8), 'weights', True)}.tobytes()"
+
+    def reproducer(self, heading: str, imports: list[str], code: str) -> Reproducer:
+        if self._arrays:
+            code = f"data = np.load(Path(__file__).with_suffix({DATA_SUFFIX!r}))\n\n{code}"
+        uses = {
+            "import base64": "base64.b64decode(",
+            "import io": "io.BytesIO(",
+            "from pathlib import Path": "Path(__file__)",
+            "import numpy as np": "np.",
+        }
+        imports = [*(line for line, sign in uses.items() if sign in code), *imports]
+        script = "\n\n".join([as_comment(heading), "\n".join(imports), code.rstrip()]) + "\n"
+        if not self._arrays:
+            return Reproducer(script.encode())
+        about: Any = np.array("The script beside this file reads these real inputs and weights.")
+        np.savez_compressed(stream := io.BytesIO(), **self._arrays, **{REPRODUCER_DATA_MEMBER: about})
+        return Reproducer(script.encode(), stream.getvalue(), tuple(self._kinds))
+
+
+def heading_of(fault: Verdict, versions: str) -> str:
+    message = EXAMPLE_NUMBERS.sub("", redact_text(fault.message))
+    return "\n".join([*textwrap.wrap(f"{fault.kind}: {message}", 100), "", versions])
 
 
 @dataclass(frozen=True)
@@ -23,6 +85,7 @@ class Material:
     """`json` is set where the printed `script` would not parse back to the module, as `unfaithful` says.
 
     If `function` is a PrimFunc, `written` has the positions of the parameters that hold its results.
+    `real` has the digests of the user's own arrays among the inputs and the weights.
     """
 
     tvm: str
@@ -37,14 +100,14 @@ class Material:
     tolerance: float = 0.0
     device: str = "cpu"
     written: list[int] | None = None
+    real: frozenset[str] = frozenset()
+    has_real_weights: bool = False
+    has_given_outputs: bool = False
 
 
-def write_script(material: Material, fault: Verdict) -> str:
-    heading = [
-        *textwrap.wrap(f"{fault.kind}: {fault.message}", 100),
-        "",
-        f"apache-tvm {material.tvm}, apache-tvm-ffi {material.ffi}, numpy {np.__version__}",
-    ]
+def write_script(material: Material, fault: Verdict) -> Reproducer:
+    versions = f"apache-tvm {material.tvm}, apache-tvm-ffi {material.ffi}, numpy {np.__version__}"
+    data = ScriptData()
     blames_build = fault.kind != "ill-formed" or not any(
         str(fault.guilty) in action.text for action in material.actions
     )
@@ -67,24 +130,25 @@ def write_script(material: Material, fault: Verdict) -> str:
             ),
         ]
     imports, _, steps = to_python(invocations).partition("\n\n\n" if invocations else "\0")
-    body = [steps.strip()]
+    body = [_module(material, data), steps.strip()]
     if fault.kind == "ill-formed":
         body.append("relax.analysis.well_formed(mod)")
     if fault.kind == "hazard":
         body.append(SHOW_CODE)
     elif fault.stage != "passes":
-        body.append(_run(material))
-    code = "\n\n".join(filter(None, body))
-    extra = ["import base64", "import io"] * ("base64." in code) + ["import numpy as np"] * ("np." in code)
-    parts = [as_comment("\n".join(heading)), "\n".join([*extra, imports.strip()]), _module(material), code]
-    return "\n\n".join(parts) + "\n"
+        body.append(_run(material, data))
+    return data.reproducer(heading_of(fault, versions), [imports.strip()], "\n\n".join(filter(None, body)))
 
 
 def as_comment(text: str) -> str:
     return "\n".join(f"# {line}".rstrip() for line in printable(text).splitlines())
 
 
-def _module(material: Material) -> str:
+def _module(material: Material, data: ScriptData) -> str:
+    if material.has_real_weights:
+        assert material.json is not None
+        shown = f"{material.script}\n\nThe fault needs the real weights, so the module is loaded with them."
+        return f"{as_comment(shown)}\nmod = tvm.ir.load_json({data.weights(material.json.encode())}.decode())"
     if material.json is not None:
         shown = f"{material.script}\n\nThis text {material.unfaithful}, so the module is loaded from JSON."
         return f"{as_comment(shown)}\nmod = tvm.ir.load_json({material.json!r})"
@@ -102,26 +166,29 @@ def array_literal(array: Any) -> str:
     return f"{data}['arr_0'].view({array.dtype.name!r}).reshape({array.shape!r})"
 
 
-def _argument(value: Any) -> str:
+def _argument(value: Any, real: frozenset[str], data: ScriptData) -> str:
     if isinstance(value, np.ndarray):
-        return f"tvm.runtime.tensor({array_literal(value)}, device)"
+        return f"tvm.runtime.tensor({data.expression(value, 'inputs', digest(value) in real)}, device)"
     if isinstance(value, list):
-        return f"({''.join(f'{_argument(each)}, ' for each in value)})"
+        return f"({''.join(f'{_argument(each, real, data)}, ' for each in value)})"
     return f"tvm.runtime.ShapeTuple({tuple(value)!r})" if isinstance(value, tuple) else repr(value)
 
 
-def _run(material: Material) -> str:
+def _run(material: Material, data: ScriptData) -> str:
     lines = [f"device = tvm.device({material.device!r})", "inputs = ["]
-    lines += [f"    {_argument(value)},  # {name!r}" for name, value in material.inputs.items()]
+    lines += [
+        f"    {_argument(value, material.real, data)},  # {name!r}" for name, value in material.inputs.items()
+    ]
     if material.written is None:
         lines += ["]", f"result = relax.VirtualMachine(executable, device)[{material.function!r}](*inputs)"]
     else:
         lines += ["]", f"executable[{material.function!r}](*inputs)"]
         lines.append(f"result = [inputs[at] for at in {material.written}]")
     if material.expected is not None:
+        is_real = bool(material.real) or material.has_given_outputs
         lines += [
             "expected = [",
-            *(f"    {array_literal(each)}," for each in material.expected),
+            *(f"    {data.expression(each, 'outputs', is_real)}," for each in material.expected),
             "]",
             FLATTEN,
         ]

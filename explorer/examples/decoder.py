@@ -2,12 +2,7 @@
 
 The standard workload for speed figures: 12 layers (619 bindings) is the usual size and
 120 layers (6,127 bindings) is ten times that. It needs neither PyTorch nor a download.
-
-    python -m explorer.examples.decoder LAYERS OUT.json
 """
-
-import sys
-from pathlib import Path
 
 import tvm
 from tvm.relax.frontend import nn
@@ -71,7 +66,3 @@ def decoder(
         "mask": nn.spec.Tensor(["seq", "seq"], "float32"),
     }
     return Decoder(layers, width, heads, hidden, vocab).export_tvm({"main": inputs})[0]
-
-
-if __name__ == "__main__":
-    Path(sys.argv[2]).write_text(tvm.ir.save_json(decoder(int(sys.argv[1]))))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from explorer import tracefile
 from explorer.compiler.history import last_outer, link_recorded
+from explorer.frontends.source import is_named_as_trace
 from explorer.model.errors import InputError
 from explorer.model.trace import Action, Contents, StepRecord
 from explorer.tracefile.frames import Reader, StoredArchive
@@ -37,6 +38,8 @@ def record_script(path: str, args: list[str], monitor: Monitor, run: ScriptJob |
     """The monitor is handed the trace's frames as the passes run. `run` replaces the plain job."""
     if not Path(path).is_file():
         raise InputError(f"There is no script named {path}.")
+    if is_named_as_trace(Path(path).name):
+        raise InputError(f"{path} is named as a trace, so it is never run. Give a Python script.")
     reader = Reader(StoredArchive())
 
     def deliver(frames: bytes) -> None:

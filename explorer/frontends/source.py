@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from explorer import examples
+from explorer import examples, tracefile
 from explorer.compiler.loadable import InMemory, Loadable
 from explorer.frontends import objects
 from explorer.model.errors import InputError, describe
@@ -36,6 +36,15 @@ class Source:
     @property
     def is_unchanged(self) -> bool:
         return self.path is None or (Path(self.path).exists() and self.stamp == _stamp(Path(self.path)))
+
+    @property
+    def is_folder(self) -> bool:
+        return self.path is not None and Path(self.path).is_dir()
+
+    @property
+    def is_trace_file(self) -> bool:
+        """True if it is named or starts like a trace. Such a source is never run, whatever it holds."""
+        return is_named_as_trace(self.name) or (not self.is_folder and self.head(2) == tracefile.MAGIC)
 
     def load(self) -> tuple[Any, tuple[str, ...]]:
         from explorer.frontends.live import loading
@@ -147,6 +156,10 @@ def name_source(given: str | os.PathLike[str], choice: str | None = None) -> Sou
         return Source(name, path.read_bytes(), choice=choice)  # A pipe can be read only once.
     # Links stay as they are, since an ONNX model's weights are looked for beside the name that was given.
     return Source(name, path=str(path.absolute()), choice=choice, stamp=_stamp(path))
+
+
+def is_named_as_trace(name: str) -> bool:
+    return name.lower().endswith(tracefile.SUFFIX)
 
 
 def file_title(path: Path) -> str:

@@ -1,8 +1,8 @@
 """Takes a viewer's messages off its host's thread, so that a slow request never blocks a quick one."""
 
 import logging
-import queue
 import threading
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -21,8 +21,9 @@ Answer = Callable[[Request[Any], Monitor], Any]
 
 
 class Dispatcher:
-    """Its threads are daemons, so that a job under way cannot keep its process from ending.
+    """Answers quick and slow requests on a thread each, which ends as soon as it has no more to do.
 
+    The threads are daemons, so that a job under way cannot keep its process from ending.
     A host that delivers only on its own thread gives `lend`, which is called whenever the viewer polls.
     """
 
@@ -30,7 +31,9 @@ class Dispatcher:
         self, answer: Answer, send: Callable[[str], None], lend: Callable[[], None] = lambda: None
     ) -> None:
         self._answer, self._send, self._lend = answer, send, lend
-        self._queues: dict[bool, queue.SimpleQueue[tuple[str, Request[Any], Monitor] | None]] = {}
+        # By whether they are slow. A queue is here for as long as its thread runs.
+        self._queues: dict[bool, deque[tuple[str, Request[Any], Monitor]]] = {}
+        self._lock = threading.Lock()
         self._cancels: set[threading.Event] = set()
         self._closed = False
 
@@ -53,8 +56,6 @@ class Dispatcher:
     def close(self) -> None:
         self._closed = True
         self._cancel()
-        for waiting in self._queues.values():
-            waiting.put(None)
 
     def _cancel(self) -> None:
         for cancelled in list(self._cancels):
@@ -64,13 +65,23 @@ class Dispatcher:
         monitor = Monitor(lambda text: self.send(Progress(identity, text)))
         if request.slow:
             self._cancels.add(monitor.cancelled)
-        if request.slow not in self._queues:
-            self._queues[request.slow] = queue.SimpleQueue()
-            threading.Thread(target=self._work, args=(request.slow,), name=THREAD_NAME, daemon=True).start()
-        self._queues[request.slow].put((identity, request, monitor))
+        with self._lock:
+            if request.slow not in self._queues:
+                self._queues[request.slow] = deque()
+                threading.Thread(
+                    target=self._work, args=(request.slow,), name=THREAD_NAME, daemon=True
+                ).start()
+            self._queues[request.slow].append((identity, request, monitor))
+
+    def _next(self, slow: bool) -> tuple[str, Request[Any], Monitor] | None:
+        with self._lock:
+            if self._queues[slow] and not self._closed:
+                return self._queues[slow].popleft()
+            del self._queues[slow]
+            return None
 
     def _work(self, slow: bool) -> None:
-        while (job := self._queues[slow].get()) and not self._closed:
+        while job := self._next(slow):
             identity, request, monitor = job
             try:
                 self.send(Answered(identity, self._answer(request, monitor)))

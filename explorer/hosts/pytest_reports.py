@@ -11,7 +11,8 @@ import pytest
 
 from explorer.api.comparing import ModuleComparison, compare_objects
 from explorer.model.errors import describe
-from explorer.tracefile.atomic import replacing
+from explorer.tracefile.file_kinds import REPORT
+from explorer.tracefile.outputs import replacing
 from explorer.views.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -62,19 +63,19 @@ class FailureReports:
             sides = next(_compared(error), None)
             comparison = sides and compare_objects(*sides, ("lhs", "rhs"))
             lines += [repr(comparison)] * bool(comparison)
-            if page := self._write(test, recording, comparison or None):
-                lines.append(f"Report: {page}")
+            lines += self._write(test, recording, comparison or None)
         except Exception as failure:  # Whatever goes wrong here, the test's own failure has to be told.
             lines.append(f"{TITLE} could not look into this. {describe(failure)}")
         return lines
 
     def _write(
         self, test: str, recording: "Recording | None", comparison: ModuleComparison | None
-    ) -> Path | None:
+    ) -> list[str]:
+        """Write the test's report, if there is anything to show, and return the lines that announce it."""
         has_passes = recording is not None and not recording.is_empty
         if self._folder is None or not (has_passes or comparison):
-            return None
-        from explorer.hosts.report import write_report
+            return []
+        from explorer.hosts.report import report_holds, write_report
         from explorer.protocol.location import Location
 
         workspace = Workspace(recording.history()) if recording and has_passes else None
@@ -92,9 +93,9 @@ class FailureReports:
         stem = re.sub(r"[^\w.-]+", "-", test, flags=re.ASCII).strip("-.")[-LONGEST_NAME:]
         path = self._folder / f"{stem}-{hashlib.sha256(test.encode()).hexdigest()[:8]}.html"
         self._folder.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as stream:
+        with replacing(path, REPORT) as stream:
             write_report(workspace, stream, opening)
-        return path
+        return [f"Report: {path}", report_holds(workspace)]
 
 
 def _compared(error: BaseException | None) -> Iterator[tuple[Any, Any]]:

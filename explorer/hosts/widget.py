@@ -4,12 +4,15 @@ import contextlib
 import html
 import io
 import os
+import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any, get_args
 
 import anywidget
+import ipywidgets
 import traitlets
+from IPython import get_ipython
 from IPython.display import display
 
 from explorer.analysis.lenses import LENSES
@@ -20,8 +23,9 @@ from explorer.api.step import Step
 from explorer.api.trace import Comparison, Trace
 from explorer.hosts import mailbox, own_passes, traits
 from explorer.hosts.bundle import built
-from explorer.hosts.dispatch import Dispatcher
+from explorer.hosts.dispatch import Answer, Dispatcher
 from explorer.hosts.report import write_report
+from explorer.hosts.server.access import Access
 from explorer.model.errors import InputError, RunError
 from explorer.protocol.app import GetBundle
 from explorer.protocol.location import BranchStep, Location, Mode
@@ -43,9 +47,21 @@ SUMMARY = """<div class="relax-explorer-summary" id="relax-explorer-{id}">{table
 + .jp-OutputArea-child:has(.jupyter-widgets):not(:has(.jupyter-widgets *))
 {{ display: none; }}</style></div>"""
 
+# Keeps the viewers that an output shows alive, though no variable may refer to them.
+_shown: set["Viewer"] = set()
+
+
+def _weakly(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a bound method so that it does not keep its object alive, and does nothing once that has gone."""
+    reference = weakref.WeakMethod(method)
+    return lambda *args: alive(*args) if (alive := reference()) else None
+
 
 class Viewer(anywidget.AnyWidget):
-    """`step`, `selection` and `module` follow the user's clicks, and move the viewer when set."""
+    """`step`, `selection` and `module` follow the user's clicks, and move the viewer when set.
+
+    A viewer closes itself once nothing refers to it and no output shows it.
+    """
 
     # A few lines that ask the kernel for the viewer, so that a saved notebook does not hold it.
     _esm = built("loader.js").read_text(encoding="utf-8")
@@ -59,20 +75,23 @@ class Viewer(anywidget.AnyWidget):
     rest_of_location = traitlets.Dict().tag(sync=True)
     height = traitlets.Int(640).tag(sync=True)
     _summary_id = traitlets.Unicode("").tag(sync=True)
+    _outputs_shown = traitlets.Int(0).tag(sync=True)
 
     def __init__(
         self, trace: Trace, retrace: Callable[[Any], Trace], location: Location, owns_trace: bool, height: int
     ) -> None:
         self._retrace, self._owns_trace = retrace, owns_trace
-        self._dispatcher = Dispatcher(
-            self._answer, lambda text: mailbox.post(partial(self.send, text)), mailbox.deliver
-        )
+        self._components: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._dispatcher = Dispatcher(_weakly(self._answer), _weakly(self._post), mailbox.deliver)
         self._attach(trace)
         super().__init__(height=height)
         for name, value in (traits.to_traits(location) | {"branch": location.branch or trace.branch}).items():
             setattr(self, name, value)
         self._summary_id = f"relax-explorer-{self.model_id}"
-        self.on_msg(lambda _, message, __: self._dispatcher.receive(message))
+        self.on_msg(lambda viewer, message, _: viewer._dispatcher.receive(message))
+        # ipywidgets and the kernel's comm would each hold every widget until it is closed.
+        ipywidgets.widgets.widget._instances[self.model_id] = weakref.proxy(self)
+        self.comm.on_msg(_weakly(self._handle_msg))
 
     @property
     def trace(self) -> Trace:
@@ -93,7 +112,7 @@ class Viewer(anywidget.AnyWidget):
         self._detach()
         self._owns_trace = True
         self._attach(trace)
-        self._settle(follow=False)
+        self._on_change(follow=False)
 
     @property
     def last_run(self) -> RunResult | None:
@@ -102,21 +121,47 @@ class Viewer(anywidget.AnyWidget):
         return RunResult(data) if data else None
 
     def panel(self) -> Any:
-        """The same trace and location in a Panel component, which has the traits as parameters."""
+        """The same trace and location in a Panel component, which has the traits as parameters.
+
+        When it is served, visitors can only read, unless they have the token or Panel has logged them in.
+        """
         from explorer.hosts.component import RelaxViewer
 
         location = traits.to_traits(traits.from_traits(self))
-        component = RelaxViewer(
-            self._session.answer, height=self.height, sizing_mode="stretch_width", **location
-        )
-        self.trace._workspace.listeners.append(component.tell_of_change)
+        component = RelaxViewer(self._connect, height=self.height, sizing_mode="stretch_width", **location)
+        self._components.add(component)
         return component
 
     def close(self) -> None:
         if getattr(self, "_trace", None) is not None:
             self._dispatcher.close()
             self._detach()
+            _shown.discard(self)
+            self.layout.close()
         super().close()
+
+    @traitlets.observe("_outputs_shown")
+    def _follow_outputs(self, change: Any) -> None:
+        (_shown.add if change["new"] and self._trace is not None else _shown.discard)(self)
+
+    def _connect(self, access: Access) -> Answer:
+        """Answer one page of a Panel component. A visitor sees the trace, and none of the owner's runs."""
+        visit: Session | None = None
+
+        def answer(request: Request[Any], monitor: Monitor) -> Any:
+            nonlocal visit
+            workspace = self.trace._workspace
+            if access.restriction is None:
+                return self._session.answer(request, monitor)
+            if visit is None or visit.workspace is not workspace:
+                visit = Session(workspace, self._session.views)
+            visit.restriction = access.restriction
+            return visit.answer(request, monitor)
+
+        return answer
+
+    def _post(self, text: str) -> None:
+        mailbox.post(partial(_weakly(self.send), text))
 
     @traitlets.validate("step")
     def _find_step(self, proposal: Any) -> int:
@@ -131,20 +176,23 @@ class Viewer(anywidget.AnyWidget):
 
     def _attach(self, trace: Trace) -> None:
         self._trace: Trace | None = trace
-        self._session = Session(trace._workspace, own_passes=self._own_passes)
+        self._session = Session(trace._workspace, own_passes=_weakly(self._own_passes))
         self._session.drivers = own_passes.drivers_in_notebook
-        self._session.workspace.listeners.append(self._on_change)
+        self._listener = _weakly(self._on_change)
+        self._session.workspace.listeners.append(self._listener)
 
     def _detach(self) -> None:
         workspace = self._session.workspace
-        workspace.listeners.remove(self._on_change)
+        workspace.listeners.remove(self._listener)
         if self._owns_trace and workspace.history.engine:
             workspace.history.engine.close()
         self._trace = None
         del self._session
 
     def _on_change(self, follow: bool) -> None:
-        mailbox.post(partial(self._settle, follow))
+        mailbox.post(partial(_weakly(self._settle), follow))
+        for component in list(self._components):
+            component.tell_of_change()
 
     def _settle(self, follow: bool) -> None:
         """Goes to the trace's end, or else stays as near as the trace still allows."""
@@ -176,6 +224,8 @@ class Viewer(anywidget.AnyWidget):
         if os.environ.get(STATIC_VARIABLE):
             display({"text/html": self._static_page(), "text/plain": repr(self)}, raw=True)
             return
+        if hasattr(get_ipython(), "kernel"):
+            _shown.add(self)  # A page reports it only once that output has been scrolled to.
         data, metadata = self._repr_mimebundle_()
         summary = SUMMARY.format(id=self.model_id, table=data.pop("text/html"))
         display({"text/html": summary, "text/plain": data["text/plain"]}, raw=True)

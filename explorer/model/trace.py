@@ -17,6 +17,8 @@ T = TypeVar("T")
 # Structurally equal versions of a function, in consecutive modules, share one identity.
 FunctionId = NewType("FunctionId", int)
 ModuleId = NewType("ModuleId", int)
+# The code of a schedule that a pass made starts with a line that says so.
+ABOUT = "# About: "
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,9 +28,15 @@ class Home(Struct):
     largest_upload: int
 
 
-class GetHome(Request[Home], frozen=True):
+class Unlock(Request[bool], frozen=True):
+    """Presents a token to a served page. The reply says whether the page may now run code."""
+
     needs_token = False
     token: str
+
+
+class GetHome(Request[Home], frozen=True):
+    needs_token = False
 
 
 class Browse(Request[Done], frozen=True):

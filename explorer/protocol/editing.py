@@ -43,6 +43,13 @@ class Redo(Command[BranchStep], frozen=True):
     branch: int
 
 
-class Download(Request[bytes], frozen=True):
+class DownloadedFile(Struct):
+    """`holds` is a sentence on what is in the file."""
+
+    data: bytes
+    holds: str
+
+
+class Download(Request[DownloadedFile], frozen=True):
     slow = True
     format: Literal["rxtrace", "html"]

@@ -14,7 +14,6 @@ from explorer.model.collector import paused_collector
 from explorer.model.errors import InputError
 from explorer.model.trace import Contents, modules_in
 from explorer.tracefile import limits
-from explorer.tracefile.atomic import replacing
 from explorer.tracefile.frames import Reader, StoredArchive, Writer
 from explorer.tracefile.rows import Malformed
 from explorer.tracefile.schema import VERSION
@@ -31,21 +30,17 @@ def begin(stream: IO[bytes]) -> gzip.GzipFile:
     return packed
 
 
-def write(contents: Contents, stream: IO[bytes]) -> None:
+def write(contents: Contents, stream: IO[bytes], redact: bool = True) -> None:
+    """Turn `redact` off only for bytes that stay within this program."""
     with (
         begin(stream) as packed,
         paused_collector(),
         contents.archive.printing(modules_in(contents.branches)),
     ):
-        writer = Writer(contents.archive, packed.write)
+        writer = Writer(contents.archive, packed.write, redact)
         writer.origin(contents.origin)
         writer.branches(contents.branches)
         writer.end(contents.current)
-
-
-def save(contents: Contents, path: str | os.PathLike[str]) -> None:
-    with replacing(path) as stream:
-        write(contents, stream)
 
 
 def open_file(path: str | os.PathLike[str], name: str) -> Contents:

@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from explorer.model import origins
 from explorer.model.ir import Definition, Function, bindings_of
 from explorer.model.trace import (
+    Action,
     Archive,
     Branch,
     FunctionId,
@@ -21,6 +23,7 @@ from explorer.model.trace import (
     StepRecord,
 )
 from explorer.tracefile import limits
+from explorer.tracefile.redaction import redact_action, redact_json, redact_origin, redact_text
 from explorer.tracefile.rows import Malformed, RowReader, RowWriter
 
 ROWS_PER_FRAME = 5_000
@@ -28,12 +31,16 @@ CHARACTERS_PER_FRAME = 2**20
 
 
 class Writer:
-    """Writes each function once, ahead of the first step that holds it."""
+    """Writes each function once, ahead of the first step that holds it.
 
-    def __init__(self, archive: Archive, write: Callable[[bytes], object]) -> None:
+    With `redact`, absolute paths and source comments are left out.
+    """
+
+    def __init__(self, archive: Archive, write: Callable[[bytes], object], redact: bool) -> None:
         self._archive = archive
         self._write = write
-        self._rows = RowWriter()
+        self._redact = redact
+        self._rows = RowWriter({Action: redact_action, Module: _redact_origins} if redact else {})
         self._functions: set[FunctionId] = set()
         self._modules: set[ModuleId] = set()
 
@@ -73,8 +80,11 @@ class Writer:
                 continue
             self._functions.add(entry.function)
             script = self._archive.script(entry.function)
-            for start in range(0, len(script.text), CHARACTERS_PER_FRAME):
-                self._frame("text", script.text[start : start + CHARACTERS_PER_FRAME])
+            # A path must not be cut in two by a frame's end before it is redacted.
+            is_split = self._redact and len(script.text) > CHARACTERS_PER_FRAME
+            text = redact_text(script.text) if is_split else script.text
+            for start in range(0, len(text), CHARACTERS_PER_FRAME):
+                self._frame("text", text[start : start + CHARACTERS_PER_FRAME])
             row = self._rows.add(self._archive.definition(entry.function))
             gaps = [line - last for last, line in zip((0, *script.lines), script.lines, strict=False)]
             self._frame("function", entry.function, row, gaps)
@@ -88,7 +98,16 @@ class Writer:
         self._line(frame)
 
     def _line(self, frame: object) -> None:
-        self._write(json.dumps(frame, separators=(",", ":"), check_circular=False).encode() + b"\n")
+        line = json.dumps(frame, separators=(",", ":"), check_circular=False).encode()
+        self._write((redact_json(line) if self._redact else line) + b"\n")
+
+
+def _redact_origins(module: Module) -> Module:
+    table = {
+        name: [tuple(map(redact_origin, each)) for each in bindings]
+        for name, bindings in origins.unpack(module.origins).items()
+    }
+    return replace(module, origins=origins.pack(table))
 
 
 class StoredArchive:

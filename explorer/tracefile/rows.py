@@ -8,7 +8,7 @@ import operator
 import types
 import typing
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -96,7 +96,10 @@ def _row_kinds() -> list[_RowKind]:
 
 
 class RowWriter:
-    def __init__(self) -> None:
+    """`rewrites` has, for some classes, a function whose result is written in the place of each instance."""
+
+    def __init__(self, rewrites: Mapping[type, Callable[[Any], Any]]) -> None:
+        self._rewrites = rewrites
         self._kinds = {kind.cls: kind for kind in _row_kinds()}
         self._positions: dict[int, int] = {}
         self._alive: list[object] = []
@@ -109,7 +112,8 @@ class RowWriter:
         if position is not None:
             return position
         kind = self._kinds[type(item)]
-        row = list(kind.read(item))
+        written = self._rewrites[kind.cls](item) if kind.cls in self._rewrites else item
+        row = list(kind.read(written))
         row[0] = kind.name
         self._depth += 1
         if self._depth > USUAL_DEPTH:
@@ -130,7 +134,7 @@ class RowWriter:
         while len(row) > kind.shortest and row[-1] is None:
             row.pop()
         position = positions[id(item)] = len(self._alive)
-        self._alive.append(item)
+        self._alive.append(item if written is item else (item, written))
         self._rows.append(row)
         return position
 

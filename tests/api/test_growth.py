@@ -23,7 +23,7 @@ def test_effects_are_followed_through_deep_and_doubling_calls(tmp_path):
     assert "No effect." in explorer.trace(growth.chained_calls(400)[0], [])[0].explain("purity")
 
 
-def test_a_long_elif_chain_is_saved_and_opens_and_a_longer_one_is_refused(tmp_path):
+def test_a_long_elif_chain_is_traced_and_opens_and_a_longer_one_is_refused(tmp_path):
     explorer.trace(growth.nested_ifs(200)[0], "LegalizeOps").save(tmp_path / "t.rxtrace")
     done = kit.command("trace", tmp_path / "t.rxtrace", "--html", tmp_path / "t.html")
     assert done.returncode == 0 and "LegalizeOps" in done.stdout, done.stderr

@@ -194,3 +194,23 @@ def test_the_panel_component_composes_with_a_layout(page, tmp_path):
         expect(page.get_by_text("chose biased")).to_be_visible()
         page.get_by_role("button", name="Onward").click()
         expect(page.locator(".current b")).to_have_text("LegalizeOps")
+
+
+def test_a_viewer_with_no_variable_lives_until_its_output_is_cleared(page, lab):
+    cells = [
+        "import explorer, gc, weakref\nview = explorer.explore('example:mlp', 'LegalizeOps', height=300)\n"
+        "alive = weakref.ref(view)\ndisplay(view)\ndel view\ngc.collect();",
+        "gc.collect(); print('kept' if alive() else 'freed')",
+    ]
+    browser.open_notebook(page, *lab, "freed.ipynb", cells)
+    answer = page.locator(".jp-Cell").nth(1).locator(".jp-OutputArea")
+    go_to(page, "LegalizeOps")
+    page.evaluate("() => jupyterapp.shell.currentWidget.context.save()")
+    page.reload()
+    go_to(page, "input")
+    type_and_run(page, 1, f"{cells[1]}; print('again')")
+    expect(answer).to_contain_text("kept\nagain")
+    type_and_run(page, 0, "print('cleared')")
+    expect(page.locator(".viewer")).to_have_count(0)
+    type_and_run(page, 1, cells[1])
+    expect(answer).to_contain_text("freed")

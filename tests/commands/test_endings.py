@@ -67,7 +67,7 @@ def test_a_kill_in_mid_save_leaves_no_draft_for_good(tmp_path):
     (tmp_path / "a").write_text("old")
     code = """
         import os, sys
-        from explorer.tracefile.atomic import replacing
+        from explorer.tracefile.outputs import replacing
         if sys.argv[2] == "copying":
             os.fsync = lambda _: os.kill(os.getpid(), 9)
         with replacing(sys.argv[1]) as stream:

@@ -77,7 +77,7 @@ def test_shelves_that_are_joined_keep_each_reply_with_its_request():
 @pytest.mark.parametrize(
     ("target", "language"), [pytest.param("cuda", "CUDA", marks=pytest.mark.releases), ("webgpu", "WGSL")]
 )
-def test_a_recorded_builds_own_source_is_saved_and_is_what_generating_gives(tmp_path, target, language):
+def test_a_recorded_builds_own_source_is_traced_and_is_what_generating_gives(tmp_path, target, language):
     from explorer.compiler.live.targets import make_target
 
     with explorer.record() as trace:

@@ -6,7 +6,9 @@ import pytest
 
 import explorer
 import explorer.hosts.dispatch
+from explorer.frontends.source import name_source
 from explorer.hosts.server import kept
+from explorer.hosts.server.access import Access
 from explorer.hosts.server.client import Client
 from explorer.hosts.server.quota import WorkerQuota
 from explorer.hosts.server.settings import settings
@@ -21,7 +23,6 @@ def connect(monkeypatch, tmp_path):
     for name, value in {
         "TOKEN": "secret",
         "TRACES": tmp_path / "public",
-        "SOURCE": tmp_path / "private.rxtrace",
         "SECONDS": 2,
         "IDLE_SECONDS": 1,
     }.items():
@@ -30,15 +31,18 @@ def connect(monkeypatch, tmp_path):
     for path in ("public/shown.rxtrace", "private.rxtrace"):
         explorer.trace("example:mlp", "LegalizeOps").save(tmp_path / path)
     settings.cache_clear()
+    settings().source = name_source(tmp_path / "private.rxtrace")
     clients = []
 
     def make(token):
-        clients.append(client := Client(logged_in=False))
+        access = Access(is_trusted=False)
+        clients.append(client := Client(access, lambda _: None))
 
         def ask(request):
-            return client.answer(request, Monitor())
+            return access.guarding(client.answer)(request, Monitor())
 
-        ask.home, ask.close = ask(app.GetHome(token)), client.close
+        ask(app.Unlock(token))
+        ask.home, ask.close = ask(app.GetHome()), client.close
         return ask
 
     yield make
@@ -62,7 +66,15 @@ def test_without_the_token_a_visitor_can_step_and_cannot_run_code(connect):
     overview = ask(steps.GetOverview())
     assert ask(steps.GetStep(overview.branches[0].id, 1)).groups and not overview.can_run
     public = {kind.__name__ for kind in messages.reply_types() if not kind.needs_token and not kind.in_report}
-    assert public == {"GetHome", "Browse", "CompareSteps", "FindParting", "FinishInBrowser", "GetOverlay"}
+    assert public == {
+        "Unlock",
+        "GetHome",
+        "Browse",
+        "CompareSteps",
+        "FindParting",
+        "FinishInBrowser",
+        "GetOverlay",
+    }
     for kind in messages.reply_types():
         if kind.needs_token:
             with pytest.raises(explorer.InputError, match="needs the server's token"):

@@ -43,5 +43,5 @@ def compare_sources(
     """A worker's job: the trace as a file's bytes, the places, and notices."""
     (old, old_notices), (new, new_notices) = first.load(), second.load()
     contents, _, places = side_by_side(old, new, (first.name, second.name))
-    tracefile.write(contents, stream := io.BytesIO())
+    tracefile.write(contents, stream := io.BytesIO(), redact=False)
     return stream.getvalue(), places, (*old_notices, *new_notices)

@@ -21,6 +21,7 @@ from tvm.relax.dpl import _ffi as dpl_ffi
 from tvm.s_tir.dlight.base import transform as dlight_pass
 
 from explorer.compiler import pattern_watch
+from explorer.compiler.pass_arguments import first_arguments
 from explorer.model import known_passes
 from explorer.model.observations import DeviceSource
 
@@ -63,16 +64,17 @@ class _Relay:
             listener.before(mod, str(info.name))
         if info.name == known_passes.APPLY_DATABASE:
             current = tvm.get_global_func("s_tir.meta_schedule.DatabaseCurrent")
-            attach(database=current(), target=tvm.target.Target.current())
+            attach(database=current(), work_dir=first_arguments.get(info), target=tvm.target.Target.current())
         elif info.name == known_passes.FUSE:
             context = PassContext.current()
             if (depth := context.config.get(FUSION_DEPTH) if context.opt_level else 0) is not None:
                 attach(fusion_depth=int(depth))
-        for tried in pattern_watch.begin(info):
+        for tried in pattern_watch.begin(info) if _listeners else ():
             _attach_pattern(tried)
 
     def run_after_pass(self, mod: Any, info: Any) -> None:
-        pattern_watch.end(info)
+        if info.name == known_passes.FUSE_BY_PATTERN:
+            pattern_watch.end()
         for listener in _listeners:
             listener.after(mod, str(info.name))
 
@@ -146,6 +148,7 @@ def _call(self: Any, mod: Any) -> Any:
     try:
         return _plain_call(self, mod)
     except BaseException as error:
+        pattern_watch.end()
         for listener, depth in depths:
             listener.failed(depth, error)
         raise

@@ -12,7 +12,10 @@ from explorer.tracefile.frames import Writer
 
 
 class Journal:
-    """`deliver` gets whole frames. With a `recorded` origin, the first pass's module becomes the input."""
+    """`deliver` gets whole frames. With a `recorded` origin, the first pass's module becomes the input.
+
+    A recording's frames may go straight to a file, so they are redacted.
+    """
 
     def __init__(
         self, engine: LocalEngine, deliver: Callable[[bytes], object], recorded: Origin | None = None
@@ -21,7 +24,7 @@ class Journal:
         self._deliver = deliver
         self._recorded = recorded
         self._lines: list[bytes] = []
-        self._writer = Writer(engine.archive, self._lines.append)
+        self._writer = Writer(engine.archive, self._lines.append, redact=recorded is not None)
         self._keys: dict[object, int] = {}
         self._lock = threading.RLock()
         self._has_input = False

@@ -1,38 +1,29 @@
 """Remembers the origins of the variables that importers made, since TVM's IR has no place for them."""
 
-import threading
-from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any
 
 from tvm import relax
 
 from explorer.compiler.live.printing import bindings_in
+from explorer.compiler.side_table import SideTable
 from explorer.model.origins import Origins, pack, unpack
 
-MOST_VARIABLES = 200_000
-
-# By the variable's address. Holding the variable keeps that its own, and keeps no weight alive.
-_known: OrderedDict[int, tuple[Any, str, Origins]] = OrderedDict()
-_lock = threading.Lock()
+# For each variable, the operator that it was bound to and its origins.
+_known = SideTable[tuple[str, Origins]]()
 
 
 def remember(function: Any, origins: Sequence[Origins]) -> None:
     """`origins` has an item for each binding."""
-    with _lock:
-        for binding, found in zip(bindings_in(function.body), origins, strict=True):
-            if found:
-                _known[binding.var.__chandle__()] = binding.var, _operator(binding), found
-        while len(_known) > MOST_VARIABLES:
-            _known.popitem(last=False)
+    for binding, found in zip(bindings_in(function.body), origins, strict=True):
+        if found:
+            _known.put(binding.var, (_operator(binding), found))
 
 
 def recall(function: Any) -> list[Origins]:
     """A variable that a pass has bound to something else since may stand for more, so it has none."""
     return [
-        known[2]
-        if (known := _known.get(binding.var.__chandle__())) and known[1] == _operator(binding)
-        else ()
+        known[1] if (known := _known.get(binding.var)) and known[0] == _operator(binding) else ()
         for binding in bindings_in(function.body)
     ]
 

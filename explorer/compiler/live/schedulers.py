@@ -7,7 +7,6 @@ from typing import Any
 
 from tvm.s_tir import dlight
 
-from explorer.compiler import schedule_inputs
 from explorer.compiler.kernel_edits import FoundSchedule
 from explorer.compiler.live import catalog, schedules
 from explorer.compiler.live.kernel_actions import SCHEDULED
@@ -67,11 +66,9 @@ def _of_rules(mod: Any, kernel: str, target: Any, facts: Mapping[str, Any]) -> I
 def _of_databases(mod: Any, kernel: str, target: Any, facts: Mapping[str, Any]) -> Iterator[tuple[Any, str]]:
     from tvm.s_tir import meta_schedule
 
-    folders = (
-        each for each in reversed(schedule_inputs.work_dirs) if Path(each, "database_workload.json").exists()
-    )
     databases = [(facts["database"], "")] if facts.get("database") is not None else []
-    databases += [(meta_schedule.database.JSONDatabase(work_dir=each), f" in {each}") for each in folders]
+    if (folder := facts.get("work_dir")) and Path(folder, "database_workload.json").exists():
+        databases.append((meta_schedule.database.JSONDatabase(work_dir=folder), f" in {folder}"))
     workload = meta_schedule.tune_context._normalize_mod(mod[kernel])
     for database, where in databases:
         with contextlib.suppress(RuntimeError):

@@ -171,7 +171,8 @@ def start_of(schedule: Any) -> Any:
     result, code = schedule.mod, traced_code(schedule.trace)
 
     def candidates() -> Iterator[Any]:
-        yield from reversed(list(schedule_inputs.starts))
+        if (start := schedule_inputs.starts.get(schedule)) is not None:
+            yield start
         for each in gc.get_objects():  # It was made before this package was imported, or by TVM itself.
             if type(each) is tvm.IRModule:
                 yield each

@@ -63,6 +63,7 @@ def read_dumps(monitor: Monitor, folder: str) -> tuple[bytes, tuple[str, ...]]:
             origin(file_title(Path(folder))), archive, (Branch(FIRST_BRANCH, tuple(steps)),), FIRST_BRANCH
         ),
         stream,
+        redact=False,
     )
     notices = ["DumpIR keeps no input, no nesting and no times, so the first dump stands for the input."]
     if reader.refusal:

@@ -5,7 +5,6 @@ from typing import Any
 
 import tvm
 
-from explorer import tracefile
 from explorer.compiler.live import release
 from explorer.frontends.formats import HOW_TO_EXPORT, Format, format_of
 from explorer.frontends.live.models import FrameworkModel
@@ -20,12 +19,12 @@ JSON_RELEASE = re.compile(r'"tvm_version"\s*:\s*"([^"]*)"')
 
 def load(source: Source) -> tuple[Any, tuple[str, ...]]:
     """The module, and notices about anything that had to be adapted."""
-    head = source.head(4096)
-    if head.startswith(tracefile.MAGIC):
+    if source.is_trace_file:
         raise InputError(
-            f"{source.name} is a saved trace or another gzip file, and holds no module to compile. "
-            "Open a trace with `explorer.open_trace` or `relax-explorer serve`."
+            f"By its name or its first bytes, {source.name} is a saved trace or another gzip file, and "
+            "holds no module to compile. Open a trace with `explorer.open_trace` or `relax-explorer serve`."
         )
+    head = source.head(4096)
     if model := import_file(source):
         return model.mod, ()
     # A log may begin with a dictionary too.

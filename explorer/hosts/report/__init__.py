@@ -11,9 +11,11 @@ from explorer import tracefile
 from explorer.hosts.bundle import built
 from explorer.hosts.report.answers import all_replies
 from explorer.model.collector import paused_collector
-from explorer.protocol.editing import Download
+from explorer.protocol.editing import Download, DownloadedFile
 from explorer.protocol.location import Location
 from explorer.protocol.messages import encode
+from explorer.tracefile.redaction import redact_text
+from explorer.views.disclosure import trace_holds
 from explorer.views.session import RunToCome, Session, handles
 from explorer.views.workspace import Workspace
 from explorer.worker import Monitor
@@ -50,7 +52,9 @@ def write_report(
     session.restriction = restriction
     with paused_collector(), workspace.analyses.unbounded():
         shelves = all_replies(session, opening, complete, monitor or Monitor())
-    stream.write(HEAD.format(title=html.escape(workspace.history.contents.origin.title)).encode())
+    stream.write(
+        HEAD.format(title=html.escape(redact_text(workspace.history.contents.origin.title))).encode()
+    )
     _embed(stream, "viewer", built("viewer.js.gz").read_bytes())
     _embed(stream, "opening", gzip.compress(encode(opening), mtime=0))
     for kind, shelf in shelves.items():
@@ -61,13 +65,17 @@ def write_report(
 
 
 @handles
-def download(session: Session, request: Download, monitor: Monitor) -> bytes:
-    stream = io.BytesIO()
+def download(session: Session, request: Download, monitor: Monitor) -> DownloadedFile:
+    stream, workspace = io.BytesIO(), session.workspace
     if request.format == "html":
-        write_report(session.workspace, stream, monitor=monitor, restriction=session.restriction)
-    else:
-        tracefile.write(session.workspace.history.contents, stream)
-    return stream.getvalue()
+        write_report(workspace, stream, monitor=monitor, restriction=session.restriction)
+        return DownloadedFile(stream.getvalue(), report_holds(workspace))
+    tracefile.write(workspace.history.contents, stream)
+    return DownloadedFile(stream.getvalue(), trace_holds(workspace.history.contents.branches))
+
+
+def report_holds(workspace: Workspace, with_weights: bool = False) -> str:
+    return trace_holds((workspace.branch(name).record for name in workspace.names), with_weights)
 
 
 def _embed(stream: IO[bytes], name: str, packed: bytes) -> None:

@@ -12,6 +12,7 @@ from explorer.hosts.report.packing import pack
 from explorer.protocol.graphs import ValueHistory
 from explorer.protocol.messages import Request, encode
 from explorer.protocol.runs import GetPreparedPlan
+from explorer.tracefile.redaction import redact_json, redact_text
 from explorer.views.session import Session
 from explorer.worker import Monitor
 
@@ -69,7 +70,7 @@ class ReplyStore:
         if digest not in self._numbers:
             self._numbers[digest] = shelf.count
             shelf.count += 1
-            self._open[kind].append(data)
+            self._open[kind].append(redact_json(data))
             self._sizes[kind] += len(data)
             if self._sizes[kind] > CHUNK_BYTES:
                 self._flush(kind)
@@ -93,7 +94,7 @@ class ReplyStore:
 
     def refuse(self, request: Request[Any], reason: str) -> None:
         places, last = self._place(request)
-        places[last] = reason
+        places[last] = redact_text(reason)
 
     def close(self) -> dict[str, Shelf]:
         for kind in list(self._open):

@@ -1,17 +1,16 @@
-"""One page of the app. Every request passes through `answer`, which is where the token is enforced."""
+"""One page of the app: what it has open, and its requests to open something else."""
 
-import hmac
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from explorer import examples
 from explorer.api import opening
 from explorer.frontends.source import EXAMPLE_PREFIX, LARGEST_SCRIPT, Source, name_source
 from explorer.hosts.server import kept, public
+from explorer.hosts.server.access import Access
 from explorer.hosts.server.settings import settings
+from explorer.hosts.server.uploads import LARGEST_UPLOAD, UploadedFile
 from explorer.model.errors import InputError
 from explorer.protocol import app
 from explorer.protocol.messages import Command, Done, R, Request
@@ -20,25 +19,17 @@ from explorer.views.session import Session
 from explorer.views.workspace import Workspace
 from explorer.worker import Monitor
 
-LARGEST_UPLOAD = 1024 * 2**20
-ADVICE = "Open the link that the server printed when it started."
-NO_TOKEN = f"Compiling, applying passes and running need the server's token, since they run code. {ADVICE}"
-OLD_TOKEN = f"Your token is not this server's, which may have restarted, so you can only look. {ADVICE}"
-
 
 class Client:
-    """`on_change` is called when the open trace changes."""
+    """`on_change` is called when the open trace changes. `access` has already let each request through."""
 
-    def __init__(self, logged_in: bool) -> None:
-        self.restriction = None if logged_in else NO_TOKEN
-        self.on_change: Callable[[bool], None] = lambda _: None
-        self.folder: tempfile.TemporaryDirectory[str] | None = None
+    def __init__(self, access: Access, on_change: Callable[[bool], None]) -> None:
+        self.access, self.on_change = access, on_change
+        self.upload = UploadedFile()
         self._session: Session | None = None
         self._work: kept.Work | None = None
 
     def answer(self, request: Request[R], monitor: Monitor) -> R:
-        if request.needs_token and self.restriction:
-            raise InputError(f"This needs the server's token, since it runs code. {ADVICE}")
         monitor = replace(monitor, timeout=settings().seconds, memory=settings().memory)
         if type(request) in handles.by_kind:
             return handles.answer(self, request, monitor)
@@ -61,8 +52,7 @@ class Client:
 
     def close(self) -> None:
         self.show(None)
-        if self.folder:
-            self.folder.cleanup()
+        self.upload.close()
 
 
 handles = Handlers[Client]()
@@ -70,18 +60,15 @@ handles = Handlers[Client]()
 
 @handles
 def home(client: Client, request: app.GetHome, _: Monitor) -> app.Home:
-    if client.restriction and request.token:
-        right = hmac.compare_digest(request.token.encode(), settings().token.encode())
-        client.restriction = None if right else OLD_TOKEN
-    launched = None if client.restriction else settings().source
+    launched = None if client.access.restriction else settings().source
     return app.Home(
-        client.restriction,
+        client.access.restriction,
         [
             app.Example(name, summary, examples.text(name), ",".join(examples.FIRST_PASSES.get(name, ())))
             for name, summary in examples.SUMMARIES.items()
         ],
         list(public.hosted()),
-        launched and Path(launched).name,
+        launched.name if launched else None,
         public.TARGETS,
         LARGEST_SCRIPT,
         LARGEST_UPLOAD,
@@ -96,7 +83,7 @@ def browse(client: Client, request: app.Browse, _: Monitor) -> Done:
         if is_trace
         else public.shared_example(request.name, request.target)
     )
-    session.restriction = None if is_trace else client.restriction
+    session.restriction = None if is_trace else client.access.restriction
     session.prepared = None if is_trace else partial(public.example_plan, request.name, request.target)
     client.show(session)
     return Done()
@@ -104,13 +91,7 @@ def browse(client: Client, request: app.Browse, _: Monitor) -> Done:
 
 @handles
 def upload(client: Client, request: app.Upload, _: Monitor) -> Done:
-    if max(request.total, request.offset + len(request.data)) > LARGEST_UPLOAD:
-        raise InputError(
-            f"The file is over {LARGEST_UPLOAD >> 20} MiB, the limit for uploads. Give its path to `serve`."
-        )
-    client.folder = client.folder or tempfile.TemporaryDirectory(prefix="relax-explorer-")
-    with Path(client.folder.name, "arriving").open("ab" if request.offset else "wb") as stream:
-        stream.write(request.data)
+    client.upload.add(request.offset, request.data, request.total)
     return Done()
 
 
@@ -119,7 +100,7 @@ def open_source(client: Client, request: app.Open, monitor: Monitor) -> str:
     source, work = _source(client, request), kept.Work()
     passes: str | list[str] | None = request.passes or (None if request.target else [])
     target = request.target or None
-    if opening.is_saved(source):
+    if opening.is_traced(source):
         passes = target = None
     try:
         with kept.quota().occupied(work, work.end_worker):
@@ -145,8 +126,8 @@ def _source(client: Client, request: app.Open) -> Source:
             return name_source(EXAMPLE_PREFIX + request.content)
         case "text":
             return Source("the editor", request.content.encode(), choice=choice)
-        case "upload" if client.folder:
-            return Source(request.content, Path(client.folder.name, "arriving").read_bytes(), choice=choice)
+        case "upload" if (data := client.upload.content()) is not None:
+            return Source(request.content, data, choice=choice)
         case "launched" if launched := settings().source:
-            return name_source(launched, choice)
+            return name_source(launched.path, choice) if launched.path else replace(launched, choice=choice)
     raise InputError("There is nothing to open. Choose an example, paste a module or upload a file.")

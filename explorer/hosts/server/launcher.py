@@ -4,12 +4,12 @@ import errno
 import os
 import secrets
 import signal
-import tempfile
 import webbrowser
 from pathlib import Path
 from urllib.parse import urlencode
 
 from explorer.frontends.source import EXAMPLE_PREFIX, Source
+from explorer.hosts.server import uploads
 from explorer.hosts.server.settings import PREFIX, settings
 from explorer.model.errors import InputError
 
@@ -24,34 +24,31 @@ def serve(
     import panel as pn
 
     query = {"token": os.environ.setdefault(PREFIX + "TOKEN", secrets.token_urlsafe(24)), **query}
-    with tempfile.TemporaryDirectory() as folder:
-        if given and given.startswith(EXAMPLE_PREFIX):
-            query["example"] = given.removeprefix(EXAMPLE_PREFIX)
-        elif source:
-            path = Path(str(given)).expanduser().absolute() if source.path else Path(folder, source.name)
-            if source.path is None:
-                path.write_bytes(source.data)
-            os.environ[PREFIX + "SOURCE"], query["launched"] = str(path), "1"
-        settings()
-        for candidate in [port] if port is not None else range(DEFAULT_PORT, DEFAULT_PORT + 20):
-            try:
-                origins = [f"{host}:{candidate}" for host in (ADDRESS, "localhost")]
-                server = pn.serve(
-                    {"/": str(APP)}, candidate, ADDRESS, origins, show=False, start=False, verbose=False
-                )
-                break
-            except OSError as error:
-                if error.errno not in (errno.EADDRINUSE, errno.EACCES):
-                    raise
-        else:
-            raise InputError(f"Cannot listen on port {candidate}. Choose another with --port.")
-        given_query = {key: value for key, value in query.items() if value}
-        link = f"http://{ADDRESS}:{server.port}/?{urlencode(given_query)}"
-        server.start()
-        print(f"Relax Explorer is at {link}", flush=True)
-        if browser:
-            webbrowser.open(link)
-        loop = server.io_loop.asyncio_loop
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, lambda *_: loop.call_soon_threadsafe(loop.stop))
-        server.io_loop.start()
+    uploads.remove_leftovers()
+    settings()  # A bad setting is refused now, and not at the first visit.
+    if given and given.startswith(EXAMPLE_PREFIX):
+        query["example"] = given.removeprefix(EXAMPLE_PREFIX)
+    elif source:
+        settings().source, query["launched"] = source, "1"
+    for candidate in [port] if port is not None else range(DEFAULT_PORT, DEFAULT_PORT + 20):
+        try:
+            origins = [f"{host}:{candidate}" for host in (ADDRESS, "localhost")]
+            server = pn.serve(
+                {"/": str(APP)}, candidate, ADDRESS, origins, show=False, start=False, verbose=False
+            )
+            break
+        except OSError as error:
+            if error.errno not in (errno.EADDRINUSE, errno.EACCES):
+                raise
+    else:
+        raise InputError(f"Cannot listen on port {candidate}. Choose another with --port.")
+    given_query = {key: value for key, value in query.items() if value}
+    link = f"http://{ADDRESS}:{server.port}/?{urlencode(given_query)}"
+    server.start()
+    print(f"Relax Explorer is at {link}", flush=True)
+    if browser:
+        webbrowser.open(link)
+    loop = server.io_loop.asyncio_loop
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: loop.call_soon_threadsafe(loop.stop))
+    server.io_loop.start()

@@ -6,21 +6,24 @@ import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
+from explorer.frontends.source import Source
 from explorer.model.errors import InputError
 
 PREFIX = "RELAX_EXPLORER_"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Settings:
+    """`source` is what `relax-explorer serve` was given to open."""
+
     token: str
     token_is_given: bool
-    source: str | None
     traces: Path | None
     workers: int
     seconds: float
     memory: int
     idle_seconds: float
+    source: Source | None = None
 
 
 def _number(name: str, default: float) -> float:
@@ -38,7 +41,6 @@ def settings() -> Settings:
     return Settings(
         token=token or secrets.token_urlsafe(24),
         token_is_given=bool(token),
-        source=os.environ.get(PREFIX + "SOURCE") or None,
         traces=Path(traces) if traces else None,
         workers=int(_number("WORKERS", 4)),
         seconds=_number("SECONDS", 600),

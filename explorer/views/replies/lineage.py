@@ -15,6 +15,7 @@ from explorer.protocol.graphs import (
     ValueHistory,
     Whereabouts,
 )
+from explorer.tracefile.redaction import redact_origin
 from explorer.views.session import Session, asked_of_branch, handles
 from explorer.views.workspace import BranchAnalysis
 from explorer.worker import Monitor
@@ -68,7 +69,7 @@ def source_binding(lineages: Lineages, ref: BindingRef) -> SourceBinding:
 
 def origin_rows(lineages: Lineages, refs: Iterable[BindingRef]) -> list[OriginRow]:
     rows: dict[object, OriginRow] = {}
-    for each in origins_of(lineages, refs)[:MOST_SOURCES]:
+    for each in map(redact_origin, origins_of(lineages, refs)[:MOST_SOURCES]):
         key = (each.file, each.line) if each.file else each.name
         row = rows.setdefault(key, OriginRow([], [], each.file, each.position, each.code))
         row.names += [each.name] * (each.name not in row.names)

@@ -1,6 +1,7 @@
 """The pass tree, and what one step did."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from explorer.analysis import grouping
 from explorer.analysis.cache import ModuleDiff
@@ -17,6 +18,7 @@ from explorer.model.known_passes import Trait
 from explorer.model.trace import Entry, Module, ancestors, subtree_end
 from explorer.protocol import steps as protocol
 from explorer.protocol.messages import Query
+from explorer.tracefile.redaction import redact_action
 from explorer.views.replies.workbench import split_about
 from explorer.views.session import Session, asked_of_branch, handles
 from explorer.views.workspace import BranchAnalysis, same_release
@@ -162,7 +164,10 @@ def findings(session: Session, request: protocol.GetFindings, _: Monitor) -> lis
 def python(session: Session, request: protocol.GetPython, _: Monitor) -> str:
     """The code for a failed step runs into the failure."""
     steps = session.branch(request.branch).steps
-    return export.to_python(invocations_to(steps, request.step, whole=steps[request.step].after is None))
+    invocations = invocations_to(steps, request.step, whole=steps[request.step].after is None)
+    if session.restriction or not session.connected:
+        invocations = [replace(each, action=redact_action(each.action)) for each in invocations]
+    return export.to_python(invocations)
 
 
 def _changes(

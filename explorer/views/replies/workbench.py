@@ -10,7 +10,7 @@ from explorer.compiler.invocations import action_start
 from explorer.compiler.kernel_edits import EditSite, FoundSchedule
 from explorer.compiler.options import CUDA_WITHOUT_GPU
 from explorer.model.errors import InputError
-from explorer.model.trace import Action, FunctionId
+from explorer.model.trace import ABOUT, Action, FunctionId
 from explorer.protocol import workbench as protocol
 from explorer.protocol.location import BranchStep
 from explorer.views.kernel_list import last_whole_step
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from explorer.compiler.live import jobs
 else:
     jobs = Jobs("explorer.compiler.live.jobs")
-
-ABOUT = "# About: "
 
 
 def _site(branch: BranchAnalysis, kernel: str) -> EditSite:

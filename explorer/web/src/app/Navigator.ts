@@ -1,11 +1,12 @@
 import { signal } from "@preact/signals";
 import { toBase64 } from "../format";
 import type { Connection, HostEvents } from "../hosts/host";
+import { unlock } from "../hosts/token";
 import type { Home, Location, Refusal } from "../protocol";
 import { fromQuery, record, START } from "../state/address";
 import { ask, refusalOf } from "../state/answers";
 import { Store } from "../state/store";
-import { addressOf, type Subject, subjectOf, takeToken } from "./address";
+import { addressOf, type Subject, subjectOf } from "./address";
 
 const CHUNK = 4 * 2 ** 20;
 const RECONNECT_MS = 1500;
@@ -36,7 +37,8 @@ export class Navigator {
       lost: (why) => this.reconnect(why),
     });
     this.attempt(undefined, async () => {
-      this.home.value = await ask(connection, "GetHome", { token: takeToken() });
+      await unlock(connection, true);
+      this.home.value = await ask(connection, "GetHome", {});
       addEventListener("popstate", () => this.arrive());
     }).then(() => this.home.value && this.arrive());
   }

@@ -2,7 +2,6 @@
 import type { Location } from "../protocol";
 import { toQuery } from "../state/address";
 
-const TOKEN_KEY = "relax-explorer-token";
 const NO_TARGET = "none";
 const ADDRESSED = ["example", "trace", "launched"] as const;
 
@@ -13,18 +12,6 @@ export interface Subject {
   target: string;
   passes: string;
   module: string;
-}
-
-/** The token leaves the address at once, so that sharing a link does not share it. */
-export function takeToken(): string {
-  const url = new URL(location.href);
-  const token = url.searchParams.get("token");
-  if (token) {
-    sessionStorage.setItem(TOKEN_KEY, token);
-    url.searchParams.delete("token");
-    history.replaceState(history.state, "", url);
-  }
-  return sessionStorage.getItem(TOKEN_KEY) ?? "";
 }
 
 export function subjectOf(query: URLSearchParams): Subject | null {

@@ -16,6 +16,22 @@ const GONE = "The kernel that made this viewer has gone. Run this cell again.";
 const page = globalThis as unknown as Record<string, Viewer | undefined>;
 const CACHE = `relax-explorer-${BUILD}`;
 
+const OUTPUTS = Symbol.for("relax-explorer-outputs");
+
+/** Tells the kernel how many outputs of this page show the viewer, so that it can free one that none does. */
+function countOutput(model: Model, change: number) {
+  const shared = globalThis as { [OUTPUTS]?: Map<unknown, number> };
+  shared[OUTPUTS] ??= new Map();
+  const count = (shared[OUTPUTS].get(model.get("_summary_id")) ?? 0) + change;
+  shared[OUTPUTS].set(model.get("_summary_id"), count);
+  try {
+    model.set("_outputs_shown", count);
+    model.save_changes();
+  } catch {
+    // The kernel has gone, and the viewer with it.
+  }
+}
+
 async function loadViewer(transport: Transport): Promise<Viewer> {
   if (!page[CACHE]) {
     const source = (await transport.ask({ kind: "GetBundle" })) as string;
@@ -28,6 +44,7 @@ async function loadViewer(transport: Transport): Promise<Viewer> {
 function render({ model, el }: { model: Model; el: HTMLElement }) {
   const connection = connect((text) => model.send(text), GONE, true);
   const stops: (() => void)[] = [];
+  countOutput(model, 1);
   const on = (event: string, listener: (message: string) => void) => {
     model.on(event, listener);
     stops.push(() => model.off(event, listener));
@@ -63,7 +80,10 @@ function render({ model, el }: { model: Model; el: HTMLElement }) {
       frame.textContent = refusal.message;
     },
   );
-  return () => void mounted.then(() => stops.map((stop) => stop()));
+  return () => {
+    countOutput(model, -1);
+    mounted.then(() => stops.map((stop) => stop()));
+  };
 }
 
 export default { render };

@@ -2,6 +2,7 @@
 import { App } from "../app/App";
 import { attach, mount } from "../mount";
 import { connect } from "./host";
+import { unlock } from "./token";
 import { traitHost } from "./traits";
 
 interface Model extends Record<string, unknown> {
@@ -25,9 +26,12 @@ export function renderInPanel({ model, view }: { model: Model; view: BokehView }
     set: (values) => Object.assign(model, values),
     watch: (name, listener) => model.on(name, listener),
   });
-  model.on(
-    "remove",
-    model.whole_app ? attach(element, <App connection={connection} />) : mount(element, host),
-  );
+  const mounted = model.whole_app
+    ? Promise.resolve(attach(element, <App connection={connection} />))
+    : unlock(connection, false).then(
+        () => mount(element, host),
+        (refusal) => void element.append(refusal.message),
+      );
+  model.on("remove", () => mounted.then((stop) => stop?.()));
   return element;
 }

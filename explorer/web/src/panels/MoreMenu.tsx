@@ -23,8 +23,11 @@ export function MoreMenu() {
   const close = () => (dialog.value = null);
 
   async function save(kind: "rxtrace" | "html") {
-    const data = await store.command("Download", { format: kind });
-    if (data) download(`${store.branch.value?.title}.${kind}`, fromBase64(data), "application/octet-stream");
+    const file = await store.command("Download", { format: kind });
+    if (!file) return;
+    const name = `${store.branch.value?.title}.${kind}`;
+    download(name, fromBase64(file.data), "application/octet-stream");
+    store.notice.value = `Saved ${name}. ${file.holds}`;
   }
 
   const items: [string, boolean | undefined, () => void][] = [
