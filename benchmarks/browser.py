@@ -39,7 +39,8 @@ def free_port() -> int:
 def serving(
     command: Sequence[str], url: str, env: Mapping[str, str] | None = None
 ) -> Iterator[subprocess.Popen[bytes]]:
-    process = subprocess.Popen(command, env={**os.environ, **(env or {})}, stdin=subprocess.DEVNULL)
+    env = {**os.environ, "RELAX_EXPLORER_TOKEN": TOKEN, **(env or {})}
+    process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL)
     try:
         for _ in range(600):
             with contextlib.suppress(OSError):
@@ -74,7 +75,7 @@ def panel_serve(
         str(port),
     ]
     command += ["--allow-websocket-origin", f"127.0.0.1:{port}", "--log-level", "warning", *flags]
-    env = {f"RELAX_EXPLORER_{name}": value for name, value in {"TOKEN": TOKEN, **settings}.items()}
+    env = {f"RELAX_EXPLORER_{name}": value for name, value in settings.items()}
     with serving(command, f"http://127.0.0.1:{port}/app", env) as process:
         yield f"http://127.0.0.1:{port}/app", process
 

@@ -1,9 +1,12 @@
 """Rules of the source tree that the import contract cannot state."""
 
 import ast
-from collections import Counter
+
+import msgspec
+import pytest
 
 from explorer.compiler.live import catalog
+from explorer.protocol import typescript
 from tests import kit
 
 SOURCES = {
@@ -13,11 +16,10 @@ SOURCES = {
 }
 
 
-def test_each_name_has_one_class():
-    names = Counter(
-        node.name for tree in SOURCES.values() for node in ast.walk(tree) if isinstance(node, ast.ClassDef)
-    )
-    assert [name for name, count in names.items() if count > 1] == []
+def test_two_types_of_one_name_cannot_both_reach_the_viewer():
+    first, second = (msgspec.defstruct("Row", [(name, int)]) for name in "ab")
+    with pytest.raises(TypeError, match="named Row"):
+        typescript._Module().schema(msgspec.inspect.type_info(tuple[first, second]))
 
 
 def test_passes_are_named_in_one_table():

@@ -53,6 +53,7 @@ def cut_model(monitor: Monitor, case: Case, fault: Verdict, as_model: bool) -> C
     proto, inputs = cutter.cut(kept) if len(kept) < len(nodes) else (cutter.proto, cutter.given)
     proto, inputs, real = cutter.with_generated_data(onnx_data.without_notes(proto), inputs)
     if not as_model:
+        proto.ClearField("producer_name")
         return CutModel(len(nodes), len(kept), _script(proto, inputs, real, fault))
     proto.producer_name = REDUCED_MODEL_PRODUCER
     kinds = ("weights",) if _has_real_weights(proto, real) else ()

@@ -23,6 +23,7 @@ PLAIN: dict[type, str] = {
 class _Module:
     def __init__(self) -> None:
         self.declarations: dict[str, str] = {}
+        self._classes: dict[str, type] = {}
 
     def declare(self, name: str, schema: str) -> str:
         self.declarations[name] = (
@@ -44,6 +45,8 @@ class _Module:
                 return f"v.record(v.string(), {self.schema(kind.value_type)})"
             case inspect.StructType() | inspect.DataclassType():
                 name = kind.cls.__name__
+                if self._classes.setdefault(name, kind.cls) is not kind.cls:
+                    raise TypeError(f"Two types of the protocol are named {name}. Rename one.")
                 return name if name in self.declarations else self.declare(name, self._record(kind))
         return PLAIN[type(kind)]
 

@@ -36,7 +36,7 @@ QUOTED_SOURCE = re.compile(
 )
 
 # These find, quickly, the few JSON texts that may need redacting.
-PATH_IN_JSON = re.compile(rb'/(?:(?<![\w./)\]]/)|(?<=\\[nt]/)|(?<=:///)|(?<= -[IL]/))[^\s/][^\s"\'`\\:,;)]*')
+PATH_IN_JSON = re.compile(rb'/(?:(?<![\w./)\]]/)|(?<=\\[nt]/)|(?<=:///)|(?<= -[IL]/))[^\s/][^"\'`\\:,;)]*')
 OTHER_SIGNS = (b":\\\\", b"\\\\\\\\", b'File \\"', b"-->", b"\\u")
 
 
@@ -78,7 +78,7 @@ def redact_text(text: str) -> str:
 
 def redact_json(encoded: bytes) -> bytes:
     """Redact every string in a JSON text."""
-    candidates = (each.decode() for each in set(PATH_IN_JSON.findall(encoded)))
+    candidates = (each for found in set(PATH_IN_JSON.findall(encoded)) for each in _readings(found.decode()))
     if not any(sign in encoded for sign in OTHER_SIGNS) and not any(map(_is_file_path, candidates)):
         return encoded
     return json.dumps(_redact_strings(json.loads(encoded)), separators=(",", ":")).encode()
@@ -96,6 +96,11 @@ def redact_action(action: Action) -> Action:
         return action
     about = action.python.partition("\n")[0] if action.python.startswith(ABOUT) else ""
     return replace(action, python=about + without_comments(action.python))
+
+
+def _readings(text: str) -> list[str]:
+    """Return the paths that `text` may hold, given that a space may end a path or be part of it."""
+    return [text, *re.findall(r"/\S+", text)]
 
 
 def _redact_strings(value: Any) -> Any:

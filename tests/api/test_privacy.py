@@ -57,7 +57,8 @@ def assert_private(path, *kept):
 
 
 def test_a_trace_and_a_report_have_relative_paths_and_no_comments(project):
-    calls = "trace = explorer.trace(mod, ['LegalizeOps', faulty])\ntrace.save(sys.argv[1])\ntrace.to_html(sys.argv[2])"
+    calls = "trace = explorer.trace(mod, ['LegalizeOps', faulty])\n"
+    calls += "trace.save(sys.argv[1])\ntrace.to_html(sys.argv[2])"
     (project / "train.py").write_text(TRAIN + calls)
     files = project / "t.rxtrace", project / "t.html"
     done = kit.python(
@@ -76,7 +77,8 @@ def test_a_trace_and_a_report_have_relative_paths_and_no_comments(project):
 
 
 def test_a_recording_is_private_even_if_its_process_dies(project):
-    calls = "with explorer.record(sys.argv[1]):\n    tvm.relax.transform.LegalizeOps()(mod)\n    __import__('os')._exit(1)"
+    calls = "with explorer.record(sys.argv[1]):\n    tvm.relax.transform.LegalizeOps()(mod)\n"
+    calls += "    __import__('os')._exit(1)"
     (project / "train.py").write_text(TRAIN + calls)
     done = kit.command(
         "record", project / "train.py", "-o", project / "outer.rxtrace", "--", project / "inner.rxtrace"
@@ -132,9 +134,9 @@ def secrets(*shape, seed=0):
 def test_a_reproducer_has_generated_data_where_the_fault_survives_that(tmp_path):
     x, w = secrets(3, 3), secrets(3, 3, seed=1)
     text = script(
-        f"x: {tensor(3, 3)}, d: {tensor(3)}, w: {tensor(3, 3)}", "s = R.add(w, d); y = R.matmul(x, s)", True
+        f"x: {tensor(3, 3)}, d: {tensor(3)}, w: {tensor(3, 3)}", "s = R.add(x, d); y = R.matmul(w, s)", True
     )
-    np.savez(tmp_path / "in.npz", x=x)
+    np.savez(tmp_path / "in.npz", x=x, d=secrets(3, seed=2))
     mod = tvm.relax.transform.BindParams("main", {"w": w})(explorer.load(text))
     assert holds_in_json(tmp_path, mod, w)
     repro, said = reduced(tmp_path, mod, "--passes", "ExpandMatmulOfSum", "--inputs", tmp_path / "in.npz")

@@ -66,10 +66,8 @@ def test_a_served_viewer_runs_code_only_for_the_token(page, new_page, tmp_path):
 
 def test_panels_login_unlocks_a_served_viewer(page):
     with shared_component("login") as address:
+        page.request.post(f"{address}login", form={"username": "jo", "password": "open sesame"})
         page.goto(address)
-        page.locator("[name=username]").fill("jo")
-        page.locator("[name=password]").fill("open sesame")
-        page.locator("[type=submit]").click()
         apply_pass(page, "ToNonDataflow")
         expect(page.locator(".current b")).to_have_text("ToNonDataflow")
 

@@ -8,7 +8,8 @@ import psutil
 import pytest
 
 import explorer
-from explorer.tracefile import atomic
+from explorer.tracefile.file_kinds import TRACE
+from explorer.tracefile.outputs import replacing
 from tests import kit
 
 # The pass holds the interpreter's lock while it hangs, as native code may.
@@ -49,7 +50,8 @@ def test_ending_record_ends_the_script_and_its_children_and_names_the_running_pa
 
 def test_a_write_error_in_record_keeps_the_old_file_and_blames_no_pass(tmp_path):
     (tmp_path / "s.py").write_text("import tvm, explorer\ntvm.compile(explorer.load('example:mlp'), 'llvm')")
-    (tmp_path / "a.rxtrace").write_bytes(b"precious" * 1000)
+    explorer.trace("example:mlp", []).save(tmp_path / "a.rxtrace")
+    old = (tmp_path / "a.rxtrace").read_bytes()
     done = subprocess.run(
         ["sh", "-c", 'ulimit -f 2; exec "$@"', "sh", *kit.COMMAND, "record", "s.py", "-o", "a.rxtrace"],
         cwd=tmp_path,
@@ -59,25 +61,27 @@ def test_a_write_error_in_record_keeps_the_old_file_and_blames_no_pass(tmp_path)
     )
     assert (done.returncode, done.stderr) == (2, "relax-explorer: Cannot write a.rxtrace: File too large.\n")
     assert not re.search("failed|large", done.stdout)
-    assert (tmp_path / "a.rxtrace").read_bytes() == b"precious" * 1000
+    assert (tmp_path / "a.rxtrace").read_bytes() == old
     assert sorted(each.name for each in tmp_path.iterdir()) == ["a.rxtrace", "s.py"]
 
 
 def test_a_kill_in_mid_save_leaves_no_draft_for_good(tmp_path):
-    (tmp_path / "a").write_text("old")
+    explorer.trace("example:mlp", []).save(tmp_path / "a")
+    old = (tmp_path / "a").read_bytes()
     code = """
         import os, sys
+        from explorer.tracefile.file_kinds import TRACE
         from explorer.tracefile.outputs import replacing
         if sys.argv[2] == "copying":
             os.fsync = lambda _: os.kill(os.getpid(), 9)
-        with replacing(sys.argv[1]) as stream:
+        with replacing(sys.argv[1], TRACE) as stream:
             stream.write(b"new")
             if sys.argv[2] == "writing":
                 os.kill(os.getpid(), 9)
         """
     for moment, files in (("writing", 1), ("copying", 2)):
         assert kit.python(code, tmp_path / "a", moment).returncode == -9
-        assert (len(list(tmp_path.iterdir())), (tmp_path / "a").read_text()) == (files, "old")
-    with atomic.replacing(tmp_path / "a") as stream:
+        assert (len(list(tmp_path.iterdir())), (tmp_path / "a").read_bytes()) == (files, old)
+    with replacing(tmp_path / "a", TRACE) as stream:
         stream.write(b"newer")
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("a", "newer")]

@@ -43,10 +43,11 @@ def test_a_schedule_is_a_step_for_each_primitive_and_copies_out_at_any_of_them(t
     assert "i_0, i_1 = sch.split(i, [None, 4])" in trace.to_python()
 
 
-def test_its_first_module_is_found_even_if_it_was_not_noted_and_otherwise_asked_for():
+def test_its_first_module_is_found_even_if_it_was_not_noted_and_otherwise_asked_for(monkeypatch):
     mod = explorer.load(CASE.read_text().replace("float32(2)", "float32(7)"))
-    sch = faulty(mod)
-    schedule_inputs.starts.clear()
+    with monkeypatch.context() as unnoted:
+        unnoted.setattr(schedule_inputs.starts, "put", lambda *_: None)
+        sch = faulty(mod)
     assert names(explorer.trace(sch)) == names(explorer.trace(mod, [sch])) == NAMES
     del mod
     gc.collect()

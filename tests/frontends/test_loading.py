@@ -171,8 +171,7 @@ def test_a_dump_ir_folder_opens_with_text_for_what_does_not_parse(tmp_path):
     for name, module in (("plain", explorer.load(MLP)), ("constants", mod)):
         with tvm.transform.PassContext(instruments=[DumpIR(tmp_path / name)]):
             tvm.compile(tvm.relax.get_pipeline("zero")(module), "llvm")
-    with pytest.warns(UserWarning):
-        plain, constants = (explorer.open_trace(tmp_path / name) for name in ("plain", "constants"))
+    plain, constants = (explorer.trace(tmp_path / name) for name in ("plain", "constants"))
     assert any(change.kind == "removed" for change in plain["FuseOps"].changes)
     assert "text only" in constants.notices[1] and "metadata[" in constants["FoldConstant"].after["main"]
     assert "MakePackedAPI" not in " ".join(

@@ -9,6 +9,7 @@ from tvm.relax.frontend import nn
 from tvm.relax.frontend.onnx import from_onnx, onnx_frontend
 
 import explorer
+from explorer import tracefile
 from explorer.compiler.live import release
 from tests import kit
 from tests.frontends.onnx_kit import layers, model
@@ -128,7 +129,8 @@ def test_damaged_origins_are_refused(tmp_path):
     module = dataclasses.replace(branch.steps[0].before, origins='[[], [[0, 5]], {"main": [[0]]}]')
     step = dataclasses.replace(branch.steps[0], before=module, after=module)
     history.contents = dataclasses.replace(history.contents, branches=(type(branch)("main", (step,)),))
-    trace.save(tmp_path / "t.rxtrace")
+    with (tmp_path / "t.rxtrace").open("wb") as stream:
+        tracefile.write(history.contents, stream, redact=False)
     with pytest.raises(explorer.InputError, match="damaged"):
         explorer.open_trace(tmp_path / "t.rxtrace")
 

@@ -104,7 +104,7 @@ def test_a_download_without_the_token_starts_no_worker(monkeypatch):
     session.restriction = "No token."
     monkeypatch.delattr("explorer.worker.processes.start")
     monkeypatch.setattr("explorer.hosts.report.answers.LEAST_FUNCTIONS", 0)
-    assert b"rx-GetKernels-0" in session.answer(Download("html"))
+    assert b"rx-GetKernels-0" in session.answer(Download("html")).data
 
 
 def test_a_build_that_failed_is_not_tried_again_for_its_report(monkeypatch, tmp_path):

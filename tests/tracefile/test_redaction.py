@@ -5,7 +5,9 @@ import pytest
 from explorer.tracefile.redaction import redact_json, redact_text, without_comments
 
 REDACTED = {
-    'File "/home/jo/work/net.py", line 3, in f\n    y = x  # why\nKeyError: # 3': 'File "net.py", line 3, in f\n    y = x\nKeyError: # 3',
+    'File "/home/jo/work/net.py", line 3, in f\n    y = x  # why\nKeyError: # 3': (
+        'File "net.py", line 3, in f\n    y = x\nKeyError: # 3'
+    ),
     'File "C:\\Users\\Jo Doe\\net.py", line 3': 'File "net.py", line 3',
     "No such file: 'C:\\\\Users\\\\jo\\\\w.bin'": "No such file: 'w.bin'",
     "at /Users/josé/lib/site-packages/torch/nn/linear.py:12": "at torch/nn/linear.py:12",

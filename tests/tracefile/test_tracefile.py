@@ -67,7 +67,7 @@ def test_weights_are_left_out(tmp_path):
 
 def test_a_failed_save_keeps_the_old_file(attention, tmp_path):
     path = tmp_path / "run.rxtrace"
-    path.write_bytes(b"precious")
+    path.write_bytes(precious := FIXTURE.read_bytes()[:900])
     done = kit.python(
         """
         import resource, signal, sys, explorer
@@ -80,7 +80,7 @@ def test_a_failed_save_keeps_the_old_file(attention, tmp_path):
         path,
     )
     assert "Cannot write" in done.stderr
-    assert [(each.name, each.read_bytes()) for each in tmp_path.iterdir()] == [("run.rxtrace", b"precious")]
+    assert [(each.name, each.read_bytes()) for each in tmp_path.iterdir()] == [("run.rxtrace", precious)]
 
 
 @pytest.mark.parametrize("share", [0.3, 0.6, 0.9])

@@ -3,6 +3,7 @@ import json
 import subprocess
 import threading
 import weakref
+from types import MethodType
 from xml.etree import ElementTree
 
 import graphviz
@@ -95,7 +96,9 @@ def test_the_cell_magic_opens_a_viewer():
 
 def test_a_widget_sends_only_while_the_kernel_hands_it_a_message():
     viewer, threads = explorer.explore("example:mlp", []), []
-    viewer.send = lambda text: threads.append((threading.current_thread(), json.loads(text)))
+    viewer.send = MethodType(
+        lambda _, text: threads.append((threading.current_thread(), json.loads(text))), viewer
+    )
     request = {
         "kind": "ApplyPasses",
         "branch": viewer.trace._branch.id,
