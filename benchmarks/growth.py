@@ -13,7 +13,7 @@ from typing import Any
 from tvm import relax
 
 import explorer
-from explorer.compiler.live import release
+from explorer.compiler.compat import release
 
 VECTOR = release.annotation_class("Tensor")((4,), "float32")
 Shape = tuple[Any, Any]

@@ -6,7 +6,7 @@ import numpy as np
 import tvm
 from tvm import relax
 
-from explorer.compiler.live import release
+from explorer.compiler.compat import release
 
 STAGES = {18: (2, 2, 2, 2), 50: (3, 4, 6, 3)}
 

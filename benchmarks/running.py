@@ -7,8 +7,8 @@ from typing import Any
 import tvm
 
 import explorer
-from explorer.devices import registry
 from explorer.examples.decoder import decoder
+from explorer.execution.devices import registry
 
 ROUNDS = 5
 SEQUENCE = 32

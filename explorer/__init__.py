@@ -4,14 +4,14 @@ from explorer.api.checking import check
 from explorer.api.comparing import diff
 from explorer.api.running import run
 from explorer.api.tracing import load, open_trace, record, trace
-from explorer.compiler import pass_arguments as _pass_arguments
-from explorer.compiler import schedule_inputs as _schedule_inputs
-from explorer.frontends import watching as _watching
+from explorer.compiler.compat import pass_arguments as _pass_arguments
+from explorer.compiler.compat import schedule_inputs as _schedule_inputs
+from explorer.frontends import nn as _nn
 from explorer.hosts.notebook import explore, load_ipython_extension
 from explorer.model.errors import InputError, RunError
 
 _schedule_inputs.install()
-_watching.watch_nn_exports()
+_nn.install()
 _pass_arguments.install()
 
 __all__ = [

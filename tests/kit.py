@@ -134,3 +134,13 @@ def segfaulting_module():
     """LiftTransformParams reads past its parameters. One slot past, as in the case, does not always crash."""
     text = (CASES / "faults/lift_params_num_input.py").read_text()
     return text.replace('"num_input": 3', '"num_input": 1000000')
+
+
+def runner(mod, device, options="{}"):
+    """A runner in this process, for a module whose functions the test calls itself."""
+    from explorer.compiler.loadable import InMemory
+    from explorer.execution.runner import VmRunner
+    from explorer.execution.spec import BuildSpec
+    from explorer.worker import Monitor
+
+    return VmRunner(BuildSpec(InMemory(mod), options=options, has_entry=False), device, Monitor())

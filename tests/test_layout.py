@@ -5,7 +5,7 @@ import ast
 import msgspec
 import pytest
 
-from explorer.compiler.live import catalog
+from explorer.compiler.passes import catalog
 from explorer.protocol import typescript
 from tests import kit
 

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
+
+from cachetools import LRUCache
 
 from explorer.analysis.kernels.details import kernel_changes
 from explorer.analysis.kernels.effects import Effects, effects_of
@@ -70,33 +71,32 @@ class AnalysisCache:
     def __init__(self, archive: Archive, capacity: int = CAPACITY) -> None:
         self.archive = archive
         self.signatures = Signatures()
-        self.held = 0
-        self._capacity, self._holders = capacity, 0
-        self._kept: OrderedDict[tuple[Any, ...], tuple[Any, int]] = OrderedDict()
-        self._lock = threading.Lock()
+        self._kept: LRUCache[tuple[Any, ...], tuple[Any, int]] = LRUCache(
+            capacity, lambda each: min(each[1], capacity)
+        )
+        self._overflow: dict[tuple[Any, ...], tuple[Any, int]] = {}
+        self._holders, self._lock = 0, threading.Lock()
+
+    @property
+    def held(self) -> float:
+        return self._kept.currsize
 
     def once(
         self, key: tuple[Any, ...], compute: Callable[[], T], size: Callable[[T], int] = lambda _: 1
     ) -> T:
         """`size` says how many bindings or lines the result holds something for."""
         with self._lock:
-            if found := self._kept.get(key):
-                self._kept.move_to_end(key)
+            if found := self._overflow.get(key) or self._kept.get(key):
                 return found[0]
         with paused_collector():
             value = compute()
-        weight = max(size(value), 1)
+        entry = value, max(size(value), 1)
         with self._lock:
-            if key not in self._kept:
-                self._kept[key] = value, weight
-                self.held += weight
-            value = self._kept[key][0]
-            self._trim()
-        return value
+            return (self._overflow if self._holders else self._kept).setdefault(key, entry)[0]
 
     @contextlib.contextmanager
     def unbounded(self) -> Iterator[None]:
-        """For work that goes over everything several times, which would drop each result before its reuse."""
+        """Keep every result meanwhile, for work that goes over everything several times."""
         with self._lock:
             self._holders += 1
         try:
@@ -104,11 +104,9 @@ class AnalysisCache:
         finally:
             with self._lock:
                 self._holders -= 1
-                self._trim()
-
-    def _trim(self) -> None:
-        while self.held > self._capacity and len(self._kept) > 1 and not self._holders:
-            self.held -= self._kept.popitem(last=False)[1][1]
+                if not self._holders:
+                    self._kept.update(self._overflow)
+                    self._overflow = {}
 
     def function(self, entry: Entry | None) -> ir.Function | None:
         definition = self.archive.definition(entry.function) if entry and entry.kind == "relax" else None

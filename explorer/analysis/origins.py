@@ -58,7 +58,7 @@ def origin_at(timeline: Timeline, module: Module, function: str, variable: Id | 
     return own_origin(Lineages.of(place[0]), BindingRef(place[1], function, unit))
 
 
-def packed_at(timeline: Timeline, module: Module) -> str | None:
+def origins_at(timeline: Timeline, module: Module) -> str | None:
     """What the module would hold, if passes started from it."""
     table = {}
     for name, each in timeline.analyses.tables(module).items():

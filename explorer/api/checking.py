@@ -3,33 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
 
-from explorer.api import opening
 from explorer.api.progress import monitoring
 from explorer.api.trace import Trace
 from explorer.compiler.history import History, target_text
 from explorer.compiler.options import options_text
-from explorer.diagnose.verdict import DEFAULT_TIMEOUT, Case, Verdict
 from explorer.frontends.source import with_primitives
 from explorer.model.text import printable
 from explorer.views import markup
+from explorer.worker.monitor import DEFAULT_TIMEOUT
+
+if TYPE_CHECKING:
+    from explorer.diagnose.verdict import Verdict
+
+PATIENCE_SECONDS = 5
 
 
 class CheckResult:
-    """`verdict` is ok, error, crash, timeout, ill-formed, wrong-result or hazard.
+    """`verdict` is ok, inconclusive, error, crash, timeout, ill-formed, wrong-result or hazard.
 
     `pass_name` and `binding` are None where no pass, or no one binding, is at fault.
     `origin` is where in the user's model the fault lies, if that is known.
     `explorer.explore(result)` opens the viewer on them.
+    `tried` has the sizes and the inputs that were used, and `max_error` the largest error at the outputs.
     """
 
     def __init__(self, verdict: Verdict, history: History) -> None:
+        from explorer.views.verdicts import message_of
+
         self._verdict = verdict
-        self.verdict, self.message = verdict.kind, verdict.message
-        self.pass_name, self.function, self.binding = verdict.guilty, verdict.function, verdict.binding
+        self.verdict, self.message = verdict.kind, message_of(verdict)
+        self.pass_name, self.function, self.binding = verdict.pass_name, verdict.function, verdict.binding
         self.builds, self.compared_with = verdict.builds, list(verdict.compared_with)
-        self.origin = verdict.origin
+        self.origin, self.max_error = verdict.origin, verdict.max_error
+        self.tried = [asdict(each) for each in verdict.tried]
         self.trace = Trace(history)
 
     def __repr__(self) -> str:
@@ -42,7 +51,7 @@ class CheckResult:
 def check(
     mod: Any,
     passes: Any = None,
-    target: Any = "llvm",
+    target: Any = None,
     *,
     inputs: Any = None,
     expected: Any = None,
@@ -51,6 +60,8 @@ def check(
     options: Mapping[str, Any] | None = None,
     driver: Callable[[Any, Any], Any] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    rtol: float | None = None,
+    quick: bool = False,
 ) -> CheckResult:
     """Apply `passes`, build for `target`, run, and report the earliest fault.
 
@@ -59,22 +70,32 @@ def check(
     The result is compared with that of the least-transformed build, or with the `expected` outputs.
     With a `driver`, each run is a call of `driver(vm, device)`, and its result is what that returns.
     `timeout` is in seconds, for each pass that you give, each build and each run.
+    `rtol` replaces the rule for what counts as rounding, and a `quick` check simulates no kernel.
+    After an interrupt, the result has what was established until then.
     """
+    from explorer.api.stage_reports import stage_reporter
     from explorer.diagnose import check as diagnosis
-    from explorer.running import arrays
-    from explorer.running.driver import given_driver
+    from explorer.diagnose.case import Case
+    from explorer.execution.inputs import arrays
+    from explorer.execution.inputs.driver import given_driver
+    from explorer.execution.spec import Inputs
 
     source, passes = with_primitives(mod, passes, True)
+    given = Inputs(
+        arrays.plain_inputs(inputs),
+        dict(dims or {}),
+        given_driver(driver, inputs=inputs, dims=dims, function=function),
+    )
     case = Case(
         source,
         passes,
-        target_text(target) or opening.DEFAULT_TARGET,
+        target_text(target),
         options_text(options),
-        arrays.plain_inputs(inputs),
+        given,
         arrays.plain_outputs(expected),
-        dict(dims or {}),
         function,
-        given_driver(driver, inputs=inputs, dims=dims, function=function),
+        rtol,
+        quick,
     )
     with monitoring(timeout) as monitor:
-        return CheckResult(*diagnosis.check(case, monitor))
+        return CheckResult(*diagnosis.check(case, monitor, stage_reporter(PATIENCE_SECONDS)))

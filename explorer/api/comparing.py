@@ -19,12 +19,12 @@ from explorer.model.text import printable
 from explorer.views import markup
 from explorer.views.differences import as_tvm_finds, difference_lines
 from explorer.views.workspace import Workspace
-from explorer.worker import Jobs, Monitor, run_job
+from explorer.worker import Jobs, Monitor
 
 if TYPE_CHECKING:
-    from explorer.compiler.live import comparing
+    from explorer.compiler.passes import comparing
 else:
-    comparing = Jobs("explorer.compiler.live.comparing")
+    comparing = Jobs("explorer.compiler.passes.comparing")
 
 MOST_LINES = 60
 
@@ -79,7 +79,7 @@ def diff(a: Any, b: Any) -> ModuleComparison:
 
 
 def compare_objects(first: Any, second: Any, names: tuple[str, str]) -> ModuleComparison:
-    from explorer.compiler.live.comparing import side_by_side
+    from explorer.compiler.passes.comparing import side_by_side
 
     contents, engine, places = side_by_side(first, second, names)
     return ModuleComparison(History(contents, engine), places)
@@ -87,6 +87,6 @@ def compare_objects(first: Any, second: Any, names: tuple[str, str]) -> ModuleCo
 
 def compare_sources(first: Loadable, second: Loadable, monitor: Monitor) -> ModuleComparison:
     """They are loaded in a worker."""
-    data, places, notices = run_job(comparing.compare_sources, monitor, first, second)
+    data, places, notices = comparing.compare_sources(monitor, first, second)
     contents = replace(tracefile.read(io.BytesIO(data), first.name), notices=notices)
     return ModuleComparison(History(contents), places)

@@ -10,12 +10,12 @@ from explorer.compiler.loadable import Loadable
 from explorer.compiler.remote import RemoteEngine
 from explorer.frontends.source import Source
 from explorer.model.errors import InputError
-from explorer.worker import Jobs, Monitor, run_job
+from explorer.worker import Jobs, Monitor
 
 if TYPE_CHECKING:
-    from explorer.frontends.live import dumps
+    from explorer.frontends.tvmscript import dumps
 else:
-    dumps = Jobs("explorer.frontends.live.dumps")
+    dumps = Jobs("explorer.frontends.tvmscript.dumps")
 
 DEFAULT_TARGET = "llvm"
 
@@ -46,7 +46,7 @@ def open_traced(source: Source, monitor: Monitor) -> History:
     """Read a trace file, or evaluate a folder of dumps in a worker."""
     if source.is_trace_file:
         return open_saved(source)
-    data, notices = run_job(dumps.read_dumps, monitor, str(source.path))
+    data, notices = dumps.read_dumps(monitor, str(source.path))
     return History(replace(tracefile.read(io.BytesIO(data), source.name), notices=notices))
 
 
@@ -68,6 +68,6 @@ def start(
 def _engine(isolate: bool) -> Engine:
     if isolate:
         return RemoteEngine()
-    from explorer.compiler.live import engine
+    from explorer.compiler.passes import engine
 
     return engine.LocalEngine()

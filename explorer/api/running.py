@@ -12,17 +12,18 @@ from explorer.api.step import Step
 from explorer.api.trace import Trace
 from explorer.compiler.history import target_text
 from explorer.compiler.loadable import portable
+from explorer.execution.profiles.call_times import chrome_trace
+from explorer.execution.profiles.module_times import module_times
+from explorer.execution.spec import BuildSpec, Inputs, RunRequest, runnable_step
 from explorer.frontends.source import as_source
 from explorer.model.errors import InputError
-from explorer.running.call_times import chrome_trace
-from explorer.running.module_times import module_times
 from explorer.tracefile.file_kinds import TIMELINE
 from explorer.tracefile.outputs import replacing
 from explorer.views import markup, run_text
 from explorer.worker import Monitor
 
 if TYPE_CHECKING:
-    from explorer.running.results import KernelTime, RunData, RunRequest
+    from explorer.execution.results import KernelTime, RunData
 
 SPAN_FIELDS = ("name", "kind", "function", "start_us", "duration_us")
 
@@ -107,46 +108,29 @@ def run(
     whole arrays are then in the result's `arrays`. A `driver` is called as `driver(vm, device)` and makes
     the calls itself, and the outputs are what it returns. See docs/running.md for the rest.
     """
-    from explorer.running import arrays, launch
-    from explorer.running.driver import given_driver
+    from explorer.execution import workers
+    from explorer.execution.inputs import arrays
+    from explorer.execution.inputs.driver import given_driver
 
     sent = given_driver(driver, inputs=inputs, dims=dims, sweep=sweep, roofline=roofline or None)
     if sweep is not None and len(sweep) != 1:
         raise InputError('A sweep takes one dimension, as in {"seq": [16, 64, 256]}.')
+    sizes = {
+        name: size.__index__() if hasattr(size, "__index__") else size for name, size in (dims or {}).items()
+    }
+    names = (values,) if isinstance(values, str) else tuple(values) if isinstance(values, Iterable) else ()
+    swept = next(((name, tuple(map(int, each))) for name, each in (sweep or {}).items()), None)
     with monitoring(timeout) as monitor:
-        request = replace(
-            _request(mod, monitor),
-            inputs=arrays.plain_inputs(inputs),
-            device=device,
-            dims={
-                name: size.__index__() if hasattr(size, "__index__") else size
-                for name, size in (dims or {}).items()
-            },
-            function=function,
-            target=target_text(target),
-            compare=compare,
-            profile=profile,
-            values=bool(values),
-            whole=(values,)
-            if isinstance(values, str)
-            else tuple(values)
-            if isinstance(values, Iterable)
-            else (),
-            roofline=roofline,
-            cuda_graph=cuda_graph,
-            driver=sent,
-            sweep=next(((name, tuple(map(int, sizes))) for name, sizes in (sweep or {}).items()), None),
+        spec = replace(_spec_of(mod, monitor), function=function, target=target_text(target))
+        given = Inputs(arrays.plain_inputs(inputs), sizes, sent)
+        request = RunRequest(
+            spec, given, device, compare, profile, bool(values), roofline, cuda_graph, swept, names
         )
-        return RunResult(launch.run(request, monitor))
+        return RunResult(workers.run(request, monitor))
 
 
-def _request(mod: Any, monitor: Monitor) -> RunRequest:
-    from explorer.running import launch
-    from explorer.running.results import RunRequest
-
+def _spec_of(mod: Any, monitor: Monitor) -> BuildSpec:
     step = mod[mod._workspace.last_step()] if isinstance(mod, Trace) else mod
     if isinstance(step, Step):
-        branch = step._branch
-        index = launch.runnable_step(branch.record, step.index)
-        return launch.run_request(branch.history, branch.record, branch.timeline, index, monitor)
-    return RunRequest(portable(as_source(mod)))
+        return step._branch.spec(runnable_step(step._branch.record, step.index), monitor)
+    return BuildSpec(portable(as_source(mod)))

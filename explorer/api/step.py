@@ -107,7 +107,7 @@ class Step:
     def schedule(self, kernel: str) -> Trace:
         """The primitives that this pass applied to one kernel. The trace's notice says what chose them."""
         from explorer.api.trace import Trace
-        from explorer.compiler.live.engine import LocalEngine
+        from explorer.compiler.passes.engine import LocalEngine
 
         engine = self._branch.history.live("replay a schedule")
         question = question_at(self._branch.steps, self.index, kernel)

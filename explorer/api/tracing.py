@@ -12,8 +12,8 @@ from explorer.api.progress import monitoring, say_written
 from explorer.api.trace import NOTHING_RECORDED, Trace
 from explorer.compiler.history import target_text
 from explorer.compiler.options import options_text
+from explorer.frontends.registry import watching_importers
 from explorer.frontends.source import as_source, name_source, with_primitives
-from explorer.frontends.watching import watching_importers
 from explorer.views.disclosure import trace_holds
 
 
@@ -23,7 +23,7 @@ def load(source: Any, module: str | None = None) -> Any:
     `module` chooses among several in one text. Loading TVMScript runs Python. A warning says what
     was respelled for the installed TVM, and whether the module is ill-formed.
     """
-    from explorer.compiler.live import wellformed
+    from explorer.compiler.extraction import wellformed
 
     mod, notices = as_source(source, module).load()
     problem = wellformed.reason_against(mod)
@@ -63,7 +63,7 @@ def record(path: str | os.PathLike[str] | None = None) -> Iterator[Trace]:
 
     With `path`, each pass is written there as it runs, so the trace survives a crash of this process.
     """
-    from explorer.compiler.live.recording import Recording
+    from explorer.compiler.recording.scripts import Recording
 
     with contextlib.nullcontext() if path is None else tracefile.GrowingFile(path) as growing:
         recording = Recording("recording", growing.deliver if growing else None)

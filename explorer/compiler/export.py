@@ -74,7 +74,7 @@ def _target(text: str) -> object:
 
 
 def _edits(code: str) -> list[str]:
-    source = resources.files(__package__).joinpath("live/edits.py").read_text(encoding="utf-8")
+    source = resources.files(__package__).joinpath("passes/edits.py").read_text(encoding="utf-8")
     definitions = re.findall(r"^def (\w+)(.*?)(?=\n\n\n)", source, re.MULTILINE | re.DOTALL)
     used = [f"def {name}{rest}" for name, rest in definitions if f"{name}(" in code]
     return [re.sub(r": Any| -> Any", "", text) for text in used]

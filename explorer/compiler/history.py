@@ -53,6 +53,9 @@ class Engine(Protocol):
         self, module: Module, invocations: Sequence[Invocation], monitor: Monitor, only_tir: bool
     ) -> Serialised: ...
 
+    def hold(self, module: Module, invocations: Sequence[Invocation]) -> Loadable:
+        """Name the module, without copying it, for work that runs where the passes do."""
+
     def schedule_of(self, question: ScheduleQuestion, monitor: Monitor) -> FoundSchedule: ...
 
     def passes(self) -> tuple[list[PassInfo], dict[str, str]]: ...
@@ -75,7 +78,7 @@ def requests_for(passes: Any, target: str | None, options: str) -> list[Request]
         elif isinstance(each, Action):
             requests.append((replace(each, target=target, options=options), None))
         elif hasattr(each, "get_sblock"):
-            from explorer.compiler.live.schedules import traced_code
+            from explorer.compiler.passes.schedules import traced_code
 
             requests.append((Action("schedule", "", 0, target, options, traced_code(each.trace)), None))
         elif callable(each):

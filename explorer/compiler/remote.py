@@ -4,38 +4,24 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from explorer.compiler.invocations import Invocation, failure_outside_passes
 from explorer.compiler.kernel_edits import FoundSchedule, ScheduleQuestion
-from explorer.compiler.loadable import Loadable, Serialised, portable
+from explorer.compiler.loadable import HeldModule, Loadable, Serialised, portable
 from explorer.compiler.passlist import PassInfo
-from explorer.model.errors import InputError
-from explorer.model.trace import Action, JoinedArchive, Module, ModuleId, Origin, StepRecord
+from explorer.model.errors import Cancelled, InputError
+from explorer.model.trace import Action, JoinedArchive, Module, Origin, StepRecord
 from explorer.tracefile.frames import Reader, StoredArchive
-from explorer.worker import Jobs, Monitor, Worker, WorkerLost
-from explorer.worker.caller import WorkerProcess
+from explorer.worker import Monitor, Worker, WorkerLost
 
 if TYPE_CHECKING:
-    from explorer.compiler.live import jobs
-    from explorer.compiler.live.engine import LocalEngine
-else:
-    jobs = Jobs("explorer.compiler.live.jobs")
+    from explorer.compiler.passes.engine import LocalEngine
+    from explorer.compiler.passes.jobs import EngineHost
 
-
-@dataclass(frozen=True)
-class Wanted:
-    """A module by its identity in the caller, and in the worker if that worker made it.
-
-    If it did not, the invocations make the module from `start`, or else from the trace's source.
-    """
-
-    in_caller: ModuleId
-    in_worker: int | None = None
-    start: Loadable | None = None
-    invocations: Sequence[Invocation] = ()
+HOST_MODULE = "explorer.compiler.passes.jobs"
 
 
 class RemoteEngine:
@@ -44,30 +30,34 @@ class RemoteEngine:
     def __init__(self) -> None:
         self._stored = StoredArchive()
         self.archive = JoinedArchive(self._stored)
-        self.lost: WorkerLost | None = None
+        self.lost: WorkerLost | Cancelled | None = None
         self._source: Loadable
-        self._worker = Worker(jobs, self._begin)
+        self.worker, self._token = Worker(HOST_MODULE), 0
+        self.host: Callable[[Monitor], EngineHost] = self.worker.hold(
+            f"{HOST_MODULE}:EngineHost", self._begin
+        )
         self._reader = Reader(self._stored)
         self._local: LocalEngine | None = None
         self._local_starts: list[tuple[Action, Module]] = []
         self._passes: tuple[list[PassInfo], dict[str, str]] = [], {}
+        self._exported: tuple[Module, Serialised] | None = None
         self._lock = threading.RLock()
         self._last_frame = 0.0
 
     def open(self, source: Loadable, monitor: Monitor) -> tuple[Origin, StepRecord, tuple[str, ...]]:
         self._source = portable(source)
         try:
-            origin, notices = self._worker.call(jobs.open_source, replace(monitor, deliver=self._feed))
+            origin, notices = self.host(replace(monitor, deliver=self._feed)).open()
         except WorkerLost as lost:
             raise InputError(f"TVM did not finish loading {source.name}. {lost}") from None
-        self._passes = self._worker.call(jobs.passes, monitor)
+        self._passes = self.host(monitor).passes()
         return origin, self._take("")[0], notices
 
     def prepare(self, action: Action, given: Any, monitor: Monitor) -> Action:
         if given is not None:
             return self._here().prepare(action, given, monitor)
         with self._lock:
-            return self._worker.call(jobs.prepare, monitor, action)
+            return self.host(monitor).prepare(action)
 
     def perform(
         self, start: Module, invocations: Sequence[Invocation], action: Action, given: Any, monitor: Monitor
@@ -83,12 +73,12 @@ class RemoteEngine:
                 action = self.prepare(action, given, monitor)
                 if self._is_local(start):
                     self._local_starts.append((action, start))
-                process, feeding = self._worker.process(monitor), replace(monitor, deliver=self._feed)
-                process.call(jobs.perform, feeding, self._wanted(start, invocations), action)
-            except WorkerLost as lost:
+                host = self.host(replace(monitor, deliver=self._feed))
+                host.perform(self.hold(start, invocations), action)
+            except (WorkerLost, Cancelled) as lost:
                 self.lost = lost
             except KeyboardInterrupt:
-                monitor.interrupted, self.lost = True, WorkerLost()
+                monitor.interrupted, self.lost = True, Cancelled()
             steps = self._take(str(self.lost))
         if self.lost:
             if not any(step.error == str(self.lost) for step in steps):
@@ -110,34 +100,31 @@ class RemoteEngine:
         if self._is_local(module):
             return self._here().export(module, invocations, monitor, only_tir)
         with self._lock:
-            process = self._worker.process(monitor)
-            return process.call(jobs.export, monitor, self._wanted(module, invocations), only_tir)
+            return self.host(monitor).export(self.hold(module, invocations), only_tir)
 
     def schedule_of(self, question: ScheduleQuestion, monitor: Monitor) -> FoundSchedule:
         if self._is_local(question.after):
             return self._here().schedule_of(question, monitor)
         with self._lock:
-            process = self._worker.process(monitor)
-            before, after = (
-                self._wanted(question.before, question.to_before),
-                self._wanted(question.after, question.to_after),
+            before = self.hold(question.before, question.to_before)
+            return self.host(monitor).schedule_of(
+                before, self.hold(question.after, question.to_after), question
             )
-            return process.call(jobs.schedule_of, monitor, before, after, question)
 
     def passes(self) -> tuple[list[PassInfo], dict[str, str]]:
         return self._passes
 
     def close(self) -> None:
         """End the worker. The steps stay, and the next request starts another."""
-        self._worker.close()
+        self.worker.close()
 
-    def _begin(self, process: WorkerProcess, monitor: Monitor) -> None:
-        self._reader = Reader(self._stored)
-        process.call(jobs.begin, monitor, self._source)
+    def _begin(self) -> tuple[Loadable, int]:
+        self._reader, self._token = Reader(self._stored), self._token + 1
+        return self._source, self._token
 
     def _here(self) -> LocalEngine:
         if self._local is None:
-            from explorer.compiler.live.engine import LocalEngine
+            from explorer.compiler.passes.engine import LocalEngine
 
             self._local = LocalEngine()
             self.archive.add(self._local.archive)
@@ -146,9 +133,7 @@ class RemoteEngine:
     def _is_local(self, module: Module) -> bool:
         return self._local is not None and self._local.archive.held(module.id) is not None
 
-    def _wanted(self, module: Module, invocations: Sequence[Invocation]) -> Wanted:
-        if (written := self._reader.as_written(module.id)) is not None:
-            return Wanted(module.id, written)
+    def hold(self, module: Module, invocations: Sequence[Invocation]) -> HeldModule:
         starts = [
             (at, start)
             for at, invocation in enumerate(invocations)
@@ -158,8 +143,12 @@ class RemoteEngine:
         at, start = (
             (len(invocations), module) if self._is_local(module) else starts[-1] if starts else (0, None)
         )
-        source = self._here().export(start, (), Monitor(), False) if start else None
-        return Wanted(module.id, None, source, invocations[at:])
+        if start and (not self._exported or self._exported[0] is not start):
+            self._exported = start, self._here().export(start, (), Monitor(), False)
+        source = self._exported[1] if start and self._exported else None
+        return HeldModule(
+            module.id, self._reader.as_written(module.id), self._token, source, invocations[at:]
+        )
 
     def _feed(self, frames: bytes) -> None:
         for line in frames.splitlines():

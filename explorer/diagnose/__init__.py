@@ -1,1 +1,1 @@
-"""Finds the guilty pass and shrinks the case. `jobs`, `surgery` and `oracle` run in a worker."""
+"""Finds the pass, kernel or node that is at fault, and shrinks the case that shows it."""

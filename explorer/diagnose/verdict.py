@@ -1,71 +1,41 @@
-"""What `check` is asked, and what it answers."""
+"""What `check` answers. It is data, and `views.verdicts` puts it into words."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
-from explorer.compiler.loadable import Loadable
-from explorer.model import known_passes
+from explorer.diagnose.case import Trial
 from explorer.model.annotation import Id
-from explorer.model.known_passes import Trait
 from explorer.model.origins import ValueOrigin
 
-if TYPE_CHECKING:
-    from explorer.running.driver import Driver
-
-OPTIONAL_TIR_PASSES = known_passes.having(Trait.OPTIONAL_TIR)
-DEFAULT_TIMEOUT = 300.0
 IMPORT = "import"
 
 
-@dataclass(frozen=True)
-class Case:
-    """`passes` is what `explorer.trace` takes."""
+class Fact:
+    """One thing that was established, or that could not be. Its `topic` chooses the sentence."""
 
-    source: Loadable
-    passes: Any = None
-    target: str = "llvm"
-    options: str = "{}"
-    inputs: Any = None
-    expected: list[Any] | None = None
-    dims: dict[str, int] = field(default_factory=dict)
-    function: str | None = None
-    driver: "Driver | None" = None
-
-    def before_any_pass(self) -> "Case":
-        """The source on these inputs, for a CPU."""
-        return Case(self.source, inputs=self.inputs, dims=self.dims)
+    def __init__(self, topic: str, /, **values: Any) -> None:
+        self.topic, self.values = topic, values
 
 
 @dataclass(frozen=True)
-class StepModule:
-    """A step's module, its kernels from before they were scheduled, and whether LegalizeOps is behind it."""
+class Tried:
+    """Sizes and inputs that were used. `inputs` is given, driver, or the style of the generated ones."""
 
-    source: Loadable
-    unscheduled: Loadable | None = None
-    legalized: bool = False
-
-    def load(self, for_cpu: bool) -> Any:
-        from explorer.running.program import with_unscheduled_kernels
-
-        mod = self.source.load()[0]
-        return (
-            with_unscheduled_kernels(mod, self.unscheduled.load()[0])[0]
-            if for_cpu and self.unscheduled
-            else mod
-        )
+    dims: dict[str, int]
+    inputs: str
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`kind` is ok, error, crash, timeout, ill-formed, wrong-result or hazard.
+    """`kind` is ok, inconclusive, error, crash, timeout, ill-formed, wrong-result or hazard.
 
-    `stage` is import, passes, kernel or run.
+    `guilty` is TVM's label for the pass, and `pass_name` what the user called it. `stage` is import,
+    passes, kernel or run. `reason` is the fault in TVM's words, and `trial` the inputs that show it.
     `step` and `variable` say where to open the viewer. The variable is of that step, unless it is `in_input`.
-    `reason` is the fault without our words.
     """
 
     kind: str
-    message: str
+    facts: tuple[Fact, ...]
     guilty: str | None = None
     step: int | None = None
     function: str | None = None
@@ -73,32 +43,18 @@ class Verdict:
     binding: str | None = None
     stage: str = "passes"
     reason: str = ""
-    builds: int = 0
     in_input: bool = False
-    compared_with: tuple[str, ...] = ()
     origin: ValueOrigin | None = None
-
-
-@dataclass(frozen=True)
-class ImportOutcome:
-    """`compared_with` is the framework, if it ran. `origin` is set if the import is wrong.
-
-    `position` is that of the wrong binding among those of `main`, if the value has one.
-    """
-
-    message: str
+    trial: Trial | None = None
+    pass_name: str | None = None
+    builds: int = 0
     compared_with: tuple[str, ...] = ()
-    origin: ValueOrigin | None = None
-    position: int | None = None
+    tried: tuple[Tried, ...] = ()
+    max_error: float | None = None
 
+    @property
+    def is_fault(self) -> bool:
+        return self.kind not in ("ok", "inconclusive")
 
-@dataclass(frozen=True)
-class ModuleOutline:
-    """For each function, how many outer bindings it has and which parameters it does not use.
-
-    `kernels` has the text of each PrimFunc.
-    """
-
-    functions: dict[str, tuple[int, list[int]]]
-    roots: list[str]
-    kernels: dict[str, str]
+    def adding(self, *facts: Fact, **changes: Any) -> "Verdict":
+        return replace(self, facts=(*self.facts, *facts), **changes)

@@ -2,96 +2,67 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from explorer import examples, tracefile
+from explorer import examples
 from explorer.compiler.loadable import InMemory, Loadable
-from explorer.frontends import objects
+from explorer.frontends import registry
+from explorer.frontends.files import SourceFile, file_title, stamp_of
 from explorer.model.errors import InputError, describe
-from explorer.model.origins import ValueOrigin
-from explorer.model.text import printable
 from explorer.model.trace import Action
 
+if TYPE_CHECKING:
+    from explorer.frontends.models import FrameworkModel
+
 EXAMPLE_PREFIX = "example:"
-LARGEST_SCRIPT = 16 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
-    """A file's `path`, or else its `data`. `choice` picks one of several modules in it.
-
-    `stamp` is the file's size and time when it was named.
-    """
-
-    name: str
-    data: bytes = b""
-    path: str | None = None
-    choice: str | None = None
-    first_passes: tuple[str, ...] = ()
-    stamp: tuple[int, int] | None = None
-
-    @property
-    def is_unchanged(self) -> bool:
-        return self.path is None or (Path(self.path).exists() and self.stamp == _stamp(Path(self.path)))
-
-    @property
-    def is_folder(self) -> bool:
-        return self.path is not None and Path(self.path).is_dir()
-
-    @property
-    def is_trace_file(self) -> bool:
-        """True if it is named or starts like a trace. Such a source is never run, whatever it holds."""
-        return is_named_as_trace(self.name) or (not self.is_folder and self.head(2) == tracefile.MAGIC)
+class Source(SourceFile):
+    """A file that gives a module when it is loaded."""
 
     def load(self) -> tuple[Any, tuple[str, ...]]:
-        from explorer.frontends.live import loading
-
-        return loading.load(self)
-
-    def head(self, size: int) -> bytes:
-        return self.data[:size] if self.path is None else self._read(size)
-
-    def content(self) -> bytes:
-        return self.data if self.path is None else self._read(-1)
-
-    @property
-    def size(self) -> int:
-        return len(self.data) if self.path is None else Path(self.path).stat().st_size
-
-    def _read(self, size: int) -> bytes:
-        try:
-            with Path(str(self.path)).open("rb") as stream:
-                return stream.read(size)
-        except OSError as error:
-            raise InputError(f"Cannot read {self.path}: {error.strerror}.") from None
+        return registry.frontend_of(self).load(self)
 
 
-class SeveralModules(InputError):
-    def __init__(self, name: str, choices: tuple[str, ...]) -> None:
-        super().__init__(
-            f"{name} holds several modules: {', '.join(choices)}. Choose one with "
-            f'`--module {choices[0]}`, or with `explorer.load(source, module="{choices[0]}")`.'
-        )
-        self.name, self.choices = name, choices
+@dataclass(frozen=True, slots=True)
+class KeptModel(Source):
+    """A framework's file. The process that loads it keeps the framework's own model, to compare with."""
 
-    def __reduce__(self) -> tuple[type[SeveralModules], tuple[str, tuple[str, ...]]]:  # type: ignore[override]
-        return type(self), (self.name, self.choices)
+    def model(self) -> FrameworkModel:
+        return _imported(self)
+
+    def load(self) -> tuple[Any, tuple[str, ...]]:
+        return self.model().mod, ()
 
 
-class ImportFailure(InputError):
-    """TVM's importer refuses a valid model. It raises at `raised`, for a fault in `origin`."""
+@functools.lru_cache(1)
+def _imported(source: KeptModel) -> FrameworkModel:
+    return registry.frontend_of(source).import_file(source)
 
-    def __init__(
-        self, message: str, origin: ValueOrigin | None = None, raised: ValueOrigin | None = None
-    ) -> None:
-        super().__init__(message)
-        self.origin, self.raised = origin, raised
 
-    def __reduce__(self) -> Any:
-        return type(self), (str(self), self.origin, self.raised)
+def has_reference(source: Loadable | None) -> bool:
+    return isinstance(source, Source) and registry.frontend_of(source).has_reference
+
+
+def keeping_model(source: Loadable) -> Loadable:
+    if not isinstance(source, Source) or not has_reference(source):
+        return source
+    return KeptModel(*(getattr(source, each.name) for each in fields(source)))
+
+
+@dataclass(frozen=True)
+class ModelInMemory(InMemory):
+    """A framework's model that is given as an object, and that the front end `frontend` imports."""
+
+    frontend: str = ""
+
+    def load(self) -> tuple[Any, tuple[str, ...]]:
+        return registry.frontends()[self.frontend].import_object(self.mod, self.name).mod, ()
 
 
 def as_source(given: Any, choice: str | None = None) -> Loadable:
@@ -100,32 +71,29 @@ def as_source(given: Any, choice: str | None = None) -> Loadable:
         return given
     if isinstance(given, str | os.PathLike):
         return name_source(given, choice)
-    if name := objects.NAMES.get(type(given).__name__):
-        return objects.ModelInMemory(given, name)
-    from explorer.frontends.live import loading
+    for name, frontend in registry.frontends().items():
+        if title := frontend.title_of(given):
+            return ModelInMemory(given, title, frontend=name)
+    from explorer.frontends.tvmscript import loading
 
     return InMemory(loading.as_module(given))
 
 
 def with_model_as_file(source: Loadable) -> tuple[Loadable, str]:
     """A framework's model in the form in which a worker can have it, or else as it is, with the reason."""
-    if not isinstance(source, objects.ModelInMemory):
+    if not isinstance(source, ModelInMemory):
         return source, ""
     try:
-        return Source(source.name, source.saved()), ""
+        return Source(source.name, registry.frontends()[source.frontend].save(source.mod)), ""
     except Exception as error:
-        reason = describe(error).splitlines()[0]
-        return (
-            source,
-            f"The import was not compared with its framework, which cannot save the model ({reason}).",
-        )
+        return source, describe(error).splitlines()[0]
 
 
 def with_primitives(given: Any, passes: Any, builds: bool) -> tuple[Loadable, Any]:
     """A source and its passes. For a Schedule, that is its first module, and its primitives come first."""
     if not hasattr(given, "get_sblock"):
         return as_source(given), passes
-    from explorer.compiler.live import schedules
+    from explorer.compiler.passes import schedules
 
     start = schedules.start_of(given)
     code = schedules.readable_code(start, given.trace)
@@ -155,17 +123,4 @@ def name_source(given: str | os.PathLike[str], choice: str | None = None) -> Sou
     if not path.is_file() and not path.is_dir():
         return Source(name, path.read_bytes(), choice=choice)  # A pipe can be read only once.
     # Links stay as they are, since an ONNX model's weights are looked for beside the name that was given.
-    return Source(name, path=str(path.absolute()), choice=choice, stamp=_stamp(path))
-
-
-def is_named_as_trace(name: str) -> bool:
-    return name.lower().endswith(tracefile.SUFFIX)
-
-
-def file_title(path: Path) -> str:
-    return printable(os.fsencode(path.name or path.resolve().name).decode(errors="replace"))
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    found = path.stat()
-    return found.st_size, found.st_mtime_ns
+    return Source(name, path=str(path.absolute()), choice=choice, stamp=stamp_of(path))

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 import explorer.hosts.report  # noqa: F401 (registers the handlers)
-from explorer.model.errors import InputError, RunError
+from explorer.model.errors import Cancelled, InputError, RunError
 from explorer.protocol import messages
 from explorer.protocol.messages import Answered, Outgoing, Progress, Refusal, Refused, Request
 from explorer.worker import Monitor
@@ -91,7 +91,7 @@ class Dispatcher:
 
 
 def _explain(error: Exception) -> Refusal:
-    if isinstance(error, InputError | RunError):
+    if isinstance(error, InputError | RunError | Cancelled):
         return Refusal(str(error), getattr(error, "line", None), getattr(error, "choices", ()))
     log.error("A request from the viewer failed", exc_info=error)
     return Refusal(f"Relax Explorer could not answer ({type(error).__name__}: {error}).")

@@ -16,7 +16,7 @@ from explorer.tracefile.outputs import replacing
 from explorer.views.workspace import Workspace
 
 if TYPE_CHECKING:
-    from explorer.compiler.live.recording import Recording
+    from explorer.compiler.recording.scripts import Recording
 
 TITLE = "Relax Explorer"
 LONGEST_NAME = 120
@@ -33,8 +33,8 @@ class FailureReports:
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         if self._folder is None:
             return (yield)
-        from explorer.compiler.live.recording import Recording
-        from explorer.frontends.watching import watching_importers
+        from explorer.compiler.recording.scripts import Recording
+        from explorer.frontends.registry import watching_importers
 
         item.stash[RECORDING] = recording = Recording(item.nodeid)
         with recording.listening(), watching_importers():

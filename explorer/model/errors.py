@@ -24,6 +24,13 @@ class RunError(RuntimeError):
     """The user's module failed to build or to run."""
 
 
+class Cancelled(Exception):
+    """The user stopped the work. It is no RunError, so code that forgives a failed run cannot swallow it."""
+
+    def __init__(self, message: str = "Cancelled.") -> None:
+        super().__init__(message)
+
+
 def message_of(error: BaseException) -> str:
     message = BACKTRACE_HINT.sub("", OPERATOR_DUMP.sub(r"\1", str(error))).strip()
     return message if len(message) <= LONGEST else f"{message[:LONGEST]}…"

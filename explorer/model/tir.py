@@ -5,8 +5,13 @@ Variables and buffers go by their printed names, which are unique within a scope
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import Any
+
+# The name of a float dtype, up to the lanes of a vector such as `float16x4`.
+FLOAT = re.compile(r"^(?:b?float(?:16|32|64)|float[468]_[a-z0-9_]+?)(?=(?:x\d+)?$)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -252,3 +257,15 @@ def substitute(expression: PrimExpr, values: dict[str, PrimExpr]) -> PrimExpr:
         case Load(buffer, indices) if values:
             return Load(buffer, tuple(substitute(each, values) for each in indices))
     return expression
+
+
+def with_floats_as(node: Any, dtype: str) -> Any:
+    """Return a kernel, or a part of one, in which every float has this dtype."""
+    if isinstance(node, str):
+        return FLOAT.sub(dtype, node)
+    if isinstance(node, tuple):
+        return tuple(with_floats_as(each, dtype) for each in node)
+    if not is_dataclass(node) or isinstance(node, type):
+        return node
+    names = (each.name for each in fields(node) if each.compare)
+    return replace(node, **{name: with_floats_as(getattr(node, name), dtype) for name in names})

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from explorer.devices.records import KernelCode
+from explorer.execution.devices.records import KernelCode
 from explorer.protocol.graphs import OriginRow, SourceBinding
 from explorer.protocol.messages import Command, Query
 

@@ -5,10 +5,10 @@ from typing import Literal
 from msgspec import Struct
 
 from explorer.analysis.lenses.vocabulary import Reading
-from explorer.devices.plans import LaunchPlan
+from explorer.execution.browser.plans import LaunchPlan
+from explorer.execution.results import CallSpan, Ceilings, FunctionTime, KernelTime, Timing, Value
 from explorer.protocol.location import Location, Pointer
 from explorer.protocol.messages import Command, Done, Query, Request
-from explorer.running.results import CallSpan, Ceilings, FunctionTime, KernelTime, Timing, Value
 from explorer.simulator.results import Hazard
 
 

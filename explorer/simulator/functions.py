@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from explorer.analysis.kernels.effects import effects_of
 from explorer.model import tir
 from explorer.simulator import declarations, host, matrices, operators, threads  # noqa: F401 (their rules)
 from explorer.simulator.arithmetic import is_float, numpy_type
@@ -14,12 +15,15 @@ from explorer.simulator.expressions import Scope
 from explorer.simulator.frames import Address, Frame
 from explorer.simulator.lanes import Memo
 from explorer.simulator.machine import Machine
-from explorer.simulator.memory import NEVER_WRITTEN, Allocation, Memory
+from explorer.simulator.memory import NEVER_WRITTEN, Allocation, Memory, require_bytes
 from explorer.simulator.reports import Reports
 from explorer.simulator.results import Conditions, KernelFailure, Simulated, TensorArgument, Unsupported
 from explorer.simulator.statements import Returned, compile_body
 
 PACKED_CALL = 1
+LARGEST_COPIED = 2**22
+# What a written tensor costs: its copies, and bytes an element for marks and for finding races.
+COPIES, MARK_BYTES, RACE_BYTES = 4, 8, 48
 
 
 class SimulatedKernel:
@@ -94,15 +98,37 @@ class SimulatedKernel:
         return None
 
 
-def copied(args: Sequence[Any]) -> list[Any]:
-    """A tensor that is passed twice is still one."""
+def copied(args: Sequence[Any], unwritten: Collection[int] = ()) -> list[Any]:
+    """Copy the tensors. One that is passed twice is still one, and a large `unwritten` one is only viewed."""
     copies: dict[Hashable, NDArray[Any]] = {}
+    places = [
+        (each.array.ctypes.data, each.array.shape) if isinstance(each, TensorArgument) else None
+        for each in args
+    ]
+    written = {place for at, place in enumerate(places) if at not in unwritten}
 
-    def copy(given: TensorArgument) -> TensorArgument:
-        array = copies.setdefault((given.array.ctypes.data, given.array.shape), given.array.copy())
-        return TensorArgument(given.name, array, given.defined, given.misalignment)
+    def copy(given: TensorArgument, place: Hashable) -> TensorArgument:
+        if place not in copies:
+            is_shared = place not in written and given.array.nbytes > LARGEST_COPIED
+            copies[place] = given.array.view() if is_shared else given.array.copy()
+            copies[place].flags.writeable = not is_shared
+        return TensorArgument(given.name, copies[place], given.defined, given.misalignment)
 
-    return [copy(each) if isinstance(each, TensorArgument) else each for each in args]
+    return [copy(each, place) if place else each for each, place in zip(args, places, strict=True)]
+
+
+def only_read(function: tir.PrimFunc) -> set[int]:
+    effects = effects_of(function)
+    return set(effects.read - effects.written - effects.passed)
+
+
+def require_room(args: Sequence[Any], function: tir.PrimFunc, gpu: str | None) -> None:
+    """Raise Undecided if the copies and the bookkeeping for this call would pass the memory budget."""
+    read, extra = only_read(function), MARK_BYTES + (RACE_BYTES if gpu else 0)
+    written = (
+        each.array for at, each in enumerate(args) if isinstance(each, TensorArgument) and at not in read
+    )
+    require_bytes(sum(COPIES * each.nbytes + extra * each.size for each in written))
 
 
 def buffer_names(function: tir.PrimFunc) -> set[str]:
@@ -148,7 +174,7 @@ def _allocate(tensors: Iterable[TensorArgument], on_device: bool) -> dict[int, A
         marks = (
             None
             if each.defined is None
-            else np.where(each.defined.ravel(), 0, NEVER_WRITTEN).astype(np.int32)
+            else np.where(each.defined, np.int32(0), np.int32(NEVER_WRITTEN)).ravel()
         )
         memory = Memory(raw, array.nbytes, array.itemsize, marks)
         made = Allocation(

@@ -9,12 +9,14 @@ import numpy as np
 
 from explorer.simulator import lanes
 from explorer.simulator.lanes import Array, Index, Lanes
-from explorer.simulator.results import Unsupported
+from explorer.simulator.results import Undecided, Unsupported
 
 # A cell's mark is 0 if it is defined. Past these two, a mark numbers the read that met an undefined cell.
 NEVER_WRITTEN, LEFT_OUT = 1, 2
 # Before CompactBufferAllocation, each thread's buffer has the shape of the whole tensor.
 LARGEST_DENSE = 2**26
+# What simulating one call may take, in bytes.
+MEMORY_BUDGET = 2**30
 
 
 @dataclass(eq=False)
@@ -33,6 +35,13 @@ class Allocation:
     owner: str | None = None
     memory: Memory | None = None
     made_for: object = None
+
+
+def require_bytes(needed: int) -> None:
+    if needed > MEMORY_BUDGET:
+        raise Undecided(
+            f"it needs about {needed >> 20:,} MiB, and the simulator's budget is {MEMORY_BUDGET >> 20:,}"
+        )
 
 
 def gather(array: Array, at: Index) -> Any:
@@ -60,6 +69,7 @@ class Memory:
         stride = -(-max(size, 1) // 8) * 8
         if copies > 1 and stride * copies > LARGEST_DENSE:
             return SparseMemory(np.zeros(0, np.uint8), stride, cell, np.zeros(0, np.int32))
+        require_bytes(copies * (stride + 4 * stride // cell))
         marks = np.zeros((copies, stride // cell), np.int32)
         marks[:, : -(-size // cell)] = NEVER_WRITTEN
         return Memory(np.zeros(stride * copies, np.uint8), stride, cell, marks.ravel())

@@ -5,14 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from explorer.model.errors import RunError
 
 if TYPE_CHECKING:  # The package's build imports this, without NumPy.
     from numpy.typing import NDArray
-
-    from explorer.simulator.watching import Watcher
 
 HazardKind = Literal[
     "race", "out-of-bounds", "misaligned", "uninitialized", "divergent-barrier", "host-access"
@@ -32,6 +30,14 @@ class TensorArgument:
     misalignment: int = 0
 
 
+class BlockWatcher(Protocol):
+    """Is shown every access that one block makes."""
+
+    def launch(self, grid: Any) -> int: ...
+
+    def note(self, site: Any, reach: Any, buffer: str, width: int, cost: int) -> None: ...
+
+
 @dataclass(frozen=True)
 class Conditions:
     """`gpu` is the kind of target whose memory the tensors are in, or None for the host's.
@@ -48,7 +54,7 @@ class Conditions:
     allowance: float = math.inf
     limit: float = math.inf
     progress: Callable[[int, int], None] | None = None
-    watcher: Watcher | None = None
+    watcher: BlockWatcher | None = None
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,8 @@ from explorer.analysis.kernels.effects import uses_threads
 from explorer.analysis.kernels.inventory import Inventory
 from explorer.analysis.kernels.outline import outline_of
 from explorer.analysis.kernels.pairing import count_of
-from explorer.analysis.kernels.reading import read_kernel
-from explorer.diagnose.calls import CapturedCall
 from explorer.model.errors import InputError, RunError
+from explorer.optimize.workbench.calls import CapturedCall
 from explorer.protocol.threads import (
     AccessFigure,
     AccessMap,
@@ -39,8 +38,8 @@ NOUNS = {"reads": "load of", "writes": "store to"}
 class WatchedCall:
     def __init__(self, call: CapturedCall) -> None:
         self.call = call
-        functions = {name: read_kernel(text) for name, text in call.texts.items()}
-        self._kernel = SimulatedKernel(call.kernel, functions, buffer_names(read_kernel(call.given)))
+        functions = call.functions
+        self._kernel = SimulatedKernel(call.kernel, functions, buffer_names(call.given))
         launched = {each.name: Inventory(each) for each in functions.values() if uses_threads(each)}
         self.pictures = {name: picture_of(each, outline_of(each)) for name, each in launched.items()}
         self._loops = {

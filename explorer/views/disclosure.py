@@ -7,7 +7,7 @@ from explorer.model.origins import unpack
 from explorer.model.trace import Branch, modules_in
 
 if TYPE_CHECKING:
-    from explorer.diagnose.reproducer import Reproducer
+    from explorer.diagnose.reduce.reproducer import Reproducer
 
 
 def trace_holds(branches: Iterable[Branch], with_weights: bool = False) -> str:

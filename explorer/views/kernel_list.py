@@ -7,11 +7,11 @@ from explorer.analysis.kernels.launches import launch_extents
 from explorer.analysis.lineage import DEVICE_SUFFIX, BindingRef, Lineages
 from explorer.analysis.origins import origins_of
 from explorer.analysis.relax.notation import title
+from explorer.execution.spec import runnable_step
 from explorer.model import known_passes, observations
 from explorer.model.observations import DeviceSource
 from explorer.model.origins import Origins
 from explorer.model.trace import Entry, FunctionId
-from explorer.running import launch
 from explorer.views.workspace import BranchAnalysis
 
 
@@ -67,9 +67,7 @@ def list_kernels(branch: BranchAnalysis) -> list[KernelListing]:
 def last_whole_step(branch: BranchAnalysis) -> int:
     """The last one before a build takes the kernels away to lower them."""
     chain = branch.timeline.chain_at(len(branch.steps) - 1)
-    return (
-        chain.states[-1].step if chain.states else launch.runnable_step(branch.record, len(branch.steps) - 1)
-    )
+    return chain.states[-1].step if chain.states else runnable_step(branch.record, len(branch.steps) - 1)
 
 
 def _launch(branch: BranchAnalysis, entry: Entry, host: Entry) -> LaunchShape:

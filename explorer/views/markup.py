@@ -5,8 +5,8 @@ from html import escape
 
 from explorer.analysis import grouping
 from explorer.analysis.cache import ModuleDiff
+from explorer.execution.results import CallSpan, RunData
 from explorer.model.text import printable
-from explorer.running.results import CallSpan, RunData
 from explorer.views import run_text, terminal
 from explorer.views.workspace import BranchAnalysis
 

@@ -1,9 +1,9 @@
 """A run's results as lines and tables of text."""
 
 from explorer.analysis.relax.caches import is_cache_call
+from explorer.execution.profiles.module_times import module_times
+from explorer.execution.results import FunctionTime, KernelTime, RunData
 from explorer.model.text import printable
-from explorer.running.module_times import module_times
-from explorer.running.results import FunctionTime, KernelTime, RunData
 from explorer.views.terminal import MOST_ROWS, duration, table
 
 MOST_KERNELS = 12

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from explorer.execution.browser.completion import PlannedRun
+from explorer.execution.results import RunData
+from explorer.execution.spec import RunRequest
 from explorer.protocol.messages import R, Request
 from explorer.protocol.runs import CheckReport, RunReport
-from explorer.running.browser_runs import PlannedRun
-from explorer.running.results import RunData, RunRequest
 from explorer.views.access_maps import WatchedCall
 from explorer.views.functions import FunctionView, FunctionViews
 from explorer.views.handlers import Askers, Handlers

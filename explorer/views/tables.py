@@ -10,11 +10,11 @@ from explorer.analysis.lenses.cuda_graph import source_name
 from explorer.analysis.lenses.memory import assumed_sizes
 from explorer.analysis.relax.memory import plan_memory
 from explorer.analysis.relax.notation import dim_text
-from explorer.devices.records import Resources
+from explorer.execution import workers
+from explorer.execution.devices.records import Resources
 from explorer.model import known_passes, observations
 from explorer.model.errors import InputError
 from explorer.model.text import printable
-from explorer.running import launch
 from explorer.views.kernel_list import KernelListing, LaunchShape, last_whole_step, list_kernels
 from explorer.views.workspace import BranchAnalysis
 from explorer.worker import Monitor
@@ -86,7 +86,7 @@ def _resources(
     if branch.target is None or branch.target_kind != "cuda" or branch.history.engine is None or not names:
         return {}
     source = branch.history.export(branch.record, last_whole_step(branch), monitor, only_tir=True)
-    return launch.kernel_resources(source, names, branch.target, monitor)
+    return workers.jobs.kernel_resources(monitor, source, names, branch.target)
 
 
 def _memory(branch: BranchAnalysis, _: Monitor) -> Iterator[Cells]:

@@ -6,22 +6,26 @@ import itertools
 import json
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from explorer.analysis.cache import AnalysisCache, ModuleDiff
+from explorer.analysis.cache import CAPACITY, AnalysisCache, ModuleDiff
 from explorer.analysis.compare import diff_apart, real_differences
 from explorer.analysis.lenses import findings_at, lens_named, read_kernel_with
 from explorer.analysis.lenses.vocabulary import LensContext, LensFinding, Reading
 from explorer.analysis.lineage import BindingRef, Lineages
+from explorer.analysis.origins import origins_at
 from explorer.analysis.relax.dataflow import Flow
 from explorer.analysis.timeline import Chain, Timeline
 from explorer.compiler.history import History, last_outer
 from explorer.compiler.invocations import invocations_to
+from explorer.compiler.loadable import Serialised
+from explorer.execution.spec import BuildSpec, spec_at
 from explorer.model.annotation import Id
 from explorer.model.errors import InputError
 from explorer.model.trace import Action, Branch, JoinedArchive, Module, ModuleId, StepRecord
+from explorer.worker import Monitor
 
 # Branches that have been replaced are still answered for, while questions about them may be on their way.
 KEPT_REPLACED = 8
@@ -100,6 +104,14 @@ class BranchAnalysis:
 
     def context(self, index: int) -> LensContext:
         return LensContext(self.timeline, index, self.steps[index].result)
+
+    def spec(self, index: int, monitor: Monitor) -> BuildSpec:
+        """Return what to build to run a step. Its values have the origins that their lineage gives them."""
+        spec = spec_at(self.history, self.record, index, monitor)
+        assert isinstance(spec.source, Serialised)
+        return replace(
+            spec, source=replace(spec.source, origins=origins_at(self.timeline, self.steps[index].result))
+        )
 
     def step_diff(self, index: int) -> ModuleDiff:
         step = self.steps[index]
@@ -184,10 +196,10 @@ class BranchAnalysis:
 class Workspace:
     """Each of the `listeners` is told of a change to the trace, and whether its viewer is to follow it."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, capacity: int = CAPACITY) -> None:
         self.history = history
         self._archive = JoinedArchive(history.contents.archive)
-        self.analyses = AnalysisCache(self._archive)
+        self.analyses = AnalysisCache(self._archive, capacity)
         self.lock = threading.RLock()
         self.guests: dict[str, BranchAnalysis] = {}
         self.listeners: list[Callable[[bool], None]] = []

@@ -1,6 +1,6 @@
 """The one way to run a job in a process that may crash or hang in place of its caller."""
 
-from explorer.worker.caller import Jobs, Worker, WorkerLost, run_job
+from explorer.worker.caller import Jobs, Worker, WorkerLost
 from explorer.worker.monitor import Monitor
 
-__all__ = ["Jobs", "Monitor", "Worker", "WorkerLost", "run_job"]
+__all__ = ["Jobs", "Monitor", "Worker", "WorkerLost"]

@@ -3,41 +3,29 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
+import functools
 import pickle
 import queue
 import signal
 import threading
 import time
 import weakref
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
-from explorer.model.errors import RunError
+from explorer.model.errors import Cancelled, RunError
 from explorer.worker import child, processes
 from explorer.worker.monitor import Monitor, Position
 
-P = ParamSpec("P")
-R = TypeVar("R")
-Job = Callable[Concatenate[Monitor, P], R]
-Cause = Literal["crash", "timeout", "cancel"]
-
 POLL_SECONDS = 0.05
 GRACE_SECONDS = 2.0
-
-
-@dataclass(frozen=True)
-class _NamedJob:
-    module: str
-    name: str
-
-    def __call__(self, *args: Any, **keywords: Any) -> Any:
-        return getattr(importlib.import_module(self.module), self.name)(*args, **keywords)
+# A worker's memory is only sampled, so this share of its cap counts as having reached it.
+NEARLY = 0.85
 
 
 class Jobs:
-    """Stands for a module that imports TVM, in a caller that must not.
+    """Stands for a module that imports TVM. Each call of one of its functions runs in a new worker.
 
     Import the module itself under TYPE_CHECKING, so that each job's arguments and result are checked.
     """
@@ -45,35 +33,37 @@ class Jobs:
     def __init__(self, module: str) -> None:
         self._module = module
 
-    def __getattr__(self, name: str) -> _NamedJob:
-        return _NamedJob(self._module, name)
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        def run(monitor: Monitor, /, *args: Any, **keywords: Any) -> Any:
+            with contextlib.closing(_Process(self._module, monitor.memory)) as process:
+                return process.call(child.Job(self._module, name), monitor, *args, **keywords)
+
+        return run
 
 
 class WorkerLost(RunError):
     """`doing` is the job's last progress, `position` its last mark, and `status` how its process ended."""
 
-    def __init__(
-        self, cause: Cause = "cancel", message: str = "Cancelled.", status: int | None = None
-    ) -> None:
+    def __init__(self, cause: Literal["crash", "timeout"], message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.cause, self.status = cause, status
         self.doing = "Starting"
         self.position: Position = ()
 
 
-class WorkerProcess:
+class _Process:
     """One process, for as long as it lives."""
 
     def __init__(self, preload: str, memory: int | None) -> None:
         self._process = processes.start(preload)
-        self._memory = child.memory_cap(memory)
+        self._memory, self._most_used, self._pid = child.memory_cap(memory), 0, 0
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._pump = threading.Thread(
             target=child.pump, args=(self._process.replies, self._inbox), daemon=True
         )
         self._pump.start()
         self._finalizer = weakref.finalize(self, self._process.kill)
-        self._send(pickle.dumps(child.Surroundings.here(self._memory)))
+        self._send(pickle.dumps(child.Environment.here(self._memory)))
 
     @property
     def alive(self) -> bool:
@@ -82,7 +72,7 @@ class WorkerProcess:
     def close(self) -> None:
         self._finalizer()
 
-    def call(self, job: Job[P, R], monitor: Monitor, /, *args: P.args, **keywords: P.kwargs) -> R:
+    def call(self, job: child.Job, monitor: Monitor, /, *args: Any, **keywords: Any) -> Any:
         request = pickle.dumps((job, args, keywords), pickle.HIGHEST_PROTOCOL)
         last: dict[str, Any] = {}
         try:
@@ -108,8 +98,9 @@ class WorkerProcess:
             match self._receive():
                 case None:
                     raise self._crash()
-                case ("started", _) if monitor.timeout is not None:
-                    deadline = time.monotonic() + monitor.timeout
+                case ("started", pid):
+                    self._pid = pid
+                    deadline = None if monitor.timeout is None else time.monotonic() + monitor.timeout
                 case ("progress" | "deliver" | "mark" as kind, value):
                     last[kind] = value
                     getattr(monitor, kind)(value)
@@ -117,12 +108,14 @@ class WorkerProcess:
                     return kind, value
             if deadline is not None and time.monotonic() > deadline:
                 raise WorkerLost("timeout", f"Stopped at the time limit of {monitor.timeout:g} s.")
-        raise WorkerLost
+        raise Cancelled
 
     def _receive(self) -> tuple[str, Any] | None:
         try:
             return self._inbox.get(timeout=POLL_SECONDS)
         except queue.Empty:
+            if self._memory:
+                self._most_used = max(self._most_used, child.data_bytes(self._pid))
             if self._process.ended():  # A process that it started may hold the pipe open.
                 self.close()
                 self._pump.join(GRACE_SECONDS)
@@ -133,53 +126,53 @@ class WorkerProcess:
         self._process.ended(GRACE_SECONDS)
         self.close()
         status = self._process.status
-        capped = f" Its memory is capped at {self._memory >> 20} MiB." if self._memory else ""
+        is_reached = self._memory and self._most_used > NEARLY * self._memory
+        capped = f" It had reached its memory cap of {(self._memory or 0) >> 20} MiB." * bool(is_reached)
         return WorkerLost("crash", _describe_exit(status) + capped, status)
 
 
 class Worker:
-    """Starts a process when it is first needed, and another whenever that one has gone.
+    """A process that keeps objects between calls. It starts when first needed, and again if it has gone.
 
-    `jobs` is imported ahead of the process where it can be, and `prepare` sets each new process up.
+    The module `preload` is imported ahead of the process where that is possible.
     """
 
-    def __init__(self, jobs: Any, prepare: Callable[[WorkerProcess, Monitor], object] | None = None) -> None:
-        self._module: str = jobs._module
-        self._prepare = prepare
-        self._process: WorkerProcess | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __init__(self, preload: str) -> None:
+        self._preload = preload
+        self._process: _Process | None = None
+        self._made: set[str] = set()
 
     def close(self) -> None:
         if self._process is not None:
             self._process.close()
 
-    def process(self, monitor: Monitor) -> WorkerProcess:
-        """For a job whose arguments hold only in the process that is alive now."""
-        if self._process is None or not self._process.alive:
-            self.close()
-            self._process = WorkerProcess(self._module, monitor.memory)
-            try:
-                if self._prepare:
-                    self._prepare(self._process, monitor)
-            except BaseException:
+    def hold(self, path: str, arguments: Callable[[], Sequence[Any]] = tuple) -> Callable[[Monitor], Any]:
+        """Return a function that gives a proxy for an instance of the class at `path`, as `module:Class`.
+
+        Each new process makes the instance from its monitor and `arguments()`.
+        """
+        module, _, name = path.partition(":")
+
+        def proxy(monitor: Monitor) -> _Proxy:
+            if self._process is None or not self._process.alive:
                 self.close()
-                raise
-        return self._process
+                self._process, self._made = _Process(self._preload, monitor.memory), set()
+            if path not in self._made:
+                self._process.call(child.Job(module, name, "__init__"), monitor, *arguments())
+                self._made.add(path)
+            return _Proxy(self._process, child.Job(module, name), monitor)
 
-    def call(self, job: Job[P, R], monitor: Monitor, /, *args: P.args, **keywords: P.kwargs) -> R:
-        return self.process(monitor).call(job, monitor, *args, **keywords)
+        return proxy
 
 
-def run_job(job: Job[P, R], monitor: Monitor, /, *args: P.args, **keywords: P.kwargs) -> R:
-    """One job, in a process of its own."""
-    assert isinstance(job, _NamedJob)
-    with Worker(Jobs(job.module)) as worker:
-        return worker.call(job, monitor, *args, **keywords)
+@dataclass(frozen=True)
+class _Proxy:
+    _process: _Process
+    _owner: child.Job
+    _monitor: Monitor
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        return functools.partial(self._process.call, replace(self._owner, method=method), self._monitor)
 
 
 def _describe_exit(status: int | None) -> str:
@@ -188,4 +181,6 @@ def _describe_exit(status: int | None) -> str:
     if status >= 0:
         return f"The process ended with status {status}."
     name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
+    if name in ("SIGKILL", "SIGTERM"):
+        return f"The process was ended with {name}, by another program or by the system for lack of memory."
     return f"The process crashed with {name} ({signal.strsignal(-status)})."

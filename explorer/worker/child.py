@@ -1,6 +1,7 @@
-"""The worker's side: it takes its caller's surroundings, and runs jobs until the caller goes."""
+"""The worker's side: it takes its caller's environment, and runs jobs until the caller goes."""
 
 import contextlib
+import mmap
 import os
 import pickle
 import queue
@@ -17,12 +18,32 @@ from typing import IO, Any, Self
 from explorer.model.errors import InputError, RunError, describe
 from explorer.worker.monitor import Monitor
 
+# The objects that this worker keeps between calls, by the names of their classes.
+held: dict[str, Any] = {}
+
 
 @dataclass(frozen=True)
-class Surroundings:
+class Job:
+    """Calls the function `name`, or a `method` of the object that is held for the class `name`."""
+
+    module: str
+    name: str
+    method: str | None = None
+
+    def __call__(self, monitor: Monitor, /, *args: Any, **keywords: Any) -> Any:
+        if self.method and self.method != "__init__":
+            return getattr(held[self.name], self.method)(*args, **keywords)
+        result = getattr(sys.modules[self.module], self.name)(monitor, *args, **keywords)
+        if self.method:
+            held[self.name] = result
+        return None if self.method else result
+
+
+@dataclass(frozen=True)
+class Environment:
     """What a forked worker would otherwise have as it was when its server started."""
 
-    environment: dict[str, str]
+    variables: dict[str, str]
     folder: Path
     memory: int | None
 
@@ -32,7 +53,7 @@ class Surroundings:
 
     def adopt(self) -> None:
         os.environ.clear()
-        os.environ.update(self.environment)
+        os.environ.update(self.variables)
         os.chdir(self.folder)
         if sys.platform == "linux" and self.memory:
             import resource
@@ -48,6 +69,13 @@ def memory_cap(wanted: int | None) -> int | None:
         limit, _ = resource.getrlimit(resource.RLIMIT_DATA)
         return wanted if limit == resource.RLIM_INFINITY else min(wanted, limit)
     return None
+
+
+def data_bytes(pid: int) -> int:
+    """Return how much of the memory that Linux caps a process is using."""
+    with contextlib.suppress(OSError):
+        return int(Path(f"/proc/{pid}/statm").read_text().split()[5]) * mmap.PAGESIZE
+    return 0
 
 
 def kill_family(leader: int) -> None:
@@ -97,13 +125,13 @@ def serve(requests: int, replies: int) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     monitor = Monitor(partial(send, "progress"), deliver=partial(send, "deliver"), mark=partial(send, "mark"))
-    if surroundings := inbox.get():
-        surroundings.adopt()
+    if environment := inbox.get():
+        environment.adopt()
         while request := inbox.get():
             job, args, keywords = request
             try:
                 __import__(job.module)
-                send("started", None)
+                send("started", os.getpid())
                 send("result", job(monitor, *args, **keywords))
             except Exception as error:
                 send("error", _for_caller(error))

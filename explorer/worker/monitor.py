@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 # Where a job is, such as ("kernel", name). The report of a crash holds the last one.
 Position = tuple[str, ...]
+# In seconds, for the work that has a time limit unless it is given one.
+DEFAULT_TIMEOUT = 300.0
 
 
 def _ignore(_: object) -> None:

@@ -5,7 +5,7 @@ import tvm
 
 import explorer
 from explorer.analysis import textdiff
-from explorer.compiler.live import release
+from explorer.compiler.compat import release
 from tests.kit import changes_between, script, tensor
 
 X = f"x: {tensor('n', 4)}"

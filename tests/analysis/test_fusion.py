@@ -10,7 +10,7 @@ from tvm import relax, te
 import explorer
 from explorer.analysis.lenses import fusion
 from explorer.analysis.relax.fusion import OperatorKind
-from explorer.compiler.live import release
+from explorer.compiler.compat import release
 from tests import kit
 from tests.kit import script, tensor
 

@@ -7,7 +7,7 @@ import explorer
 from benchmarks import models
 from explorer.analysis.lenses.capture import predict
 from explorer.analysis.relax.notation import callee_name
-from explorer.compiler.live import release
+from explorer.compiler.compat import release
 from tests.kit import CASES, RELEASE, script, tensor
 
 LENSES = CASES / "lenses"

@@ -5,7 +5,7 @@ import explorer
 from explorer.analysis.lineage import BindingRef, Lineages
 from explorer.analysis.relax.notation import title
 from explorer.analysis.relax.table import leaves
-from explorer.compiler.live import release
+from explorer.compiler.compat import release
 from explorer.model import ir
 from tests.kit import script, tensor
 from tests.views.test_graphs import graph_of

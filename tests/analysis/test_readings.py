@@ -3,7 +3,7 @@ import tvm
 
 import explorer
 from explorer.analysis.lenses import LENSES
-from explorer.compiler.live import release
+from explorer.compiler.compat import release
 from tests.kit import script, tensor
 
 ALL_CLEAR = "TVM finds this module well-formed"

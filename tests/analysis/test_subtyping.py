@@ -8,8 +8,8 @@ from tvm import relax, tirx
 
 from explorer.analysis.relax.dims import canonical, evaluate
 from explorer.analysis.relax.subtyping import classify
-from explorer.compiler.live import release
-from explorer.compiler.live.extract import Extractor
+from explorer.compiler.compat import release
+from explorer.compiler.extraction.extract import Extractor
 from explorer.model.annotation import Formula, Number, Symbol
 
 N, M, OTHER_N = (tirx.Var(name, "int64") for name in "nmn")

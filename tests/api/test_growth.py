@@ -5,7 +5,7 @@ from tvm import relax
 
 import explorer
 from benchmarks import growth
-from explorer.compiler.live import release
+from explorer.compiler.compat import release
 from explorer.model.nesting import MOST_BRANCHES
 from tests import kit
 

@@ -4,6 +4,7 @@ import inspect
 import re
 
 import pytest
+import typer
 
 import explorer
 from explorer import cli
@@ -74,10 +75,10 @@ def test_every_command_takes_its_options(page):
         flags[name] |= {"--module"} | ({"--timeout"} if name != "serve" else set())
     flags["reduce"].add("--expected")
     flags["record"].add("--timeout")
-    commands = cli.make_parser()._subparsers._group_actions[0].choices
+    commands = typer.main.get_command(cli.app).commands
     for name, wanted in flags.items():
         wanted |= set() if name in ("serve", "lessons") else {"--json"}
-        assert wanted <= commands[name]._option_string_actions.keys(), name
+        assert wanted <= {each for option in commands[name].params for each in option.opts}, name
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks import browser
-from explorer.commands import hosting
+from explorer.cli import lessons
 from tests import kit
 from tests.browser.driving import go_to
 from tests.course import COURSE, with_answers
@@ -79,7 +79,7 @@ def test_a_lesson_builds_into_a_page_whose_viewers_need_no_kernel(page, tmp_path
     (tmp_path / "notebooks").mkdir()
     cell = "import explorer\nexplorer.explore(explorer.trace('example:mlp', 'zero')['FuseOps'])"
     browser.write_notebook(tmp_path / "notebooks/lesson.ipynb", [cell])
-    monkeypatch.setattr(hosting, "PACKAGE", tmp_path)
+    monkeypatch.setattr(lessons, "PACKAGE", tmp_path)
     assert kit.command("lessons", tmp_path, "--html", "--plan").returncode == 0
     page.goto((tmp_path / "lesson.html").as_uri())
     viewer = page.frame_locator("iframe")

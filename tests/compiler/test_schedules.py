@@ -10,7 +10,7 @@ import tvm_ffi
 from tvm.s_tir import dlight
 
 import explorer
-from explorer.compiler import schedule_inputs
+from explorer.compiler.compat import schedule_inputs
 from tests import kit
 
 CASE = kit.CASES / "kernel_faults/reverse_compute_at.py"

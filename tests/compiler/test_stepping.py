@@ -6,8 +6,8 @@ from tvm import relax
 
 import explorer
 from explorer.compiler import history
-from explorer.compiler.live import catalog
-from explorer.compiler.live.targets import make_target
+from explorer.compiler.compat.targets import make_target
+from explorer.compiler.passes import catalog
 from explorer.worker import Monitor
 from tests import kit
 from tests.kit import CASES, script, tensor

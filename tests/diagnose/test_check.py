@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import explorer
-from explorer.running import tolerance
 from tests import kit
 from tests.kit import CASES, RELEASE, script, tensor
 
@@ -97,17 +96,3 @@ def test_a_planted_fault_is_found_in_a_logarithmic_number_of_builds():
     result = explorer.check(mod, passes)
     assert (result.verdict, result.pass_name, result.binding) == ("wrong-result", "plant", name), result
     assert result.builds <= math.ceil(math.log2(len(passes) + 20)) + 4
-
-
-@pytest.mark.parametrize(
-    ("expected", "actual", "agrees"),
-    [
-        ([1.0, 0.0], [1.00001, 1e-7], True),
-        ([np.nan, np.inf], [np.nan, np.inf], True),
-        ([1.0, 2.0], [1.0, np.nan], False),
-        ([-3e38, 1.0, 1.0], [-3e38, 1.0, 2.0], False),
-        ([2**60], [2**60 + 1], False),
-    ],
-)
-def test_tolerances_forgive_rounding_and_nothing_else(expected, actual, agrees):
-    assert (tolerance.compare([np.array(expected)], [np.array(actual)], 1e-3).reason is None) is agrees

@@ -11,8 +11,8 @@ import pytest
 import tvm
 
 import explorer
+from explorer.execution.inputs.arrays import read_npz
 from explorer.frontends.source import Source
-from explorer.running.arrays import read_npz
 from tests import kit
 from tests.frontends.onnx_kit import layers, model
 

@@ -5,8 +5,8 @@ import pytest
 import tvm
 
 import explorer
-from explorer.compiler import versions
-from explorer.frontends.source import LARGEST_SCRIPT
+from explorer.compiler.compat import versions
+from explorer.frontends.files import LARGEST_SCRIPT
 from tests.kit import CASES, RELEASE, python, script, tensor
 
 PASTES = CASES / "pastes"

@@ -10,7 +10,7 @@ from tvm.relax.frontend.onnx import from_onnx, onnx_frontend
 
 import explorer
 from explorer import tracefile
-from explorer.compiler.live import release
+from explorer.compiler.compat import release
 from tests import kit
 from tests.frontends.onnx_kit import layers, model
 

@@ -78,7 +78,7 @@ def test_shelves_that_are_joined_keep_each_reply_with_its_request():
     ("target", "language"), [pytest.param("cuda", "CUDA", marks=pytest.mark.releases), ("webgpu", "WGSL")]
 )
 def test_a_recorded_builds_own_source_is_traced_and_is_what_generating_gives(tmp_path, target, language):
-    from explorer.compiler.live.targets import make_target
+    from explorer.compiler.compat.targets import make_target
 
     with explorer.record() as trace:
         tvm.compile(explorer.load("example:mlp"), make_target(target).with_host("llvm"))
@@ -120,6 +120,6 @@ def test_a_build_that_failed_is_not_tried_again_for_its_report(monkeypatch, tmp_
     ):
         tvm.compile(explorer.load("example:mlp"), "llvm")
     assert any(step.error for step in trace)
-    monkeypatch.delattr("explorer.running.launch.all_kernel_code")
+    monkeypatch.delattr("explorer.execution.workers.jobs")
     trace.to_html(tmp_path / "run.html")
     assert "rx-GenerateCode-0" not in (tmp_path / "run.html").read_text()

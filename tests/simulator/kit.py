@@ -8,10 +8,10 @@ from tvm.s_tir import dlight
 
 import explorer
 from explorer.analysis.kernels.reading import read_kernel
-from explorer.compiler.live import release
-from explorer.compiler.live.lowering import lower_kernels
-from explorer.compiler.live.printing import print_function
+from explorer.compiler.compat import release
+from explorer.compiler.extraction.printing import print_function
 from explorer.compiler.options import CUDA_WITHOUT_GPU
+from explorer.compiler.passes.lowering import lower_kernels
 from explorer.simulator.functions import SimulatedKernel, buffer_names, parameter_names
 from explorer.simulator.results import Conditions, TensorArgument
 from tests.kit import script

@@ -46,3 +46,18 @@ def exit_leaving_a_fork(monitor):
     if os.fork() == 0:
         time.sleep(600)
     os._exit(3)
+
+
+class Counter:
+    def __init__(self, monitor, count):
+        self.monitor, self.count = monitor, count
+
+    def next(self):
+        self.count += 1
+        return self.count
+
+    def pid(self):
+        return os.getpid()
+
+    def crash(self):
+        crash(self.monitor)

@@ -4,7 +4,8 @@ import psutil
 import pytest
 
 import explorer
-from explorer.worker import Jobs, Monitor, Worker, WorkerLost, run_job
+from explorer.model.errors import Cancelled
+from explorer.worker import Jobs, Monitor, Worker, WorkerLost
 from tests import kit
 
 jobs = Jobs("tests.worker.jobs")
@@ -18,26 +19,26 @@ def method(request, monkeypatch):
 def test_a_job_reports_progress_and_sees_its_callers_surroundings_as_they_are_now(
     method, tmp_path, monkeypatch
 ):
-    run_job(jobs.surroundings, Monitor(), "COLOUR")
+    jobs.surroundings(Monitor(), "COLOUR")
     monkeypatch.setenv("COLOUR", "teal")
     monkeypatch.chdir(tmp_path)
     said = []
-    assert run_job(jobs.surroundings, Monitor(said.append), "COLOUR") == ("teal", tmp_path)
+    assert jobs.surroundings(Monitor(said.append), "COLOUR") == ("teal", tmp_path)
     assert said == ["Looking"]
 
 
-def test_a_crash_is_reported_with_where_it_was_and_the_next_job_gets_a_prepared_process(method):
-    prepared = []
-    with Worker(jobs, lambda process, monitor: prepared.append(process.call(jobs.pid, monitor))) as worker:
-        with pytest.raises(WorkerLost, match="SIGSEGV") as lost:
-            worker.call(jobs.crash, Monitor())
-        assert (lost.value.cause, lost.value.doing, lost.value.position) == (
-            "crash",
-            "Falling",
-            ("kernel", "k"),
-        )
-        assert worker.call(jobs.pid, Monitor()) == prepared[1] != prepared[0]
-    kit.wait_until(lambda: all(map(kit.is_gone, prepared)))
+def test_a_crash_is_reported_with_where_it_was_and_the_next_job_gets_a_new_object(method):
+    worker = Worker("tests.worker.jobs")
+    counter = worker.hold("tests.worker.jobs:Counter", lambda: (10,))
+    first = counter(Monitor()).pid()
+    assert [counter(Monitor()).next() for _ in range(2)] == [11, 12]
+    with pytest.raises(WorkerLost, match="SIGSEGV") as lost:
+        counter(Monitor()).crash()
+    assert (lost.value.cause, lost.value.doing, lost.value.position) == ("crash", "Falling", ("kernel", "k"))
+    assert counter(Monitor()).next() == 11
+    second = counter(Monitor()).pid()
+    worker.close()
+    kit.wait_until(lambda: kit.is_gone(first) and kit.is_gone(second))
 
 
 @pytest.mark.parametrize("cause", ["timeout", "cancel"])
@@ -50,20 +51,21 @@ def test_a_time_limit_or_a_cancel_ends_the_job_and_what_it_started(method, cause
             monitor.cancelled.set()
 
     monitor = Monitor(note, timeout=0.5 if cause == "timeout" else None)
-    with pytest.raises(WorkerLost) as lost:
-        run_job(jobs.hang_with_a_child, monitor)
-    assert lost.value.cause == cause and len(family) == 2
+    with pytest.raises(WorkerLost if cause == "timeout" else Cancelled) as ended:
+        jobs.hang_with_a_child(monitor)
+    assert isinstance(ended.value, explorer.RunError) == (cause == "timeout")
+    assert len(family) == 2
     kit.wait_until(lambda: all(map(kit.is_gone, family)))
 
 
 def test_a_crash_is_seen_although_a_fork_of_the_job_holds_its_pipe(method):
     with pytest.raises(WorkerLost, match="status 3"):
-        run_job(jobs.exit_leaving_a_fork, Monitor())
+        jobs.exit_leaving_a_fork(Monitor())
 
 
 def test_a_failures_message_is_its_cause(method):
     with pytest.raises(explorer.RunError) as failure:
-        run_job(jobs.fail, Monitor())
+        jobs.fail(Monitor())
     assert str(failure.value) == "KeyError: 'missing'" and "in fail" in failure.value.__notes__[0]
 
 
@@ -82,7 +84,7 @@ def test_an_unregistered_packed_function_is_named():
 
 def test_workers_are_forked_from_one_server_that_has_tvm_and_no_device():
     explorer.run("example:mlp", device="webgpu", profile=False, compare=False)
-    first, second = (run_job(jobs.parent_with_tvm, Monitor()) for _ in range(2))
+    first, second = (jobs.parent_with_tvm(Monitor()) for _ in range(2))
     assert first == second and first is not None
     libraries = " ".join(each.path for each in psutil.Process(first).memory_maps())
     assert "libtvm" in libraries and not any(name in libraries for name in ("vulkan", "wgpu", "libcuda."))
@@ -95,9 +97,9 @@ def test_killing_the_server_costs_only_the_job_that_was_running():
 
     family = []
     with pytest.raises(WorkerLost, match="lost, along with the server"):
-        run_job(jobs.hang_with_a_child, Monitor(kill_the_server))
+        jobs.hang_with_a_child(Monitor(kill_the_server))
     kit.wait_until(lambda: all(map(kit.is_gone, family)))
-    assert run_job(jobs.pid, Monitor())
+    assert jobs.pid(Monitor())
 
 
 def test_the_memory_cap_stays_under_the_limit_that_the_caller_has():
@@ -105,9 +107,9 @@ def test_the_memory_cap_stays_under_the_limit_that_the_caller_has():
         """
         import resource
         resource.setrlimit(resource.RLIMIT_DATA, (5_000_000 * 1024,) * 2)
-        from explorer.worker import Jobs, Monitor, run_job
+        from explorer.worker import Jobs, Monitor
         for wanted in (2**34, 2**31):
-            print(run_job(Jobs("tests.worker.jobs").data_limit, Monitor(memory=wanted)))
+            print(Jobs("tests.worker.jobs").data_limit(Monitor(memory=wanted)))
         """
     )
     assert done.stdout.split() == [str(5_000_000 * 1024), str(2**31)], done.stderr

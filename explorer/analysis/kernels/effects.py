@@ -99,6 +99,26 @@ def uses_threads(function: tir.Stmt) -> bool:
     return any(isinstance(each, tir.Loop) and each.is_thread for each in tir.statements_in(function))
 
 
+def names_in(function: tir.PrimFunc) -> set[str]:
+    """Return the intrinsics that a kernel calls, and every string in it, such as a callee or a dtype."""
+    parts = tir.expressions_in(*(each for s in tir.statements_in(function) for each in tir.operands(s)))
+    named = (
+        each.name if isinstance(each, tir.Op | tir.Var) else getattr(each, "value", None) for each in parts
+    )
+    return {each for each in named if isinstance(each, str)}
+
+
+def calls_packed(function: tir.PrimFunc) -> bool:
+    return any("call_packed" in name for name in names_in(function))
+
+
+def float_dtypes(function: tir.PrimFunc) -> set[str]:
+    """Return the float dtypes of a kernel's buffers and casts, without their lanes."""
+    buffers = (*function.params, *(getattr(each, "buffer", None) for each in tir.statements_in(function)))
+    names = names_in(function) | {each.dtype for each in buffers if isinstance(each, tir.Buffer)}
+    return {found[0] for name in names if (found := tir.FLOAT.match(name))}
+
+
 def integer_uses(function: tir.PrimFunc) -> tuple[frozenset[int], frozenset[int]]:
     """The parameters whose values may become an index, a bound or a divisor; and those taken apart into bits.
 

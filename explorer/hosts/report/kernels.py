@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from explorer.devices.records import KernelCode
+from explorer.execution import workers
+from explorer.execution.devices.records import KernelCode
 from explorer.hosts.report.store import LEFT_OUT, ReplyStore
 from explorer.model.errors import InputError, RunError
 from explorer.protocol.kernels import GenerateCode, GetKernels, KernelSummary
 from explorer.protocol.threads import CaptureCall, GetAccessMap, GetBlockFigures
-from explorer.running import launch
 from explorer.views.kernel_list import built_sources, last_whole_step
 from explorer.views.replies.kernels import target_of
 from explorer.views.session import Session
@@ -43,7 +43,7 @@ class KernelExtras:
             try:
                 source = branch.history.export(branch.record, last, monitor, only_tir=True)
                 self._code = self._thread.submit(
-                    launch.all_kernel_code, source, targets, complete, self._behind
+                    workers.jobs.all_kernel_code, self._behind, source, targets, complete
                 )
             except (InputError, RunError) as error:
                 self._missing = str(error)

@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
 import gc
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from operator import methodcaller
+from typing import Any, NamedTuple, Self, TypeVar
 
 from explorer.compiler.history import History
 from explorer.hosts.report.store import ReplyStore, Shelf
-from explorer.model.errors import RunError
+from explorer.model.errors import Cancelled, RunError
 from explorer.model.trace import Contents, ModuleId, modules_in
 from explorer.protocol.messages import Request
 from explorer.tracefile.frames import StoredArchive
 from explorer.views.functions import FunctionView
 from explorer.views.session import Session, asked_of_view
 from explorer.views.workspace import Workspace
-from explorer.worker import Jobs, Monitor, Worker
-from explorer.worker.caller import WorkerProcess
-
-if TYPE_CHECKING:
-    from explorer.hosts.report import shares as jobs
-else:
-    jobs = Jobs(__name__)
+from explorer.worker import Monitor, Worker
 
 T = TypeVar("T")
 Shelves = dict[str, Shelf]
@@ -66,9 +61,10 @@ class Shares:
         self._session, self._helped = session, helped
         self._offers: list[tuple[Share, Future[Shelves | None]]] = []
         self._thread, self._monitor = ThreadPoolExecutor(1), Monitor()
-        self._worker = Worker(jobs)
-        self._process: WorkerProcess | None = None
-        self._thread.submit(self._call, jobs.warm_up)
+        self._worker = Worker(__name__)
+        self._helper: Callable[[Monitor], Helper] = self._worker.hold(f"{__name__}:Helper")
+        self._proxy: Helper | None = None
+        self._thread.submit(self._call, id)  # This starts the worker.
 
     def __enter__(self) -> Self:
         return self
@@ -84,10 +80,12 @@ class Shares:
         branches = tuple(workspace.branch(name).record for name in workspace.names)
         archive = StoredArchive.copied(workspace.analyses.archive, modules_in(branches))
         contents = replace(workspace.history.contents, archive=archive, branches=branches)
-        self._thread.submit(self._call, jobs.take_trace, contents)
+        self._thread.submit(self._call, lambda helper: helper.take_trace(contents))
 
     def offer(self, shares: Iterable[Share]) -> None:
-        self._offers += [(share, self._thread.submit(self._call, jobs.work_out, share)) for share in shares]
+        self._offers += [
+            (each, self._thread.submit(self._call, methodcaller("work_out", each))) for each in shares
+        ]
 
     def results(self) -> Iterator[Shelves]:
         """In the order of the offers. The worker goes from the first, and this process from the last."""
@@ -100,41 +98,35 @@ class Shares:
                 found = future.result()
             yield share.work_out(self._session) if found is None else found
 
-    def _call(self, job: Callable[..., T], *args: Any) -> T | None:
+    def _call(self, job: Callable[[Helper], T]) -> T | None:
         """A worker that was lost is not replaced, since the next would lack the trace."""
         try:
             if self._helped:
-                self._process = self._process or self._worker.process(self._monitor)
-                return self._process.call(job, self._monitor, *args)
-        except (RunError, OSError, RecursionError):
+                self._proxy = self._proxy or self._helper(self._monitor)
+                return job(self._proxy)
+        except (RunError, Cancelled, OSError, RecursionError):
             self._helped = False
         return None
 
 
-# What a worker holds from one job to the next.
-_sessions: list[Session] = []
-_for_life = contextlib.ExitStack()
+class Helper:
+    """The worker's side, which has its own copy of the trace."""
 
+    def __init__(self, _: Monitor) -> None:
+        gc.disable()
 
-def warm_up(_: Monitor) -> None:
-    gc.disable()
+    def take_trace(self, contents: Contents) -> None:
+        workspace = Workspace(History(contents), capacity=sys.maxsize)
+        for branch in contents.branches:
+            workspace.adopt(workspace.history, branch)
+        self._session = Session(workspace)
 
-
-def take_trace(_: Monitor, contents: Contents) -> None:
-    workspace = Workspace(History(contents))
-    for branch in contents.branches:
-        workspace.adopt(workspace.history, branch)
-    _for_life.enter_context(workspace.analyses.unbounded())
-    _sessions.append(Session(workspace))
-
-
-def work_out(_: Monitor, share: Share) -> Shelves:
-    (session,) = _sessions
-    workspace = session.workspace
-    modules = {module.id: module for module in modules_in(workspace.history.contents.branches)}
-    timeline = workspace.branch().timeline
-    for view in share.views:
-        before, after = modules[view.before], modules[view.after]
-        change = workspace.analyses.change(before, after, view.name) if view.is_compared else None
-        session.views.view(timeline, before, after, view.name, change, "", view.id)
-    return share.work_out(session)
+    def work_out(self, share: Share) -> Shelves:
+        session, workspace = self._session, self._session.workspace
+        modules = {module.id: module for module in modules_in(workspace.history.contents.branches)}
+        timeline = workspace.branch().timeline
+        for view in share.views:
+            before, after = modules[view.before], modules[view.after]
+            change = workspace.analyses.change(before, after, view.name) if view.is_compared else None
+            session.views.view(timeline, before, after, view.name, change, "", view.id)
+        return share.work_out(session)

@@ -6,7 +6,8 @@ from functools import partial
 
 from explorer import examples
 from explorer.api import opening
-from explorer.frontends.source import EXAMPLE_PREFIX, LARGEST_SCRIPT, Source, name_source
+from explorer.frontends.files import LARGEST_SCRIPT
+from explorer.frontends.source import EXAMPLE_PREFIX, Source, name_source
 from explorer.hosts.server import kept, public
 from explorer.hosts.server.access import Access
 from explorer.hosts.server.settings import settings

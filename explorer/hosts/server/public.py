@@ -7,13 +7,13 @@ from pathlib import Path
 from explorer import examples, tracefile
 from explorer.api import opening
 from explorer.compiler.history import History
+from explorer.execution import workers
+from explorer.execution.browser.completion import PlannedRun
+from explorer.execution.spec import BuildSpec, RunRequest
 from explorer.frontends.source import EXAMPLE_PREFIX, name_source
 from explorer.hosts.server.settings import settings
 from explorer.model.errors import InputError
 from explorer.model.trace import Contents
-from explorer.running import launch
-from explorer.running.browser_runs import PlannedRun
-from explorer.running.results import RunRequest
 from explorer.views.functions import FunctionViews
 from explorer.views.session import RunToCome
 from explorer.views.workspace import Workspace
@@ -44,7 +44,7 @@ def shared_example(name: str, target: str) -> Shared:
 
 def example_plan(name: str, target: str) -> RunToCome:
     """The run itself is the same for every target, and is planned once."""
-    request = RunRequest(name_source(EXAMPLE_PREFIX + name))
+    request = RunRequest(BuildSpec(name_source(EXAMPLE_PREFIX + name)))
     with _planning:
         planned = _plan(name)
     if isinstance(planned, str):
@@ -55,9 +55,11 @@ def example_plan(name: str, target: str) -> RunToCome:
 @functools.cache
 def _plan(name: str) -> PlannedRun | str:
     """A refusal is kept too, so that visitors cannot have it worked out again and again."""
-    request = RunRequest(name_source(EXAMPLE_PREFIX + name))
+    request = RunRequest(BuildSpec(name_source(EXAMPLE_PREFIX + name)))
     try:
-        return launch.plan_run(request, Monitor(timeout=settings().seconds, memory=settings().memory))
+        return workers.planning.plan_run(
+            Monitor(timeout=settings().seconds, memory=settings().memory), request
+        )
     except InputError as error:
         return str(error)
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import msgspec
 
 from explorer.compiler.history import last_outer
+from explorer.execution import workers
+from explorer.execution.browser.completion import completed
+from explorer.execution.spec import Inputs, RunRequest, runnable_step
 from explorer.model.errors import InputError, RunError
 from explorer.protocol import runs as protocol
 from explorer.protocol.messages import Done, Query
-from explorer.running import launch
-from explorer.running.browser_runs import completed
-from explorer.running.results import RunRequest
 from explorer.views.replies.runs import keep, read_inputs, report_of, single_sizes
 from explorer.views.session import Run, RunToCome, Session, asked_last, handles
 from explorer.views.workspace import BranchAnalysis
@@ -22,15 +22,14 @@ MOST_RUNS, LONGEST_TEXT, MOST_SAMPLES = 50, 300, 64
 
 
 def plan_of(branch: BranchAnalysis, index: int, request: RunRequest, monitor: Monitor) -> RunToCome:
-    return RunToCome(branch, index, request, launch.plan_run(request, monitor))
+    return RunToCome(branch, index, request, workers.planning.plan_run(monitor, request))
 
 
 def plan_for_readers(branch: BranchAnalysis, dims: Mapping[str, int], monitor: Monitor) -> RunToCome:
     """Of the module after the author's own passes. A build for another target is not followed."""
     builds = (action.base for action in branch.actions if action.kind == "build")
-    index = launch.runnable_step(branch.record, next(builds, last_outer(branch.steps)))
-    request = launch.run_request(branch.history, branch.record, branch.timeline, index, monitor)
-    return plan_of(branch, index, replace(request, dims=dict(dims)), monitor)
+    index = runnable_step(branch.record, next(builds, last_outer(branch.steps)))
+    return plan_of(branch, index, RunRequest(branch.spec(index, monitor), Inputs(dims=dict(dims))), monitor)
 
 
 def _offer(session: Session, coming: RunToCome) -> protocol.BrowserPlan:
@@ -42,13 +41,10 @@ def _offer(session: Session, coming: RunToCome) -> protocol.BrowserPlan:
 @handles
 def plan_step(session: Session, request: protocol.PlanStep, monitor: Monitor) -> protocol.BrowserPlan:
     branch = session.branch(request.branch)
-    index = launch.runnable_step(branch.record, request.step)
-    wanted = replace(
-        launch.run_request(branch.history, branch.record, branch.timeline, index, monitor),
-        inputs=read_inputs(request.inputs),
-        dims=single_sizes(request.dims),
-        function=request.function or None,
-        compare=request.compare,
+    index = runnable_step(branch.record, request.step)
+    spec = replace(branch.spec(index, monitor), function=request.function or None)
+    wanted = RunRequest(
+        spec, Inputs(read_inputs(request.inputs), single_sizes(request.dims)), compare=request.compare
     )
     return _offer(session, plan_of(branch, index, wanted, monitor))
 
@@ -97,7 +93,7 @@ def locate(session: Session, request: protocol.LocateInBrowser, monitor: Monitor
     if data is None or data.mismatch is None or request.run not in session.runs:
         return Done()
     try:
-        first = launch.first_difference(coming.request, request.written, monitor)
+        first = workers.planning.first_difference(monitor, coming.request, request.written)
     except RunError as error:
         data = replace(data, notes=(*data.notes, f"The first kernel that differs was not found. {error}"))
     else:

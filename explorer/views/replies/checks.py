@@ -3,18 +3,19 @@
 from dataclasses import replace
 
 from explorer.compiler.loadable import Loadable
+from explorer.diagnose.case import Case
 from explorer.diagnose.check import check
-from explorer.diagnose.imports import is_model_file
-from explorer.diagnose.verdict import DEFAULT_TIMEOUT, Case, Verdict
-from explorer.frontends.objects import ModelInMemory
-from explorer.frontends.source import Source
+from explorer.diagnose.verdict import Verdict
+from explorer.frontends.source import ModelInMemory, Source, has_reference
 from explorer.protocol.location import FunctionStep, Location
 from explorer.protocol.runs import CheckBranch, CheckReport
 from explorer.views.drawing.function import labels
-from explorer.views.replies.runs import driver_named, read_inputs, single_sizes
+from explorer.views.replies.runs import inputs_of
 from explorer.views.session import Session, handles
+from explorer.views.verdicts import message_of
 from explorer.views.workspace import BranchAnalysis
 from explorer.worker import Monitor
+from explorer.worker.monitor import DEFAULT_TIMEOUT
 
 
 @handles
@@ -26,21 +27,10 @@ def check_branch(session: Session, request: CheckBranch, monitor: Monitor) -> Ch
     source = (not start and _model_of(branch)) or replace(
         branch.history.export(branch.record, start, monitor), name=origin.title
     )
-    case = Case(
-        source,
-        passes,
-        branch.target or "llvm",
-        branch.options,
-        read_inputs(request.inputs),
-        dims=single_sizes(request.dims),
-        function=request.function or None,
-    )
-    if request.driver:
-        case = replace(
-            case, inputs=None, dims={}, function=None, driver=driver_named(session, request.driver)
-        )
+    function = None if request.driver else request.function or None
+    case = Case(source, passes, branch.target, branch.options, inputs_of(session, request), function=function)
     verdict, checked = check(case, replace(monitor, timeout=monitor.timeout or DEFAULT_TIMEOUT))
-    report = CheckReport(verdict.kind, verdict.message, verdict.builds > 0, None)
+    report = CheckReport(verdict.kind, message_of(verdict), verdict.builds > 0, None)
     if verdict.step is not None:
         shown = workspace.adopt(checked, checked.branch)
         report.at = location_of(verdict, shown, workspace.invite(shown, "check"))
@@ -53,7 +43,7 @@ def check_branch(session: Session, request: CheckBranch, monitor: Monitor) -> Ch
 def _model_of(branch: BranchAnalysis) -> Loadable | None:
     """The framework's own model, unless its file has changed since it was opened."""
     source = branch.history.source
-    is_file = isinstance(source, Source) and source.is_unchanged and is_model_file(source)
+    is_file = isinstance(source, Source) and source.is_unchanged and has_reference(source)
     return source if is_file or isinstance(source, ModelInMemory) else None
 
 

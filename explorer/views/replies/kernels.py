@@ -4,12 +4,12 @@ import functools
 
 from explorer.analysis.kernels.effects import uses_threads
 from explorer.compiler.kernel_edits import site_of
-from explorer.devices.records import KernelCode
-from explorer.devices.sources import split_source
+from explorer.execution import workers
+from explorer.execution.devices.records import KernelCode
+from explorer.execution.devices.sources import split_source
 from explorer.model.errors import InputError
 from explorer.model.trace import FunctionId
 from explorer.protocol.kernels import GenerateCode, GetKernels, KernelSummary, Launch
-from explorer.running import launch
 from explorer.views.kernel_list import built_sources, last_whole_step, list_kernels
 from explorer.views.replies.lineage import MOST_SOURCES, origin_rows, source_binding
 from explorer.views.session import Session, asked_of_branch, handles
@@ -45,7 +45,7 @@ def kernels(session: Session, request: GetKernels, _: Monitor) -> list[KernelSum
 def generate_code(session: Session, request: GenerateCode, monitor: Monitor) -> list[KernelCode]:
     branch = session.branch(request.branch)
     source = branch.history.export(branch.record, last_whole_step(branch), monitor, only_tir=True)
-    return launch.kernel_code(source, request.kernel, target_of(branch, request.kernel), monitor)
+    return workers.jobs.kernel_code(monitor, source, request.kernel, target_of(branch, request.kernel))
 
 
 def target_of(branch: BranchAnalysis, kernel: str) -> str:

@@ -10,17 +10,19 @@ import numpy as np
 
 from explorer.analysis.lenses.vocabulary import Fact, LensContext, Mark, Reading
 from explorer.analysis.relax.notation import array_text, title
+from explorer.execution import workers
+from explorer.execution.inputs import arrays
+from explorer.execution.inputs.arguments import free_symbols
+from explorer.execution.inputs.driver import Driver
+from explorer.execution.profiles.call_times import chrome_trace
+from explorer.execution.profiles.module_times import module_times
+from explorer.execution.results import KernelTime, Place, Value
+from explorer.execution.spec import Inputs, RunRequest, runnable_step
 from explorer.model.annotation import Id
 from explorer.model.errors import InputError
 from explorer.model.identity import fresh_id
 from explorer.protocol import runs as protocol
 from explorer.protocol.location import Pointer
-from explorer.running import arrays, launch
-from explorer.running.call_times import chrome_trace
-from explorer.running.driver import Driver
-from explorer.running.inputs import free_symbols
-from explorer.running.module_times import module_times
-from explorer.running.results import KernelTime, Place, Value
 from explorer.views.session import Run, Session, handles
 from explorer.views.terminal import duration
 from explorer.worker import Monitor
@@ -34,7 +36,7 @@ GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 @handles
 def entry_points(session: Session, request: protocol.GetEntryPoints, _: Monitor) -> protocol.EntryPoints:
     branch = session.branch(request.branch)
-    module = branch.steps[launch.runnable_step(branch.record, request.step)].result
+    module = branch.steps[runnable_step(branch.record, request.step)].result
     tables = branch.analyses.tables(module)
     symbols = (symbol.name for table in tables.values() for symbol in free_symbols(table).values())
     names = sorted((e.name for e in module.entries), key=lambda name: (name != "main", name not in tables))
@@ -50,33 +52,25 @@ def run_step(session: Session, request: protocol.RunStep, monitor: Monitor) -> p
         raise InputError(
             f"Only one dimension can be swept. Give {swept[0][0]} or {swept[1][0]} a single size."
         )
-    index = launch.runnable_step(branch.record, request.step)
-    wanted = replace(
-        launch.run_request(branch.history, branch.record, branch.timeline, index, monitor),
-        device=request.device,
-        compare=request.compare,
-        values=request.values,
-        cuda_graph=request.cuda_graph,
-    )
+    index = runnable_step(branch.record, request.step)
+    spec, flags = branch.spec(index, monitor), (request.device, request.compare, True, request.values)
     if request.driver:
-        wanted = replace(wanted, driver=driver_named(session, request.driver))
+        wanted = RunRequest(spec, inputs_of(session, request), *flags, cuda_graph=request.cuda_graph)
     else:
-        wanted = replace(
-            wanted,
-            inputs=read_inputs(request.inputs),
-            dims={name: each[0] for name, each in sizes.items()},
-            function=request.function,
-            roofline=request.roofline,
-            sweep=next(iter(swept), None),
-        )
-    run = Run(branch, index, launch.run(wanted, monitor))
+        inputs = Inputs(read_inputs(request.inputs), {name: each[0] for name, each in sizes.items()})
+        spec, sweep = replace(spec, function=request.function), next(iter(swept), None)
+        wanted = RunRequest(spec, inputs, *flags, request.roofline, request.cuda_graph, sweep)
+    run = Run(branch, index, workers.run(wanted, monitor))
     return keep(session, run, report_of(run, wanted.sweep and wanted.sweep[0]))
 
 
-def driver_named(session: Session, name: str) -> Driver:
-    if name not in (drivers := session.drivers()):
-        raise InputError(f"The notebook no longer has a driver named {name}.")
-    return replace(Driver.of(drivers[name]), name=name)
+def inputs_of(session: Session, request: Any) -> Inputs:
+    """Read a request's `driver`, or else its `inputs` and its `dims`."""
+    if not request.driver:
+        return Inputs(read_inputs(request.inputs), single_sizes(request.dims))
+    if request.driver not in (drivers := session.drivers()):
+        raise InputError(f"The notebook no longer has a driver named {request.driver}.")
+    return Inputs(driver=replace(Driver.of(drivers[request.driver]), name=request.driver))
 
 
 def keep(session: Session, run: Run, report: protocol.RunReport) -> protocol.RunReport:

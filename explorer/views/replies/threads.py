@@ -3,24 +3,24 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from explorer.diagnose.calls import CapturedCall
+from explorer.execution.spec import spec_at
 from explorer.model.errors import InputError
 from explorer.model.identity import fresh_id
+from explorer.optimize.workbench.calls import CapturedCall
 from explorer.protocol import threads as protocol
 from explorer.protocol.workbench import TryKernel
-from explorer.running import launch
 from explorer.views.access_maps import WatchedCall
 from explorer.views.kernel_list import last_whole_step
 from explorer.views.replies.kernels import target_of
-from explorer.views.replies.runs import driver_named, read_inputs, single_sizes
+from explorer.views.replies.runs import inputs_of
 from explorer.views.session import Session, handles
 from explorer.views.workspace import BranchAnalysis
-from explorer.worker import Jobs, Monitor, run_job
+from explorer.worker import Jobs, Monitor
 
 if TYPE_CHECKING:
-    from explorer.diagnose import call_jobs
+    from explorer.optimize.workbench import jobs
 else:
-    call_jobs = Jobs("explorer.diagnose.call_jobs")
+    jobs = Jobs("explorer.optimize.workbench.jobs")
 
 MOST_CALLS = 8
 
@@ -28,15 +28,9 @@ MOST_CALLS = 8
 def capture(
     session: Session, branch: BranchAnalysis, request: protocol.CaptureCall | TryKernel, monitor: Monitor
 ) -> CapturedCall:
-    wanted = replace(
-        launch.request_at(branch.history, branch.record, last_whole_step(branch), monitor),
-        inputs=read_inputs(request.inputs),
-        dims=single_sizes(request.dims),
-        function=request.function or None,
-        target=target_of(branch, request.kernel),
-        driver=driver_named(session, request.driver) if request.driver else None,
-    )
-    return run_job(call_jobs.capture, monitor, wanted, request.kernel)
+    spec = spec_at(branch.history, branch.record, last_whole_step(branch), monitor)
+    spec = replace(spec, function=request.function or None, target=target_of(branch, request.kernel))
+    return jobs.capture(monitor, spec, inputs_of(session, request), request.kernel)
 
 
 def sizes_text(call: CapturedCall) -> str:

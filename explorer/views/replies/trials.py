@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from explorer.compiler.kernel_edits import site_of
 from explorer.compiler.loadable import Loadable
 from explorer.compiler.options import with_option
-from explorer.diagnose.calls import CapturedCall, SimulatedPair
+from explorer.execution import workers
+from explorer.execution.spec import BuildSpec, Inputs, RunRequest
 from explorer.model.errors import InputError, RunError
+from explorer.optimize.workbench.calls import CapturedCall, SimulatedPair
 from explorer.protocol.workbench import FigureRow, KernelTrial, TryKernel
-from explorer.running import launch
-from explorer.running.results import RunRequest
 from explorer.simulator.results import TensorArgument
 from explorer.views.kernel_list import last_whole_step
 from explorer.views.replies.kernels import target_of
@@ -19,12 +19,12 @@ from explorer.views.replies.threads import capture, sizes_text
 from explorer.views.session import Session, handles
 from explorer.views.terminal import duration
 from explorer.views.workspace import BranchAnalysis
-from explorer.worker import Jobs, Monitor, WorkerLost, run_job
+from explorer.worker import Jobs, Monitor
 
 if TYPE_CHECKING:
-    from explorer.diagnose import call_jobs
+    from explorer.optimize.workbench import jobs
 else:
-    call_jobs = Jobs("explorer.diagnose.call_jobs")
+    jobs = Jobs("explorer.optimize.workbench.jobs")
 
 GPUS = ("cuda", "metal", "webgpu")
 RESOURCES = {"registers": "registers", "shared_bytes": "shared memory, bytes", "spill_bytes": "spills, bytes"}
@@ -48,7 +48,7 @@ def try_kernel(session: Session, request: TryKernel, monitor: Monitor) -> Kernel
         )
         for each in (original, branch)
     ]
-    pair = run_job(call_jobs.simulate_both, monitor, call, sides[1].kernels, sides[1].target)
+    pair = jobs.simulate_both(monitor, call, sides[1].kernels, sides[1].target)
     notes: list[str] = []
     rows = [
         _row("hazards", *map(len, pair.hazards)),
@@ -99,7 +99,7 @@ def _times(
     monitor: Monitor,
 ) -> Iterator[FigureRow]:
     if device == "auto":
-        working = {each.name for each in launch.survey(monitor) if each.works}
+        working = {each.name for each in workers.jobs.survey(monitor) if each.works}
         needs_gpu = any(pair.accesses)
         device = next((each for each in GPUS if each in working), "") if needs_gpu else "cpu"
     if device in ("", "simulator") or any(pair.hazards):
@@ -113,18 +113,11 @@ def _times(
     is_scalar = device == "webgpu" and "webgpu" not in sides[1].target
     options = with_option("{}", "tirx.disable_vectorize", is_scalar)
     try:
+        specs = (BuildSpec(each.kernels, options=options, function=call.kernel) for each in sides)
         runs = [
-            launch.run(
-                RunRequest(
-                    each.kernels, None, inputs, device, function=call.kernel, options=options, compare=False
-                ),
-                monitor,
-            )
-            for each in sides
+            workers.run(RunRequest(each, Inputs(inputs), device, compare=False), monitor) for each in specs
         ]
     except (InputError, RunError) as error:
-        if isinstance(error, WorkerLost) and error.cause == "cancel":
-            raise
         notes.append(f"Not timed on {device}. {error}")
         return
     (old, spread), (new, other) = (
@@ -138,7 +131,7 @@ def _times(
 
 def _resources(kernel: str, sides: list[_Form], notes: list[str], monitor: Monitor) -> Iterator[FigureRow]:
     if "cuda" in sides[1].target:
-        codes = [launch.kernel_code(each.kernels, kernel, each.target, monitor) for each in sides]
+        codes = [workers.jobs.kernel_code(monitor, each.kernels, kernel, each.target) for each in sides]
         notes += {each.note for side in codes for each in side if each.note}
         for field, label in RESOURCES.items():
             old, new = (

@@ -18,12 +18,12 @@ from explorer.views.replies.editing import moved_to, switch_to
 from explorer.views.replies.kernels import target_of
 from explorer.views.session import Session, handles
 from explorer.views.workspace import BranchAnalysis
-from explorer.worker import Jobs, Monitor, run_job
+from explorer.worker import Jobs, Monitor
 
 if TYPE_CHECKING:
-    from explorer.compiler.live import jobs
+    from explorer.compiler.passes import jobs
 else:
-    jobs = Jobs("explorer.compiler.live.jobs")
+    jobs = Jobs("explorer.compiler.passes.jobs")
 
 
 def _site(branch: BranchAnalysis, kernel: str) -> EditSite:
@@ -99,7 +99,7 @@ def kernel_texts(
             script(last.function).text,
             branch.history.export(branch.record, index, monitor, only_tir=True),
         )
-        problem = run_job(jobs.why_not_parsed, monitor, source, kernel, text)
+        problem = jobs.why_not_parsed(monitor, source, kernel, text)
         refusal = problem and f"The TIR that TVM prints for {kernel} {problem}. Edit its schedule instead."
         tir = protocol.EditableText(text, "Its parameters must stay as they are.", refusal)
     is_mine = site.own is not None and not (site.own.python or "").startswith(ABOUT)
@@ -128,7 +128,7 @@ def edit_kernel(session: Session, request: protocol.EditKernel, monitor: Monitor
     site, history = _site(branch, kernel), switch_to(session, request.branch)
     action = _action(branch, site, "kernel" if request.form == "tir" else "schedule", kernel, request.text)
     source = history.export(branch.record, site.base, monitor, only_tir=bool(action.text))
-    run_job(jobs.try_edit, monitor, source, action)
+    jobs.try_edit(monitor, source, action)
     rest = kernel_edits.actions_after(branch.steps, site, action.options)
     if not rest and branch.target and site.own:  # It is a schedule that was opened to be stepped.
         rest = [replace(action, kind="build", text="default", python=None)]

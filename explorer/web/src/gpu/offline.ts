@@ -20,17 +20,18 @@ export function numbersOf(dtype: string, { buffer }: Uint8Array<ArrayBuffer>): F
   return Float64Array.from(new Kind(buffer));
 }
 
-export function difference({ expected, tolerance, scale }: PlanOutput, numbers: Float64Array) {
-  let [wrong, largest] = [0, 0];
+export function difference({ expected, scale, ...limits }: PlanOutput, numbers: Float64Array) {
+  let [over, overMean, total, largest] = [0, 0, 0, 0];
   for (const [at, want] of new Float64Array(fromBase64(expected ?? "").buffer).entries()) {
-    const error = Math.abs(want - (numbers[at] ?? Number.NaN));
-    if (Number.isFinite(error)) largest = Math.max(largest, error);
-    const agrees = Number.isFinite(error)
-      ? error <= tolerance * Math.max(Math.abs(want), scale)
-      : Object.is(want, numbers[at]);
-    wrong += Number(!agrees);
+    const distance = Math.abs(want - (numbers[at] ?? Number.NaN));
+    const special = Object.is(want, numbers[at]) ? 0 : Number.POSITIVE_INFINITY;
+    const error = Number.isFinite(distance) ? distance / Math.max(Math.abs(want), scale) : special;
+    if (Number.isFinite(distance)) largest = Math.max(largest, distance);
+    over += Number(error > limits.largest);
+    overMean += Number(error > limits.mean);
+    total += error;
   }
-  return { wrong, largest };
+  return { wrong: over || (total > limits.mean * numbers.length ? overMean : 0), largest };
 }
 
 function timing(samples: number[]) {

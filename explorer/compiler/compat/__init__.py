@@ -1,0 +1,1 @@
+"""The differences between TVM's releases, and every patch to TVM."""

@@ -1,0 +1,5 @@
+"""Sees each pass as it runs."""
+
+from explorer.compiler.compat.versions import check_installed
+
+check_installed()  # Some pairs of releases crash as TVM is imported.

@@ -1,0 +1,1 @@
+"""Shrinks a fault to a small reproducer."""

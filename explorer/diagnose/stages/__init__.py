@@ -1,0 +1,1 @@
+"""The stages of `check`, each of which may find the fault."""

@@ -1,0 +1,1 @@
+"""Runs on the GPU of whoever has the viewer open."""

@@ -1,0 +1,1 @@
+"""Watch the calls that a VM makes."""

@@ -1,0 +1,148 @@
+"""What a run finds, as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from explorer.model.origins import Origins
+from explorer.simulator.results import Access, Hazard
+
+# A variable by its function and its position there, which survives a trip through a worker.
+Place = tuple[str, int]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """`spread_us` is the distance between the first and third quartiles."""
+
+    median_us: float
+    spread_us: float
+
+
+@dataclass(frozen=True)
+class TimedCall:
+    """A place in the program that calls a kernel, with the time of all `count` calls from there."""
+
+    kernel: str
+    microseconds: float
+    sources: tuple[Place, ...]
+    origins: Origins = ()
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class ModuleTime:
+    """`total_us` covers the modules inside it too, and `own_us` the calls that lie in no one of those.
+
+    `source` is a binding of its slowest call.
+    """
+
+    name: str
+    depth: int
+    calls: int
+    total_us: float
+    own_us: float
+    source: Place | None
+
+
+@dataclass(frozen=True)
+class KernelTime:
+    """`flops` and `bytes` are means for one call; `flops` is None where TVM cannot count them.
+
+    The simulator has `accesses` in the place of all the figures.
+    """
+
+    name: str
+    calls: int
+    median_us: float | None = None
+    spread_us: float | None = None
+    total_us: float | None = None
+    flops: float | None = None
+    bytes: float | None = None
+    operators: tuple[str, ...] = ()
+    accesses: tuple[Access, ...] = ()
+    origins: Origins = ()
+
+
+@dataclass(frozen=True)
+class FunctionTime:
+    """All the calls of one entry function. `outside_us` is the part of `total_us` that is in no kernel."""
+
+    name: str
+    calls: int
+    total_us: float
+    outside_us: float
+    kernels: tuple[KernelTime, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class CallSpan:
+    """`kind` is function, kernel, graph, cache call, or cache kernel for one that a cache calls.
+
+    `function` is the entry function under way, if any, and `position` counts the calls that it has made.
+    """
+
+    name: str
+    kind: str
+    start_us: float
+    duration_us: float
+    function: str
+    position: int
+
+
+@dataclass(frozen=True)
+class Value:
+    """A binding's value in one run. The range and histogram cover its finite numbers."""
+
+    place: Place
+    binding: str
+    annotation: str
+    actual: str
+    minimum: float | None = None
+    maximum: float | None = None
+    nans: int = 0
+    infinities: int = 0
+    histogram: tuple[int, ...] = ()
+    corner: tuple[tuple[str, ...], ...] = ()
+
+
+@dataclass(frozen=True)
+class Ceilings:
+    gigaflops: float
+    gigabytes_per_second: float
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    message: str
+    kernel: str | None = None
+    place: Place | None = None
+
+
+@dataclass(frozen=True)
+class RunData:
+    """If it was `driven`, `function` is the driver's name, and `time` that of its one call."""
+
+    device: str
+    adapter: str
+    target_kind: str
+    function: str
+    outputs: list[Any]
+    inputs: dict[str, Any]
+    dims: dict[str, int]
+    time: Timing | None
+    notes: tuple[str, ...] = ()
+    max_error: float | None = None
+    mismatch: Mismatch | None = None
+    kernels: tuple[KernelTime, ...] = ()
+    calls: tuple[TimedCall, ...] = ()
+    values: tuple[Value, ...] = ()
+    ceilings: Ceilings | None = None
+    time_without_graph: Timing | None = None
+    sweep: tuple[tuple[int, Timing], ...] = ()
+    hazards: tuple[Hazard, ...] = ()
+    arrays: dict[str, Any] = field(default_factory=dict)
+    functions: tuple[FunctionTime, ...] = ()
+    timeline: tuple[CallSpan, ...] = ()
+    driven: bool = False

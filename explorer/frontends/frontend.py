@@ -1,0 +1,47 @@
+"""The interface of a front end, which turns one kind of file or object into a module."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import TYPE_CHECKING, Any
+
+from explorer.frontends.files import SourceFile
+
+if TYPE_CHECKING:
+    from explorer.frontends.models import FrameworkModel
+
+
+class Frontend:
+    """A front end needs `accepts` and `load`. `accepts` runs in every process, so it must not import TVM.
+
+    One that `has_reference` gives `import_file` instead of `load`, and `check` compares the import with the
+    framework. `reducer` names a module whose `cut_model` shrinks a model that is imported wrongly.
+    """
+
+    has_reference = False
+    reducer: str | None = None
+
+    def accepts(self, file: SourceFile) -> bool:
+        raise NotImplementedError
+
+    def load(self, file: SourceFile) -> tuple[Any, tuple[str, ...]]:
+        """Return the IRModule, and notices about anything that had to be adapted."""
+        return self.import_file(file).mod, ()
+
+    def import_file(self, file: SourceFile) -> FrameworkModel:
+        raise NotImplementedError
+
+    def title_of(self, given: Any) -> str | None:
+        """Return what to call an object, if it is a model that `import_object` and `save` take."""
+        return None
+
+    def import_object(self, given: Any, name: str) -> FrameworkModel:
+        raise NotImplementedError
+
+    def save(self, given: Any) -> bytes:
+        """Return the object as its file would be, which is how it reaches a worker."""
+        raise NotImplementedError
+
+    def watching(self) -> contextlib.AbstractContextManager[object]:
+        """Note the origins of whatever a recorded script imports by itself meanwhile."""
+        return contextlib.nullcontext()

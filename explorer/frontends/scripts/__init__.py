@@ -1,0 +1,1 @@
+"""Runs and records a user's own script."""

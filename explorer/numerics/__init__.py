@@ -1,0 +1,1 @@
+"""Decides whether arrays agree. It needs only NumPy."""

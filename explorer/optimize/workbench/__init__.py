@@ -1,0 +1,1 @@
+"""Tries an edited kernel on a real call of the original."""

@@ -1,0 +1,116 @@
+"""GPU-scheduled kernels, really executed: on Mesa's software adapter where there is no GPU."""
+
+import pytest
+
+import explorer
+from benchmarks.resnet import resnet
+from tests import kit
+from tests.kit import script, tensor
+
+
+def test_a_decoder_agrees_with_the_cpu_at_each_size_of_a_sweep():
+    result = explorer.run(kit.tiny_decoder(), device="webgpu", dims={"seq": 5}, sweep={"seq": [40]})
+    assert "agrees with the CPU at every size" in repr(result)
+    assert result.mismatch is None and result.max_error < 1e-4
+    assert result.outputs[0].shape == (1, 5, 50) and result.outputs[0].std() > 0.1
+    assert min(each["median_us"] for each in result.kernels) > 0
+
+
+def test_a_narrow_resnet_18_agrees_with_the_cpu():
+    result = explorer.run(resnet(18, size=64, width=8), device="webgpu", profile=False)
+    assert result.mismatch is None and result.max_error < 1e-4 and result.outputs[0].std() > 0.01
+
+
+@pytest.mark.parametrize(("operator", "args"), [("cumsum", "a, axis=1"), ("power", "a, R.const(3.0)")])
+def test_a_silently_wrong_kernel_is_caught_and_named(tmp_path, operator, args):
+    if operator == "cumsum" and kit.RELEASE < "0.27":
+        pytest.skip("TVM cannot compile cumsum for WebGPU before 0.27")
+    (tmp_path / "m.py").write_text(
+        script(f"x: {tensor(4, 300)}", f"a = R.sin(x); b = R.{operator}({args}); c = R.nn.softmax(b)", True)
+    )
+    reply = kit.command_json("run", tmp_path / "m.py", "--device", "webgpu", status=1)
+    assert f"`b` ({operator})" in reply["mismatch"] and "softmax" not in reply["mismatch"]
+
+
+@pytest.mark.releases
+def test_a_sweep_is_compared_at_a_size_that_is_wrong_after_one_that_is_right():
+    source = script(f"x: {tensor('n')}", "a = R.sin(x); b = R.power(a, R.const(3.0))", True)
+    result = explorer.run(source, [[1.0]], "webgpu", sweep={"n": [64]}, profile=False)
+    assert "on webgpu at n = 64 differs" in result.mismatch and "`b` (power)" in result.mismatch
+
+
+@pytest.mark.parametrize(
+    ("body", "dims", "reason"),
+    [
+        ("y = R.argmax(x, axis=1)", {}, "no int64 tensors, and `y`"),
+        ("y = R.exp(x)", {"n": 2**21 + 1}, "binds at most .* `y`"),
+    ],
+)
+def test_what_webgpu_cannot_do_is_refused_up_front(body, dims, reason):
+    with pytest.raises(explorer.InputError, match=reason):
+        explorer.run(script(f"x: {tensor('n', 1024)}", body), device="webgpu", dims=dims)
+
+
+def test_a_grid_over_65535_blocks_covers_every_element():
+    result = explorer.run(
+        script(f"x: {tensor(70_000, 256)}", "y = R.add(x, x)"), device="webgpu", profile=False
+    )
+    assert result.max_error == 0
+
+
+def test_weights_stay_on_the_device_between_runs():
+    done = kit.python(
+        """
+        import explorer, numpy as np
+        from tests import kit
+        from explorer.execution.devices.webgpu import WebGpu
+        device = WebGpu()
+        vm, _ = kit.runner(explorer.load("example:mlp"), device).load()
+        args = [device.upload(np.ones(shape, "float32")) for shape in [(2, 32), (32, 64), 64, (64, 10), 10]]
+        print([device.download(vm["main"](*args))[0, 0].item() for _ in range(3)], device.mirror.uploads)
+        """
+    )
+    assert done.stdout == "[2113.0, 2113.0, 2113.0] 5\n", done.stderr
+
+
+def test_a_software_adapter_is_labelled_and_never_chosen():
+    reply = kit.command_json("devices")
+    webgpu = next(each for each in reply["devices"] if each["name"] == "webgpu")
+    assert webgpu["works"] and ("software" in webgpu["detail"]) != webgpu["real_gpu"]
+    assert webgpu["real_gpu"] or reply["auto"] != "webgpu"
+
+
+def test_values_that_webgpu_has_no_type_for_come_from_the_cpu():
+    body = "a = R.negative(x); m = R.greater(x, a); y = R.where(m, x, a)"
+    result = explorer.run(script(f"x: {tensor(8)}", body, True), device="webgpu", values=True, profile=False)
+    assert result.max_error == 0 and "values are the CPU's" in repr(result)
+    assert {each["binding"]: each["actual"] for each in result.values}["m"] == "bool[8]"
+
+
+@pytest.mark.releases
+def test_a_dimension_may_have_a_name_that_wgsl_reserves():
+    source = script(f"filter: {tensor('target', 'loop')}", "y = R.sum(filter, axis=1)")
+    assert explorer.run(source, device="webgpu", profile=False).max_error < 1e-5
+
+
+def test_a_grid_too_tall_for_webgpu_names_its_binding():
+    with pytest.raises(explorer.InputError, match=r"65535 blocks along y, and `y` \(tall\) needs 70000"):
+        explorer.run(kit.CASES / "tall_grid.py", device="webgpu")
+
+
+def test_timestamps_are_scaled_by_the_length_of_a_tick():
+    done = kit.python(
+        """
+        import explorer, numpy as np, sys
+        from tests import kit
+        from explorer.execution.devices.webgpu import WebGpu
+        device = WebGpu()
+        _, library = kit.runner(explorer.load(sys.argv[1]), device).load()
+        args = [device.upload(np.ones(4, "float32")) for _ in range(2)]
+        print(device.tick_nanoseconds() > 0)
+        device.tick_nanoseconds = lambda: -1.0
+        print(device.time_kernel(library, "tir_exp", args, 1, 1)[0] < 0)
+        """,
+        script(f"x: {tensor(4)}", "y = R.exp(x)"),
+    )
+    assert done.stdout == "True\nTrue\n", done.stderr
