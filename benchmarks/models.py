@@ -7,10 +7,10 @@ import explorer
 DOWNLOADS = {"minilm": "Xenova/all-MiniLM-L6-v2"}
 
 
-def download(name: str) -> str:
+def download(name: str, file: str = "onnx/model.onnx") -> str:
     from huggingface_hub import hf_hub_download
 
-    return hf_hub_download(DOWNLOADS[name], "onnx/model.onnx")
+    return hf_hub_download(DOWNLOADS[name], file)
 
 
 def load(name: str) -> Any:

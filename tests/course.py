@@ -7,6 +7,9 @@ import nbformat
 from tests import kit
 
 COURSE = kit.ROOT / "notebooks"
+# The one that needs PyTorch runs with the other tests that do.
+LESSONS = sorted(path for path in COURSE.glob("*.ipynb") if "import torch" not in path.read_text())
+IN_A_BROWSER = [path for path in LESSONS if path.name.startswith(("1-", "9-"))]
 WRONG = {
     "1.1": "[2, 3]", "1.2": '["spare"]', "2.1": "400", "3.1": '["LegalizeOps", "FuseOps", "FuseTIR"]',
     "2.2": 'answer.replace("exp(sized)", "exp(distinct)")', "3.2": '"StaticPlanBlockMemory"', "4.1": "1",
@@ -31,3 +34,20 @@ def with_answers(path):
         cells += [cell, nbformat.v4.new_code_cell(solutions[key]), wrong] if key else [cell]
     notebook.cells = cells
     return notebook, len(solutions)
+
+
+def viewers_in(notebook):
+    showing = re.compile(r"explore\(|%%relax|^explorer\.diff\(", re.MULTILINE)
+    return sum(bool(showing.search(cell.source)) for cell in notebook.cells if cell.cell_type == "code")
+
+
+def assert_graded(notebook, exercises):
+    """Each solution is right, each wrong answer gets a hint, and the outputs are small and tidy."""
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert sum(each.get("text", "").count(": right.") for each in outputs) == exercises > 0
+    errors = [each for each in outputs if "ename" in each]
+    assert {each.ename for each in errors} == {"NotYet"}
+    assert sum("Hint:" in each.evalue for each in errors) == exercises
+    assert len(nbformat.writes(notebook)) < 150_000
+    assert max(len(line) for each in outputs for line in each.get("text", "").split("\n")) < 500
+    assert not [each for each in outputs if each.get("name") == "stderr" and not each.text.strip()]

@@ -20,6 +20,7 @@ from explorer import cli
 
 ROOT = Path(__file__).parents[1]
 CASES = ROOT / "tests" / "cases"
+SAMPLE_PLUGIN = ROOT / "tests" / "plugins" / "sample"
 RELEASE = metadata.version("apache-tvm")[:4]
 COMMAND = [sys.executable, "-m", "explorer.cli"]
 ENV = os.environ | {"PYTHONPATH": str(ROOT)}

@@ -1,7 +1,9 @@
 """Rules of the source tree that the import contract cannot state."""
 
 import ast
+import graphlib
 
+import grimp
 import msgspec
 import pytest
 
@@ -32,3 +34,22 @@ def test_passes_are_named_in_one_table():
         if isinstance(node, ast.Constant) and str(node.value).removesuffix("(") in names
     }
     assert spelled == {"known_passes.py", "edits.py"}  # The second defines two passes, for export.
+
+
+def test_there_is_no_import_circle():
+    graph = grimp.build_graph("explorer", cache_dir=None)
+    graphlib.TopologicalSorter(
+        {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    ).prepare()
+
+
+def test_a_vm_is_made_in_one_place():
+    calls = (
+        (path, node.func)
+        for path, tree in SOURCES.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call)
+    )
+    assert [path.name for path, callee in calls if ast.unparse(callee).endswith("VirtualMachine")] == [
+        "device.py"
+    ]

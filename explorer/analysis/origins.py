@@ -6,7 +6,7 @@ from explorer.analysis.lineage import BindingRef, Lineages
 from explorer.analysis.timeline import Chain, Timeline
 from explorer.model import ir
 from explorer.model.annotation import Id
-from explorer.model.origins import Origins, ValueOrigin, pack, unpack
+from explorer.model.origins import BindingOrigins, Origins, ValueOrigin, as_rows
 from explorer.model.trace import Module
 
 # For a variable of a function: its place in the program, and its origins.
@@ -58,13 +58,13 @@ def origin_at(timeline: Timeline, module: Module, function: str, variable: Id | 
     return own_origin(Lineages.of(place[0]), BindingRef(place[1], function, unit))
 
 
-def origins_at(timeline: Timeline, module: Module) -> str | None:
+def origins_at(timeline: Timeline, module: Module) -> tuple[BindingOrigins, ...]:
     """What the module would hold, if passes started from it."""
     table = {}
     for name, each in timeline.analyses.tables(module).items():
         found = origins_in(timeline, module, name)
         table[name] = [found.get(binding.variable.id, ()) for binding in ir.bindings_of(each.function.body)]
-    return pack(table)
+    return as_rows(table)
 
 
 def _known(lineages: Lineages) -> _Known:
@@ -72,12 +72,15 @@ def _known(lineages: Lineages) -> _Known:
 
     def read() -> _Known:
         found: _Known = {}
-        for name, origins in unpack(module.origins).items():
-            if table := analyses.tables(module).get(name):
-                flow, bindings = analyses.flow(module, name), ir.bindings_of(table.function.body)
-                for binding, each in zip(bindings, origins, strict=False):
-                    if each:
-                        found.setdefault((name, flow.unit(binding.variable.id)), (len(found), each))
+        tables = analyses.tables(module)
+        keys = {
+            name: [b.variable.id for b in ir.bindings_of(each.function.body)] for name, each in tables.items()
+        }
+        for row in module.origins:
+            for key in keys.get(row.function, [])[row.position : row.position + 1]:
+                found.setdefault(
+                    (row.function, analyses.flow(module, row.function).unit(key)), (len(found), row.origins)
+                )
         return found
 
     return analyses.once(("origins", module.id), read, len)

@@ -21,6 +21,13 @@ if TYPE_CHECKING:
 PATIENCE_SECONDS = 5
 
 
+class _Unstated(str):
+    """The default target, which gives way to a GPU's if a kernel is bound to threads."""
+
+
+UNSTATED = _Unstated("llvm")
+
+
 class CheckResult:
     """`verdict` is ok, inconclusive, error, crash, timeout, ill-formed, wrong-result or hazard.
 
@@ -51,7 +58,7 @@ class CheckResult:
 def check(
     mod: Any,
     passes: Any = None,
-    target: Any = None,
+    target: Any = UNSTATED,
     *,
     inputs: Any = None,
     expected: Any = None,
@@ -89,7 +96,7 @@ def check(
     case = Case(
         source,
         passes,
-        target_text(target),
+        None if target is UNSTATED else target_text(target),
         options_text(options),
         given,
         arrays.plain_outputs(expected),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from explorer import tracefile
 from explorer.api.records import Changes
 from explorer.api.step import Step
-from explorer.api.trace import Comparison
+from explorer.api.trace import Comparison, Trace
 from explorer.compiler.history import History
 from explorer.compiler.loadable import Loadable
 from explorer.frontends.source import as_source
@@ -36,9 +36,11 @@ class ModuleComparison(Comparison):
         self._workspace = workspace = Workspace(history)
         branch = workspace.branch()
         self._diff = as_tvm_finds(branch.step_diff(1), places)
-        self._shown = Step(workspace, branch, 1)
+        self._shown = Step(workspace, branch, 1, Trace)
         self.same = not places
-        self.first, self.second = (None, None) if self.same else (Step(workspace, branch, 0), self._shown)
+        self.first, self.second = (
+            (None, None) if self.same else (Step(workspace, branch, 0, Trace), self._shown)
+        )
         self.changes = Changes(self._diff)
 
     def _heading(self) -> list[str]:

@@ -13,12 +13,16 @@ DELAY_SECONDS = 1.0
 REDRAW_SECONDS = 0.1
 
 
+def in_kernel() -> bool:
+    return "ipykernel" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
 @contextlib.contextmanager
 def monitoring(timeout: float | None = None) -> Iterator[Monitor]:
-    if "ipykernel" not in sys.modules and not sys.stderr.isatty():
+    if not in_kernel() and not sys.stderr.isatty():
         yield Monitor(timeout=timeout)
         return
-    with _in_notebook() if "ipykernel" in sys.modules else _in_terminal() as show:
+    with _in_notebook() if in_kernel() else _in_terminal() as show:
         yield Monitor(show, timeout)
 
 
@@ -61,4 +65,4 @@ def _in_notebook() -> Iterator[Callable[[str], None]]:
 
 def say_written(path: str | os.PathLike[str], holds: str) -> None:
     """Tell the user what a new file holds. A notebook would show standard error as a red warning."""
-    print(printable(f"Wrote {path}. {holds}"), file=sys.stdout if "ipykernel" in sys.modules else sys.stderr)
+    print(printable(f"Wrote {path}. {holds}"), file=sys.stdout if in_kernel() else sys.stderr)

@@ -4,8 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 
-from tqdm import tqdm
-
+from explorer.api.progress import in_kernel
 from explorer.diagnose.verdict import Fact
 from explorer.model.text import printable
 from explorer.views.verdicts import sentences
@@ -18,6 +17,8 @@ def stage_reporter(delay: float) -> Callable[[Sequence[Fact]], None]:
     def report(facts: Sequence[Fact]) -> None:
         waiting.extend(f"[{time.monotonic() - started:.0f} s] {text}" for text in [sentences(facts)] if text)
         while waiting and time.monotonic() - started >= delay:
-            tqdm.write(printable(waiting.pop(0)), sys.stdout if "ipykernel" in sys.modules else sys.stderr)
+            from tqdm import tqdm
+
+            tqdm.write(printable(waiting.pop(0)), sys.stdout if in_kernel() else sys.stderr)
 
     return report

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from explorer.analysis.lineage import BindingRef, Lineages
 from explorer.analysis.origins import own_origin
@@ -19,9 +19,6 @@ from explorer.model.errors import InputError
 from explorer.model.trace import Action, Archive, Module, StepRecord
 from explorer.views import markup, terminal
 from explorer.views.workspace import BranchAnalysis, Workspace
-
-if TYPE_CHECKING:
-    from explorer.api.trace import Trace
 
 
 class SavedModule(Mapping[str, str]):
@@ -49,8 +46,10 @@ class SavedModule(Mapping[str, str]):
 class Step:
     """One run of a pass. Nothing about it is worked out until it is asked for."""
 
-    def __init__(self, workspace: Workspace, branch: BranchAnalysis, index: int) -> None:
-        self._workspace, self._branch = workspace, branch
+    def __init__(
+        self, workspace: Workspace, branch: BranchAnalysis, index: int, as_trace: Callable[[History], Any]
+    ) -> None:
+        self._workspace, self._branch, self._as_trace = workspace, branch, as_trace
         self._record: StepRecord = branch.steps[index]
         self.index = index
         self.name = self._record.name
@@ -104,9 +103,11 @@ class Step:
         reading = self._branch.reading(self.index, self._branch.main_function(self.index, function), lens)
         return Text(terminal.reading_summary(reading))
 
-    def schedule(self, kernel: str) -> Trace:
-        """The primitives that this pass applied to one kernel. The trace's notice says what chose them."""
-        from explorer.api.trace import Trace
+    def schedule(self, kernel: str) -> Any:
+        """Return a `Trace` of the primitives that this pass applied to one kernel.
+
+        Its notice says what chose them.
+        """
         from explorer.compiler.passes.engine import LocalEngine
 
         engine = self._branch.history.live("replay a schedule")
@@ -117,7 +118,7 @@ class Step:
             requests = [(Action("schedule", kernel, python=found.code), None)] * bool(found.code)
             history = History.start(LocalEngine(), source, requests, None, monitor)
         history.contents = replace(history.contents, notices=(found.about,))
-        return Trace(history)
+        return self._as_trace(history)
 
     def lineage(self, name: str, function: str | None = None) -> Lineage:
         """Follow a binding both ways. Given a kernel's name instead, follow every call of it."""

@@ -54,7 +54,7 @@ class Trace:
         """The current branch: the input, and then every pass in the order in which it started."""
         workspace = self._workspace
         branch = workspace.branch()
-        return [Step(workspace, branch, index) for index in range(len(branch.steps))]
+        return [Step(workspace, branch, index, Trace) for index in range(len(branch.steps))]
 
     @property
     def branches(self) -> list[str]:
@@ -77,7 +77,7 @@ class Trace:
 
     def __getitem__(self, key: int | str) -> Step:
         workspace = self._workspace
-        return Step(workspace, workspace.branch(), workspace.branch().index_of(key))
+        return Step(workspace, workspace.branch(), workspace.branch().index_of(key), Trace)
 
     def __iter__(self) -> Iterator[Step]:
         return iter(self.steps)
@@ -185,6 +185,9 @@ class Comparison:
     One of the two is None if its branch had ended by then. Both are None if they never part.
     """
 
+    # The one step that shows it all, where two modules are compared.
+    _shown: Step | None = None
+
     def __init__(self, workspace: Workspace, first: BranchAnalysis, second: BranchAnalysis) -> None:
         from explorer.analysis.compare import find_parting
 
@@ -192,9 +195,11 @@ class Comparison:
         parting = find_parting(first.timeline, second.timeline, same_release(first, second))
         self._diff = parting.diff if parting else ModuleDiff((), ())
         self.same = parting is None
-        self.first = Step(workspace, first, parting.first) if parting and parting.first is not None else None
+        self.first = (
+            Step(workspace, first, parting.first, Trace) if parting and parting.first is not None else None
+        )
         self.second = (
-            Step(workspace, second, parting.second) if parting and parting.second is not None else None
+            Step(workspace, second, parting.second, Trace) if parting and parting.second is not None else None
         )
         self.changes = Changes(self._diff)
 

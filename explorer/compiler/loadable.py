@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from explorer.compiler.invocations import Invocation
+from explorer.model.origins import BindingOrigins
 from explorer.model.trace import ModuleId
 from explorer.worker import child
 
@@ -38,7 +39,7 @@ class Serialised:
     json: str
     name: str = "module"
     first_passes: tuple[str, ...] = ()
-    origins: str | None = None
+    origins: tuple[BindingOrigins, ...] = ()
 
     @classmethod
     def of(cls, mod: Any) -> "Serialised":
@@ -46,7 +47,7 @@ class Serialised:
 
         from explorer.compiler.extraction import origins
 
-        return cls(tvm.ir.save_json(mod), origins=origins.packed(mod))
+        return cls(tvm.ir.save_json(mod), origins=origins.rows_of(mod))
 
     def load(self) -> tuple[Any, tuple[str, ...]]:
         import tvm

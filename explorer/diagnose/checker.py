@@ -21,19 +21,20 @@ from explorer.diagnose.trials import WIDE_STYLES, Options
 from explorer.execution.build import Build
 from explorer.execution.devices import registry
 from explorer.execution.devices.device import Device
-from explorer.execution.devices.simulated import NotSimulated, ReferenceCpu
+from explorer.execution.devices.simulated import ReferenceCpu
 from explorer.execution.entry import WRAPPER, result_names, returned_by
 from explorer.execution.inputs.arrays import in_order
 from explorer.execution.mismatches import first_wrong_kernel
 from explorer.execution.observers.marks import KernelMarks
 from explorer.execution.observers.observer import Observer
 from explorer.execution.reference import Reference
-from explorer.execution.results import Mismatch, Place
+from explorer.execution.results import Mismatch
 from explorer.execution.runner import Arguments, VmRunner
 from explorer.execution.spec import BuildSpec
 from explorer.frontends.models import FrameworkModel
 from explorer.frontends.source import KeptModel
 from explorer.model.errors import InputError, RunError
+from explorer.model.values import Place
 from explorer.numerics.tolerance import ON_A_GPU, Array, Bound, Difference, Tolerance, is_float
 from explorer.worker import Monitor
 
@@ -96,7 +97,9 @@ class Checker:
         if resolved.given:
             return Options([[tuple(resolved.dims.items())]], floats, True, tuple(resolved.notes))
         wide = WIDE_STYLES if floats else WIDE_STYLES[: resolved.has_free_integers]
-        return Options(sizes_for(build.table, inputs.dims), floats, wide_styles=wide)
+        return Options(
+            sizes_for(build.table, inputs.dims), floats, False, (), wide, resolved.has_free_integers
+        )
 
     def arguments(self, trial: Trial) -> Arguments:
         inputs = trial.inputs(self.case.inputs)
@@ -147,7 +150,7 @@ class Checker:
         return self.tolerance.compare(runner.run(arguments), runner.run(arguments))
 
     def _attempt(self, runner: VmRunner | None, work: Callable[[], Outcome]) -> Outcome:
-        failure = "unbuilt"
+        failure, self.cpu.obstacle = "unbuilt", None
         try:
             self.monitor.mark(("build",))
             if runner:
@@ -156,7 +159,7 @@ class Checker:
             failure = "error"
             return work()
         except RunError as error:
-            return Outcome("unsimulated" if isinstance(error, NotSimulated) else failure, str(error))
+            return Outcome("unsimulated" if self.cpu.obstacle else failure, self.cpu.obstacle or str(error))
 
     def _marks(self, runner: VmRunner) -> list[Observer]:
         return [KernelMarks(runner.build.sites.first, self.monitor, runner.device.synchronise)]

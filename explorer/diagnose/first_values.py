@@ -5,10 +5,10 @@ import contextlib
 from explorer.analysis.relax.table import RETURN, leaves
 from explorer.execution.build import Build
 from explorer.execution.reference import float64_run, roundings_of
-from explorer.execution.results import Place
 from explorer.execution.runner import Arguments, VmRunner
 from explorer.model import ir
 from explorer.model.errors import RunError
+from explorer.model.values import Place
 from explorer.numerics.comparison import Comparison, ValueStore, first_wrong
 from explorer.numerics.tolerance import Array, Difference, Tolerance
 

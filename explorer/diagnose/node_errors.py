@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from explorer.diagnose.verdict import Fact
-from explorer.execution.results import Place
 from explorer.execution.runner import Arguments, VmRunner
 from explorer.frontends.models import FrameworkModel
 from explorer.model.errors import InputError, RunError
+from explorer.model.values import Place
 from explorer.numerics.comparison import ValueStore
 from explorer.numerics.noise import SUMS, Noise, noises, widened
 from explorer.numerics.tolerance import Array, Bound, Difference, Spread, Tolerance, is_float, relative_errors

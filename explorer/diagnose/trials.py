@@ -12,7 +12,9 @@ RESTRICTED_STYLES = ("positive", "above one", "small")
 WIDE_STYLES = ("wide", "large")
 MOST_UNSTYLED = 4
 # What the VM and the kernels say when their checks of a shape fail.
-REJECTION = re.compile(r"ErrorContext|match_cast|[Aa]ssert|[Mm]ismatch|constraint|shape")
+REJECTION = re.compile(
+    r"(?s)(?!.*device_type).*(ErrorContext|match_cast|[Aa]ssert|[Mm]ismatch|constraint|shape)"
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Options:
     is_fixed: bool = False
     notes: tuple[str, ...] = ()
     wide_styles: tuple[str, ...] = ()
+    has_integers: bool = False
 
 
 @dataclass
@@ -43,12 +46,12 @@ def choose_trials(base: Trial, options: Options, survey: Callable[[Trial], Outco
     usual, odd, small = [*options.sizes, [], []][:3]
     refused: dict[Trial, Outcome] = {}
     for sizes in usual:
-        first, outcome = _most_finite(replace(base, dims=sizes), options.generated, survey)
+        first, outcome = _most_finite(replace(base, dims=sizes), options, survey)
         if outcome.failure != "error":
             break
         refused[first] = outcome
     else:
-        faults = [each for each in refused.items() if not (each[0].dims and REJECTION.search(each[1].reason))]
+        faults = [each for each in refused.items() if not (each[0].dims and REJECTION.match(each[1].reason))]
         return Choice(dict(faults[:1]), next((each.reason for each in refused.values()), ""))
     choice = Choice({first: outcome})
     if outcome.failure or options.is_fixed:
@@ -63,21 +66,22 @@ def choose_trials(base: Trial, options: Options, survey: Callable[[Trial], Outco
     return choice
 
 
-def _most_finite(
-    trial: Trial, generated: Sequence[str], survey: Callable[[Trial], Outcome]
-) -> tuple[Trial, Outcome]:
+def _most_finite(trial: Trial, options: Options, survey: Callable[[Trial], Outcome]) -> tuple[Trial, Outcome]:
     """NaN on both sides is agreement on nothing.
 
     Inputs that need no restricting keep their negative numbers.
     """
-    best = trial, survey(trial)
-    for style in RESTRICTED_STYLES if generated and not best[1].failure else ():
+    best, generated = (trial, survey(trial)), options.generated
+    styles = ("binary",) * options.has_integers + RESTRICTED_STYLES * bool(generated)
+    for style in () if best[1].failure else styles:
         if not best[1].nonfinite:
             break
         outcome = survey(styled := replace(trial, style=style))
         if not outcome.failure and outcome.nonfinite < best[1].nonfinite:
             best = styled, outcome
-    for name in generated[:MOST_UNSTYLED] if best[0].style != trial.style and len(generated) > 1 else ():
+    for name in (
+        generated[:MOST_UNSTYLED] if best[0].style in RESTRICTED_STYLES and len(generated) > 1 else ()
+    ):
         best = (
             _first_as_finite([replace(best[0], unstyled=(*best[0].unstyled, name))], best[1], survey) or best
         )

@@ -3,10 +3,11 @@
 import functools
 
 from explorer.execution.reference import roundings_of
-from explorer.execution.results import Mismatch, Place
+from explorer.execution.results import Mismatch
 from explorer.execution.runner import Arguments, VmRunner
 from explorer.execution.sites import Site
 from explorer.model.annotation import Id
+from explorer.model.values import Place
 from explorer.numerics.comparison import Comparison, ValueStore
 from explorer.numerics.tolerance import Array, Difference, Tolerance
 

@@ -10,11 +10,11 @@ from tvm import relax
 from explorer.analysis.cache import AnalysisCache
 from explorer.compiler.compat import release
 from explorer.execution.devices.device import Device, flatten
-from explorer.execution.results import Place
 from explorer.execution.tensors import tensors_in
 from explorer.model import ir
 from explorer.model.annotation import FunctionType, TopType, TupleType
 from explorer.model.trace import Module
+from explorer.model.values import Place
 
 PROBE = "explorer.probe"
 

@@ -13,12 +13,12 @@ from explorer.analysis.relax.table import leaves
 from explorer.execution.build import Build
 from explorer.execution.inputs.driver import Driver
 from explorer.execution.observers.observer import Observer
-from explorer.execution.results import Place
 from explorer.execution.runner import Arguments, VmRunner
 from explorer.execution.serialised import in_float64
 from explorer.model import ir
 from explorer.model.annotation import Annotation, Number, TupleType
 from explorer.model.errors import InputError, RunError
+from explorer.model.values import Place
 from explorer.numerics.noise import SUMS, Noise, noises, widened
 from explorer.numerics.tolerance import Array, Bound, Difference, Spread, Tolerance
 
@@ -78,6 +78,10 @@ class Reference:
 
     def _measure(self, sides: list[tuple[VmRunner, Roundings]]) -> tuple[Tolerance, list[Spread]]:
         tolerance, runs, exact = self._tolerance, [], None
+        if isinstance(self.arguments, Driver) and tolerance.compare(
+            self._own_outputs, self.runner.run(self.arguments)
+        ):
+            return tolerance, []  # Its own randomness would pass for rounding.
         for runner, roundings in sides:
             clean, noisy, is_exact = disturbed_runs(runner, self.arguments, roundings)
             runs += [(clean, each) for each in noisy]

@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from explorer.model.origins import Origins
+from explorer.model.values import Place, Value
 from explorer.simulator.results import Access, Hazard
-
-# A variable by its function and its position there, which survives a trip through a worker.
-Place = tuple[str, int]
 
 
 @dataclass(frozen=True)
@@ -89,22 +87,6 @@ class CallSpan:
     duration_us: float
     function: str
     position: int
-
-
-@dataclass(frozen=True)
-class Value:
-    """A binding's value in one run. The range and histogram cover its finite numbers."""
-
-    place: Place
-    binding: str
-    annotation: str
-    actual: str
-    minimum: float | None = None
-    maximum: float | None = None
-    nans: int = 0
-    infinities: int = 0
-    histogram: tuple[int, ...] = ()
-    corner: tuple[tuple[str, ...], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -25,12 +25,13 @@ from explorer.execution.profiles.ceilings import measure_ceilings
 from explorer.execution.profiles.kernel_times import profile
 from explorer.execution.profiles.simulation import with_observations
 from explorer.execution.reference import Reference
-from explorer.execution.results import CallSpan, Mismatch, Place, RunData, Timing
+from explorer.execution.results import CallSpan, Mismatch, RunData, Timing
 from explorer.execution.runner import Arguments, VmRunner, drive
 from explorer.execution.spec import Inputs, RunRequest
 from explorer.execution.values import places_named, read_values
 from explorer.model import known_passes
 from explorer.model.errors import InputError, RunError
+from explorer.model.values import Place
 from explorer.numerics.tolerance import ON_A_GPU, Tolerance
 from explorer.worker import Monitor
 

@@ -19,9 +19,10 @@ from explorer.execution.kernels import Code
 from explorer.execution.observers.observer import Observer
 from explorer.execution.probes import PROBE, Capture, probe, with_probes
 from explorer.execution.profiles.call_times import timing
-from explorer.execution.results import Place, Timing
+from explorer.execution.results import Timing
 from explorer.execution.spec import BuildSpec
 from explorer.model.errors import InputError, RunError
+from explorer.model.values import Place
 from explorer.worker import Monitor
 
 SHORTEST_SAMPLE = 2e-3

@@ -11,10 +11,10 @@ from explorer.analysis.relax.caches import is_cache_call
 from explorer.analysis.relax.notation import callee_name, callee_of, title
 from explorer.execution.cuda_graphs import RUN_GRAPH
 from explorer.execution.faults import KernelError
-from explorer.execution.results import Place
 from explorer.model import ir
 from explorer.model.errors import RunError
 from explorer.model.origins import Origins
+from explorer.model.values import Place
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from explorer.analysis.origins import own_origin
 from explorer.analysis.relax.notation import annotation_text, array_text
 from explorer.analysis.relax.table import RETURN
 from explorer.execution.build import Build
-from explorer.execution.results import Place, Value
 from explorer.execution.runner import Arguments, VmRunner
 from explorer.model import ir
 from explorer.model.annotation import Id, TupleType
 from explorer.model.errors import InputError
+from explorer.model.values import Place, Value
 
 BINS = 24
 CORNER = (4, 6)

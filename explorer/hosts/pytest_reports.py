@@ -80,7 +80,7 @@ class FailureReports:
 
         workspace = Workspace(recording.history()) if recording and has_passes else None
         opening = None
-        if comparison:
+        if comparison and comparison._shown:
             shown = comparison._shown._branch
             workspace = workspace or comparison._workspace
             name = (

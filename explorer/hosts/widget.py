@@ -15,9 +15,8 @@ import traitlets
 from IPython import get_ipython
 from IPython.display import display
 
-from explorer.analysis.lenses import LENSES
+from explorer.analysis.lenses import lenses
 from explorer.api.checking import CheckResult
-from explorer.api.comparing import ModuleComparison
 from explorer.api.running import RunResult
 from explorer.api.step import Step
 from explorer.api.trace import Comparison, Trace
@@ -71,7 +70,7 @@ class Viewer(anywidget.AnyWidget):
     function = traitlets.Unicode(None, allow_none=True).tag(sync=True)
     branch = traitlets.Unicode("").tag(sync=True)
     mode = traitlets.Enum(get_args(Mode), "graph").tag(sync=True)
-    lens = traitlets.Enum([*LENSES, "time", "values"], None, allow_none=True).tag(sync=True)
+    lens = traitlets.Enum(list(lenses()), None, allow_none=True).tag(sync=True)
     rest_of_location = traitlets.Dict().tag(sync=True)
     height = traitlets.Int(640).tag(sync=True)
     _summary_id = traitlets.Unicode("").tag(sync=True)
@@ -103,7 +102,7 @@ class Viewer(anywidget.AnyWidget):
     def module(self) -> Any:
         """The IRModule at the current step. Setting it traces that module in the same way."""
         workspace = self.trace._workspace
-        step = Step(workspace, workspace.branch(self.branch), self.step)
+        step = Step(workspace, workspace.branch(self.branch), self.step, Trace)
         return step.before if step.error else step.after
 
     @module.setter
@@ -266,7 +265,7 @@ def opening_of(given: Trace | Step | CheckResult | Comparison) -> tuple[Trace, L
         return given, Location()
     if isinstance(given, CheckResult):
         return given.trace, location_of(given._verdict, given.trace._branch, given.trace.branch)
-    if isinstance(given, ModuleComparison):
+    if isinstance(given, Comparison) and given._shown:
         return opening_of(given._shown)
     shown = Trace(given._workspace.history)
     shown._settled = workspace = given._workspace

@@ -1,12 +1,17 @@
-"""What was seen while a pass ran that its two modules do not show. A step holds it as JSON text."""
+"""What was seen while a pass ran that its two modules do not show."""
 
-import json
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
 DEFAULT_FUSION_DEPTH = 256
-# A binding by its name, and by how many earlier bindings of the function have that name too.
-NamedBinding = tuple[str, int]
+DEEPEST_SKETCH = 64
+
+
+class NamedBinding(NamedTuple):
+    """`repeats` is how many earlier bindings of the function have that name too."""
+
+    name: str
+    repeats: int
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,9 @@ class SketchRow:
     wanted: str
     found: str
     differs: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "depth", min(max(self.depth, 0), DEEPEST_SKETCH))
 
 
 @dataclass(frozen=True)
@@ -58,48 +66,3 @@ class PassObservations:
     fusion_depth: int = DEFAULT_FUSION_DEPTH
     codegen_seconds: float = 0.0
     sources: tuple[DeviceSource, ...] = ()
-
-    def packed(self) -> str | None:
-        usual = asdict(PassObservations())
-        unusual = {name: value for name, value in asdict(self).items() if value != usual[name]}
-        return json.dumps(unusual, separators=(",", ":")) if unusual else None
-
-
-def unpacked(text: str | None) -> PassObservations:
-    """A file may hold anything here, and what makes no sense is as if nothing had been seen."""
-    try:
-        given = json.loads(text or "{}")
-        return PassObservations(
-            tuple(map(_use, given.get("patterns", ()))),
-            int(given.get("fusion_depth", DEFAULT_FUSION_DEPTH)),
-            float(given.get("codegen_seconds", 0)),
-            tuple(
-                DeviceSource(str(each["kind"]), str(each["target"]), str(each["text"]))
-                for each in given.get("sources", ())
-            ),
-        )
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
-        return PassObservations()
-
-
-def _use(given: Any) -> PatternUse:
-    attempts = (
-        PatternAttempt(
-            _named(each["root"]),
-            str(each["outcome"]),
-            tuple(map(_named, each["members"])),
-            str(each["reason"]),
-            tuple(_row(**row) for row in each["sketch"]),
-        )
-        for each in given["attempts"]
-    )
-    texts = (str(given[name]) for name in ("name", "text", "function"))
-    return PatternUse(next(texts), next(texts), next(texts), bool(given["rewrites"]), tuple(attempts))
-
-
-def _named(given: Any) -> NamedBinding:
-    return str(given[0]), int(given[1])
-
-
-def _row(depth: Any, wanted: Any, found: Any, differs: Any) -> SketchRow:
-    return SketchRow(min(max(int(depth), 0), 64), str(wanted), str(found), bool(differs))

@@ -1,14 +1,9 @@
-"""Where in the user's model a value came from, and a function's origins as the text that a module holds."""
+"""Where in the user's model a value came from."""
 
 import itertools
-import json
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
-
-# Half of what a line of a trace file may hold.
-LONGEST_TEXT = 8 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,41 +34,25 @@ Origins = tuple[ValueOrigin, ...]
 OriginTable = Mapping[str, Sequence[Origins]]
 
 
+@dataclass(frozen=True, slots=True)
+class BindingOrigins:
+    """The origins of the binding at `position` in its function, in `bindings_of` order."""
+
+    function: str
+    position: int
+    origins: tuple[ValueOrigin, ...]
+
+
 def shared_modules(origins: Iterable[ValueOrigin]) -> tuple[str, ...]:
     """The modules that hold them all."""
     levels = zip(*(each.modules for each in origins), strict=False)
     return tuple(level[0] for level in itertools.takewhile(lambda level: len(set(level)) == 1, levels))
 
 
-def pack(table: OriginTable) -> str | None:
-    """docs/trace-format.md describes the text. None if there are no origins, or too many."""
-    strings: dict[str, int] = defaultdict(itertools.count().__next__)
-    numbers: dict[ValueOrigin, int] = defaultdict(itertools.count().__next__)
-    functions = {
-        name: [[numbers[origin] for origin in origins] for origins in bindings]
+def as_rows(table: OriginTable) -> tuple[BindingOrigins, ...]:
+    return tuple(
+        BindingOrigins(name, position, origins)
         for name, bindings in sorted(table.items())
-        if any(bindings)
-    }
-    rows = [
-        [o.line or 0, *(strings[each or ""] for each in (o.name, o.operator, o.file, o.code, *o.modules))]
-        for o in numbers
-    ]
-    text = json.dumps([list(strings), rows, functions], separators=(",", ":"))
-    return text if functions and len(text) <= LONGEST_TEXT else None
-
-
-def unpack(text: str | None) -> OriginTable:
-    """Raises ValueError, TypeError or LookupError for a text that `pack` did not make."""
-    if text is None:
-        return {}
-    strings, rows, functions = json.loads(text)
-    if not isinstance(functions, dict) or {*map(type, strings)} - {str} or {type(r[0]) for r in rows} - {int}:
-        raise ValueError("These are not origins.")
-    origins = []
-    for line, *parts in rows:
-        name, operator, file, code, *modules = (strings[each] for each in parts)
-        origins.append(ValueOrigin(name, operator, file or None, line or None, code or None, tuple(modules)))
-    return {
-        name: [tuple(origins[each] for each in numbers) for numbers in bindings]
-        for name, bindings in functions.items()
-    }
+        for position, origins in enumerate(bindings)
+        if origins
+    )

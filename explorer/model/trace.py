@@ -11,6 +11,8 @@ from typing import NewType, Protocol, TypeVar
 from explorer.model.annotation import Annotation, Id
 from explorer.model.identity import fresh_id
 from explorer.model.ir import Attribute, Definition
+from explorer.model.observations import PassObservations
+from explorer.model.origins import BindingOrigins
 
 T = TypeVar("T")
 
@@ -19,6 +21,7 @@ FunctionId = NewType("FunctionId", int)
 ModuleId = NewType("ModuleId", int)
 # The code of a schedule that a pass made starts with a line that says so.
 ABOUT = "# About: "
+NOTHING_OBSERVED = PassObservations()
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,12 +46,12 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Module:
-    """One that passes start from has the `origins` of its bindings, as `model.origins` packs them."""
+    """One that passes start from has the `origins` of its bindings."""
 
     id: ModuleId
     entries: tuple[Entry, ...]
     attributes: tuple[Attribute, ...]
-    origins: str | None = field(default=None, repr=False)
+    origins: tuple[BindingOrigins, ...] = field(default=(), repr=False, compare=False)
 
     def entry(self, name: str) -> Entry | None:
         return next((entry for entry in self.entries if entry.name == name), None)
@@ -89,7 +92,7 @@ class StepRecord:
     """One run of a pass. `after` is None if it failed. An action sits on the first of its steps.
 
     `log` has what a pass of the user's own printed, and its traceback if it raised. A schedule's
-    primitive has its `code`. `observed` is as `model.observations` packs it.
+    primitive has its `code`.
     """
 
     name: str
@@ -102,7 +105,7 @@ class StepRecord:
     action: Action | None = None
     log: str | None = None
     code: str | None = None
-    observed: str | None = None
+    observed: PassObservations = NOTHING_OBSERVED
 
     @property
     def result(self) -> Module:

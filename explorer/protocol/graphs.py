@@ -139,6 +139,7 @@ class GetReading(Query[Reading], frozen=True):
     step: int
     function: str
     lens: str
+    run: int | None
 
 
 class GetKernelReading(Query[Reading], frozen=True):

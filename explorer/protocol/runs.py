@@ -1,12 +1,10 @@
 """Running and checking a branch, and showing a run on the graph."""
 
-from typing import Literal
-
 from msgspec import Struct
 
-from explorer.analysis.lenses.vocabulary import Reading
 from explorer.execution.browser.plans import LaunchPlan
-from explorer.execution.results import CallSpan, Ceilings, FunctionTime, KernelTime, Timing, Value
+from explorer.execution.results import CallSpan, Ceilings, FunctionTime, KernelTime, Timing
+from explorer.model.values import Value
 from explorer.protocol.location import Location, Pointer
 from explorer.protocol.messages import Command, Done, Query, Request
 from explorer.simulator.results import Hazard
@@ -46,7 +44,7 @@ class RunReport(Struct):
 
     With `own_kernels`, the kernels that ran are that branch's, and not those of another target.
     `in_kernels` names those that the Kernels view has, scheduled or not. `timeline` has the first of
-    `timeline_calls`.
+    `timeline_calls`. `lenses` names those that can show this run.
     """
 
     id: int
@@ -72,7 +70,7 @@ class RunReport(Struct):
     ceilings: Ceilings | None
     swept: str | None
     sweep: list[tuple[int, float]]
-    has_values: bool
+    lenses: list[str]
     first_nan: Pointer | None
     driver: str | None
     functions: tuple[FunctionTime, ...]
@@ -142,16 +140,6 @@ class LocateInBrowser(Command[Done], frozen=True):
     written: list[bytes]
 
 
-class GetOverlay(Request[Reading], frozen=True):
-    needs_token = False
-
-    run: int
-    branch: int
-    step: int
-    function: str
-    lens: Literal["time", "values"]
-
-
 class GetValues(Request[list[Value]], frozen=True):
     """What the run saw of one variable: a list of one, or an empty one."""
 
@@ -165,7 +153,6 @@ class GetValues(Request[list[Value]], frozen=True):
 class CheckReport(Struct):
     verdict: str
     message: str
-    ran: bool
     at: Location | None
 
 

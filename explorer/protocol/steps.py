@@ -56,6 +56,7 @@ class BranchSummary(Struct):
 class LensSummary(Struct):
     name: str
     summary: str
+    needs_run: bool
 
 
 class Overview(Struct):
@@ -70,6 +71,7 @@ class Overview(Struct):
     can_run: bool
     restriction: str | None
     lenses: list[LensSummary]
+    devices: list[str]
     branches: list[BranchSummary]
     runs: list[RunReport]
     has_plan: bool

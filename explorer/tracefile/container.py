@@ -15,6 +15,7 @@ from explorer.model.errors import InputError
 from explorer.model.trace import Contents, modules_in
 from explorer.tracefile import limits
 from explorer.tracefile.frames import Reader, StoredArchive, Writer
+from explorer.tracefile.migrations import MIGRATIONS
 from explorer.tracefile.rows import Malformed
 from explorer.tracefile.schema import VERSION
 
@@ -73,7 +74,7 @@ def read(stream: IO[bytes], name: str) -> Contents:
 def _feed(packed: gzip.GzipFile, reader: Reader, name: str) -> bool:
     """Returns whether the file was whole."""
     try:
-        _check_version(packed, name)
+        reader.migrate(MIGRATIONS.get(_version(packed, name), {}))
         size = 0
         while line := packed.readline(limits.LINE.most + 1):
             size += len(line)
@@ -86,7 +87,7 @@ def _feed(packed: gzip.GzipFile, reader: Reader, name: str) -> bool:
     return reader.ended
 
 
-def _check_version(packed: gzip.GzipFile, name: str) -> None:
+def _version(packed: gzip.GzipFile, name: str) -> int:
     try:
         first = re.fullmatch(rb'\["rxtrace", ?(\d+)\]\n', packed.readline(40))
     except gzip.BadGzipFile:
@@ -98,3 +99,4 @@ def _check_version(packed: gzip.GzipFile, name: str) -> None:
             f"{name} has trace format {int(first[1])}, and this release reads up to {VERSION}. "
             "Upgrade relax-explorer."
         )
+    return int(first[1])

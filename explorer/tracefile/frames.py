@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from explorer.model import origins
 from explorer.model.ir import Definition, Function, bindings_of
+from explorer.model.origins import ValueOrigin
 from explorer.model.trace import (
     Action,
     Archive,
@@ -24,7 +24,7 @@ from explorer.model.trace import (
 )
 from explorer.tracefile import limits
 from explorer.tracefile.redaction import redact_action, redact_json, redact_origin, redact_text
-from explorer.tracefile.rows import Malformed, RowReader, RowWriter
+from explorer.tracefile.rows import Conversions, Malformed, RowReader, RowWriter
 
 ROWS_PER_FRAME = 5_000
 CHARACTERS_PER_FRAME = 2**20
@@ -40,7 +40,7 @@ class Writer:
         self._archive = archive
         self._write = write
         self._redact = redact
-        self._rows = RowWriter({Action: redact_action, Module: _redact_origins} if redact else {})
+        self._rows = RowWriter({Action: redact_action, ValueOrigin: redact_origin} if redact else {})
         self._functions: set[FunctionId] = set()
         self._modules: set[ModuleId] = set()
 
@@ -102,14 +102,6 @@ class Writer:
         self._write((redact_json(line) if self._redact else line) + b"\n")
 
 
-def _redact_origins(module: Module) -> Module:
-    table = {
-        name: [tuple(map(redact_origin, each)) for each in bindings]
-        for name, bindings in origins.unpack(module.origins).items()
-    }
-    return replace(module, origins=origins.pack(table))
-
-
 class StoredArchive:
     def __init__(self) -> None:
         self.functions: dict[FunctionId, tuple[Definition, Script]] = {}
@@ -145,7 +137,7 @@ class Reader:
         self.origin: Origin | None = None
         self.ended = False
         self.current: str | None = None
-        self._rows = RowReader()
+        self._rows = RowReader({})
         self._text: list[str] = []
         self._steps: dict[int, StepRecord] = {}
         self._children: dict[int, list[int]] = {}
@@ -153,11 +145,21 @@ class Reader:
         self._branch = "main"
         self._count = 0
 
+    def migrate(self, conversions: Conversions) -> None:
+        """Read the rows of an earlier format. Call it before the first frame."""
+        self._rows = RowReader(conversions)
+
     def feed(self, line: bytes) -> StepRecord | None:
         """Take one frame, and return the step if it is one."""
         try:
             return self._frame(json.loads(line))
-        except (LookupError, TypeError, RecursionError, json.JSONDecodeError, UnicodeDecodeError) as error:
+        except (
+            LookupError,
+            TypeError,
+            RecursionError,
+            json.JSONDecodeError,
+            UnicodeDecodeError,
+        ) as error:
             raise Malformed("a line is not a valid frame") from error
 
     def branches(self, unfinished: str) -> list[Branch]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
+import json
 import operator
 import types
 import typing
@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from explorer.model import annotation, origins, trace
+from explorer.model import annotation, trace
 from explorer.model.errors import InputError
 from explorer.model.identity import fresh_id
 from explorer.model.nesting import make_room
@@ -20,6 +20,8 @@ from explorer.tracefile import limits, schema
 
 T = TypeVar("T")
 Row = list[Any]
+# For a row's name and one of its attributes, what makes the attribute from the value in the file.
+Conversions = Mapping[tuple[str, str], Callable[[Any], Any]]
 
 USUAL_DEPTH = 100
 IDENTITIES = (annotation.Id, trace.FunctionId, trace.ModuleId)
@@ -54,7 +56,7 @@ def _field(hint: Any) -> _Field:
         frozenset(members),
         optional,
         many,
-        dataclasses.is_dataclass(members[0]),
+        any(members[0] is cls for cls, _ in schema.ROWS.values()),
         any(each in IDENTITIES for each in (hint, *typing.get_args(hint))),
     )
 
@@ -69,7 +71,7 @@ class _RowKind:
     make: Callable[..., Any]
     read: Callable[[Any], Any]
     references: tuple[tuple[int, bool], ...]
-    shortest: int
+    object_column: int | None
 
 
 def _row_kind(name: str, cls: type, attributes: tuple[str, ...]) -> _RowKind:
@@ -86,7 +88,7 @@ def _row_kind(name: str, cls: type, attributes: tuple[str, ...]) -> _RowKind:
         cls if tuple(hints)[: len(attributes)] == attributes else by_keyword,  # Twice as fast by position.
         operator.attrgetter("__class__", *attributes),
         tuple((at, field.many) for at, field in enumerate(fields, 1) if field.reference),
-        1 + len(attributes) - schema.ADDED.get(name, 0),
+        1 + attributes.index(schema.OBJECTS[name]) if name in schema.OBJECTS else None,
     )
 
 
@@ -131,8 +133,8 @@ class RowWriter:
                     else positions.get(id(value)) or self.add(value)
                 )
         self._depth -= 1
-        while len(row) > kind.shortest and row[-1] is None:
-            row.pop()
+        if kind.object_column:
+            row[kind.object_column] = json.loads(row[kind.object_column])
         position = positions[id(item)] = len(self._alive)
         self._alive.append(item if written is item else (item, written))
         self._rows.append(row)
@@ -147,8 +149,12 @@ class RowWriter:
 class RowReader:
     """Checks every field's type, and bounds what shared rows would unfold to."""
 
-    def __init__(self) -> None:
+    def __init__(self, migration: Conversions) -> None:
         self._kinds = {kind.name: kind for kind in _row_kinds()}
+        self._conversions: dict[str, dict[int, Callable[[Any], Any]]] = {}
+        objects = dict.fromkeys(schema.OBJECTS.items(), lambda value: json.dumps(dict(**value)))
+        for (name, attribute), convert in {**objects, **migration}.items():
+            self._conversions.setdefault(name, {})[schema.ROWS[name][1].index(attribute)] = convert
         self.identities: dict[int, int] = defaultdict(fresh_id)
         self._items: list[Any] = []
         self._depths: list[int] = []
@@ -171,9 +177,12 @@ class RowReader:
         kind = self._kinds[row[0]]
         cls, fields = kind.cls, kind.fields
         values = row[1 : len(fields) + 1]  # A later release may have added fields.
-        depth, weight = 0, 1
+        depth, weight, conversions = 0, 1, self._conversions.get(kind.name)
         for at, value in enumerate(values):
             field = fields[at]
+            if conversions and at in conversions:
+                values[at] = conversions[at](value)
+                continue
             if value is None and field.optional:
                 continue
             parts = []
@@ -196,11 +205,6 @@ class RowReader:
         item = kind.make(*values)
         if cls is annotation.TensorType or cls is annotation.ShapeType:
             limits.RANK.check(item.ndim or 0)
-        if cls is trace.Module:
-            try:
-                origins.unpack(item.origins)
-            except ValueError:
-                raise Malformed("a module's origins cannot be read") from None
         items.append(item)
         depths.append(depth + 1)
         weights.append(weight)

@@ -1,12 +1,12 @@
-"""The rows of trace format 1. This table is the format; the classes that it names are free to change.
+"""The rows of trace format 2. This table is the format; the classes that it names are free to change.
 
 A row is its name here, and then the listed attributes in order. A field may be added at the end of
 a row if its attribute has a default. Any other change needs a new version and a migration.
 """
 
-from explorer.model import annotation, ir, trace
+from explorer.model import annotation, ir, observations, origins, trace
 
-VERSION = 1
+VERSION = 2
 
 ROWS: dict[str, tuple[type, tuple[str, ...]]] = {
     "Number": (annotation.Number, ("value",)),
@@ -59,7 +59,19 @@ ROWS: dict[str, tuple[type, tuple[str, ...]]] = {
         ),
     ),
     "Problem": (trace.Problem, ("reason", "function", "variable")),
+    "ValueOrigin": (origins.ValueOrigin, ("name", "operator", "file", "line", "code", "modules")),
+    "BindingOrigins": (origins.BindingOrigins, ("function", "position", "origins")),
+    "NamedBinding": (observations.NamedBinding, ("name", "repeats")),
+    "SketchRow": (observations.SketchRow, ("depth", "wanted", "found", "differs")),
+    "PatternAttempt": (observations.PatternAttempt, ("root", "outcome", "members", "reason", "sketch")),
+    "PatternUse": (observations.PatternUse, ("name", "text", "function", "rewrites", "attempts")),
+    "DeviceSource": (observations.DeviceSource, ("kind", "target", "text")),
+    "PassObservations": (
+        observations.PassObservations,
+        ("patterns", "fusion_depth", "codegen_seconds", "sources"),
+    ),
 }
 
-# Release 0.1.0 refuses a row with these later fields, so they are written only when they hold something.
-ADDED = {"StepRecord": 3, "Module": 1}
+# A PassContext's options may be any plain values, so the file has them as an object and the model as its
+# text.
+OBJECTS = {"Action": "options"}

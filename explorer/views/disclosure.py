@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from explorer.model.origins import unpack
 from explorer.model.trace import Branch, modules_in
 
 if TYPE_CHECKING:
@@ -14,11 +13,9 @@ def trace_holds(branches: Iterable[Branch], with_weights: bool = False) -> str:
     """Describe a trace file or a report of these branches."""
     branches = list(branches)
     steps = [step for branch in branches for step in branch.steps]
-    tables = (table for module in modules_in(branches) for table in unpack(module.origins).values())
+    origins = (origin for module in modules_in(branches) for row in module.origins for origin in row.origins)
     optional = {
-        "lines of your source without their comments": any(
-            origin.code for table in tables for origins in table for origin in origins
-        ),
+        "lines of your source without their comments": any(each.code for each in origins),
         "your schedules and kernel edits": any(
             step.action.kind in ("schedule", "kernel") for step in steps if step.action
         ),

@@ -8,7 +8,7 @@ from explorer.analysis.lineage import DEVICE_SUFFIX, BindingRef, Lineages
 from explorer.analysis.origins import origins_of
 from explorer.analysis.relax.notation import title
 from explorer.execution.spec import runnable_step
-from explorer.model import known_passes, observations
+from explorer.model import known_passes
 from explorer.model.observations import DeviceSource
 from explorer.model.origins import Origins
 from explorer.model.trace import Entry, FunctionId
@@ -84,7 +84,7 @@ def built_sources(branch: BranchAnalysis, kernel: Entry) -> list[DeviceSource]:
         for step in branch.steps[last_whole_step(branch) :]:
             if not step.before.has_relax:
                 taken |= {entry.function for entry in step.before.entries}
-            if sources := observations.unpacked(step.observed).sources:
+            if sources := step.observed.sources:
                 builds.append((taken, sources))
                 taken = set()
         return builds

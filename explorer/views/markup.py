@@ -6,7 +6,7 @@ from html import escape
 from explorer.analysis import grouping
 from explorer.analysis.cache import ModuleDiff
 from explorer.execution.results import CallSpan, RunData
-from explorer.model.text import printable
+from explorer.model.text import duration, printable
 from explorer.views import run_text, terminal
 from explorer.views.workspace import BranchAnalysis
 
@@ -50,7 +50,7 @@ def _timeline(timeline: Sequence[CallSpan]) -> str:
     for span in spans:
         left, width = (100 * each / end for each in (span.start_us, span.duration_us))
         top, colour = BARS[span.kind]
-        name, time = escape(printable(span.name)), terminal.duration(span.duration_us)
+        name, time = escape(printable(span.name)), duration(span.duration_us)
         label = f'<text x="4" y="14" font-size="11" fill="#fff">{name}</text>' * (width > len(name))
         bars.append(
             f'<svg x="{left:.3f}%" y="{top}" width="{width:.3f}%" height="20"><title>{name}: {time}</title>'
@@ -61,7 +61,7 @@ def _timeline(timeline: Sequence[CallSpan]) -> str:
     return (
         f'<svg role="img" aria-label="Timeline" width="100%" height="{66 if caches else 43}">'
         f"{''.join(bars)}</svg>"
-        f"<p><small>{part} {terminal.duration(end)}: functions, and below them kernels{caches}.</small></p>"
+        f"<p><small>{part} {duration(end)}: functions, and below them kernels{caches}.</small></p>"
     )
 
 
@@ -79,7 +79,7 @@ def trace_display(branch: BranchAnalysis) -> str:
         (
             str(at),
             branch.steps[at].name,
-            terminal.duration(branch.steps[at].seconds * 1e6) if at else "",
+            duration(branch.steps[at].seconds * 1e6) if at else "",
             "\n".join(
                 filter(None, [terminal.headline(branch.step_diff(at)), *terminal.step_notes(branch, at)])
             ),

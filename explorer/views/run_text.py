@@ -3,8 +3,8 @@
 from explorer.analysis.relax.caches import is_cache_call
 from explorer.execution.profiles.module_times import module_times
 from explorer.execution.results import FunctionTime, KernelTime, RunData
-from explorer.model.text import printable
-from explorer.views.terminal import MOST_ROWS, duration, table
+from explorer.model.text import duration, printable
+from explorer.views.terminal import MOST_ROWS, table
 
 MOST_KERNELS = 12
 OUTSIDE = "outside kernels"

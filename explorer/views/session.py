@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from explorer.analysis.lenses.vocabulary import MeasuredRun
 from explorer.execution.browser.completion import PlannedRun
 from explorer.execution.results import RunData
 from explorer.execution.spec import RunRequest
@@ -26,6 +28,12 @@ class Run:
     branch: BranchAnalysis
     index: int
     data: RunData
+
+    @functools.cached_property
+    def measured(self) -> MeasuredRun:
+        data = self.data
+        calls = tuple((call.microseconds, call.sources) for call in data.calls if data.time)
+        return MeasuredRun(self.branch.context(self.index), data.device, calls, data.values)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from explorer.analysis.relax.memory import plan_memory
 from explorer.analysis.relax.notation import dim_text
 from explorer.execution import workers
 from explorer.execution.devices.records import Resources
-from explorer.model import known_passes, observations
+from explorer.model import known_passes
 from explorer.model.errors import InputError
 from explorer.model.text import printable
 from explorer.views.kernel_list import KernelListing, LaunchShape, last_whole_step, list_kernels
@@ -37,7 +37,7 @@ def _passes(branch: BranchAnalysis, _: Monitor) -> Iterator[Cells]:
         if step.depth == 0 and generating:
             yield None, CODE_GENERATION, 0, generating, generating, False, None
         if step.depth == 0:
-            generating = observations.unpacked(step.observed).codegen_seconds
+            generating = step.observed.codegen_seconds
         yield index, step.name, step.depth, step.seconds, max(own[index], 0.0), step.changed, step.error
     if generating:
         yield None, CODE_GENERATION, 0, generating, generating, False, None

@@ -7,19 +7,10 @@ from explorer.analysis import grouping
 from explorer.analysis.cache import ModuleDiff
 from explorer.analysis.lenses.vocabulary import Reading
 from explorer.model.observations import SketchRow
-from explorer.model.text import printable
+from explorer.model.text import duration, printable
 from explorer.views.workspace import BranchAnalysis
 
 MOST_ROWS = 8
-
-
-def duration(microseconds: float) -> str:
-    scale, unit = (1e6, "s") if microseconds >= 1e6 else (1e3, "ms") if microseconds >= 1e3 else (1, "µs")
-    return (
-        f"{microseconds / scale:.3g} {unit}"
-        if microseconds / scale < 999
-        else f"{microseconds / scale:.0f} {unit}"
-    )
 
 
 def table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]:

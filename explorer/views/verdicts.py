@@ -12,6 +12,7 @@ from explorer.tracefile.redaction import without_comments
 MOST_KERNELS, MOST_SOURCES = 4, 8
 INPUTS = {
     "usual": "generated inputs",
+    "binary": "integers of 0 and 1",
     "wide": "inputs that are eight times as wide",
     "large": "large positive inputs",
     "positive": "positive inputs",

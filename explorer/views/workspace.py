@@ -13,7 +13,7 @@ from typing import Any
 from explorer.analysis.cache import CAPACITY, AnalysisCache, ModuleDiff
 from explorer.analysis.compare import diff_apart, real_differences
 from explorer.analysis.lenses import findings_at, lens_named, read_kernel_with
-from explorer.analysis.lenses.vocabulary import LensContext, LensFinding, Reading
+from explorer.analysis.lenses.vocabulary import LensContext, LensFinding, MeasuredRun, Reading
 from explorer.analysis.lineage import BindingRef, Lineages
 from explorer.analysis.origins import origins_at
 from explorer.analysis.relax.dataflow import Flow
@@ -135,13 +135,13 @@ class BranchAnalysis:
             groups.setdefault((lens, finding.cause), []).append(finding)
         return groups
 
-    def reading(self, index: int, function: str, lens: str) -> Reading:
+    def reading(self, index: int, function: str, lens: str, run: MeasuredRun | None = None) -> Reading:
         read, context = lens_named(lens).read, self.context(index)
         if (entry := self.analyses.entries(context.module).get(function)) and entry.kind == "tir":
             return read_kernel_with(lens, self.analyses.inventory(entry.function))
         if function not in context.tables:
             return Reading("Lenses look at Relax functions and kernels, and this is neither.")
-        return read(context, function)
+        return read(replace(context, run=run) if run else context, function)
 
     def find_binding(
         self, module: ModuleId, function: str, variable: Id

@@ -2,7 +2,7 @@ import pytest
 import tvm
 
 import explorer
-from explorer.analysis.lenses import LENSES
+from explorer.analysis.lenses import lenses
 from explorer.compiler.compat import release
 from tests.kit import script, tensor
 
@@ -37,7 +37,7 @@ def test_every_step_with_one_module_has_one_reading(attention):
     readings = {}
     for step in list(attention)[: attention["AttachGlobalSymbol"].index]:
         if (module := step._record.result).entry("main"):
-            said = [step.explain(lens) for lens in LENSES]
+            said = [step.explain(lens) for lens in lenses()]
             assert readings.setdefault(module.id, said) == said, step.name
 
 

@@ -1,7 +1,6 @@
-"""Every lesson runs, as it is handed out and with its solutions, and wrong answers fail."""
+"""Two lessons in JupyterLab itself, and the command that hands the course out."""
 
 import os
-import re
 import shutil
 
 import nbformat
@@ -12,10 +11,8 @@ from benchmarks import browser
 from explorer.cli import lessons
 from tests import kit
 from tests.browser.driving import go_to
-from tests.course import COURSE, with_answers
+from tests.course import COURSE, IN_A_BROWSER, LESSONS, assert_graded, viewers_in, with_answers
 
-# The one that needs PyTorch runs with the other tests that do.
-LESSONS = sorted(path for path in COURSE.glob("*.ipynb") if "import torch" not in path.read_text())
 pytestmark = [pytest.mark.browser, pytest.mark.download]
 
 
@@ -37,7 +34,7 @@ def tab(chromium, lab):
     page.close()
 
 
-@pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", IN_A_BROWSER, ids=lambda path: path.stem)
 def test_a_lesson_shows_its_viewers_passes_solutions_and_hints_at_wrong_answers(tab, lab, path):
     notebook, exercises = with_answers(path)
     nbformat.write(notebook, lab[1] / path.name)
@@ -45,8 +42,7 @@ def test_a_lesson_shows_its_viewers_passes_solutions_and_hints_at_wrong_answers(
     browser.wait_for_kernel(tab, path.name)
     browser.run_all(tab)
     shown = tab.evaluate(WIDGET_CELLS)
-    showing = re.compile(r"explore\(|%%relax|^explorer\.diff\(", re.MULTILINE)
-    assert len(shown) == sum(bool(showing.search(c.source)) for c in notebook.cells if c.cell_type == "code")
+    assert len(shown) == viewers_in(notebook)
     for at in shown:
         tab.evaluate("(at) => void jupyterapp.shell.currentWidget.content.scrollToItem(at, 'center')", at)
         viewer = tab.locator(f".jp-Cell[data-windowed-list-index='{at}'] .viewer")
@@ -62,17 +58,7 @@ def test_a_lesson_shows_its_viewers_passes_solutions_and_hints_at_wrong_answers(
         await panel.sessionContext.shutdown();
         panel.dispose();
     }""")
-    outputs = [output for cell in nbformat.reads(saved, 4).cells for output in cell.get("outputs", ())]
-    assert sum(each.get("text", "").count(": right.") for each in outputs) == exercises > 0
-    errors = [each for each in outputs if "ename" in each]
-    assert {each.ename for each in errors} == {"NotYet"} and sum(
-        "Hint:" in each.evalue for each in errors
-    ) == exercises
-    assert (
-        len(saved) < 150_000
-        and max(len(line) for each in outputs for line in each.get("text", "").split("\n")) < 500
-    )
-    assert not [each for each in outputs if each.get("name") == "stderr" and not each.text.strip()]
+    assert_graded(nbformat.reads(saved, 4), exercises)
 
 
 def test_a_lesson_builds_into_a_page_whose_viewers_need_no_kernel(page, tmp_path, monkeypatch):

@@ -69,7 +69,7 @@ def test_run_takes_a_schedule():
     sch.bind(sch.get_loops("shift")[0], "threadIdx.x")
     result = explorer.run(sch, {"A": np.ones(10, "f")}, "simulator")
     assert result.outputs[0].tolist() == [3] * 10
-    assert "Give a GPU target" in explorer.check(sch).message
+    assert "Give a GPU target" in explorer.check(sch, target="llvm").message
 
 
 @pytest.mark.parametrize("model", ["decoder", pytest.param("minilm", marks=pytest.mark.download)])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import explorer
+from benchmarks import models
 from tests import kit
 from tests.kit import CASES, RELEASE, script, tensor
 
@@ -20,10 +21,10 @@ FAULTS = [case for case in FAULTS if RELEASE == "0.27" or "timeout" not in case]
 def test_each_known_fault_gets_its_verdict_and_pass(case):
     before = kit.workers()
     settings = {"inputs": case.get("inputs"), "timeout": case.get("timeout", 300)}
-    result = explorer.check(CASES / "faults" / case["file"], case.get("passes"), case["target"], **settings)
-    # A read one slot past the end of an array crashes or raises, as the heap has it.
-    verdicts = case["verdict"] + ["error"] * (case["file"] == "lift_params_num_input.py")
-    assert result.verdict in verdicts and result.pass_name in case["pass"], result
+    source = CASES / "faults" / case["file"]
+    source = kit.segfaulting_module() if source.name == "lift_params_num_input.py" else source
+    result = explorer.check(source, case.get("passes"), case["target"], **settings)
+    assert result.verdict in case["verdict"] and result.pass_name in case["pass"], result
     assert case["pass"] != [None] or "No pass is to blame" in result.message
     assert kit.workers() <= before
 
@@ -42,6 +43,12 @@ def test_minilm_is_ok(minilm_path):
     result = explorer.check(minilm_path, target="cuda")
     assert result.verdict == "ok" and "have no hazard" in result.message, result
     assert "Not everything" not in result.message and result.compared_with[0] == "onnxruntime"
+
+
+@pytest.mark.download
+def test_the_quantized_minilm_is_ok():
+    result = explorer.check(models.download("minilm", "onnx/model_quantized.onnx"), quick=True)
+    assert (result.verdict, result.compared_with) == ("ok", ["onnxruntime", "least-build"]), result
 
 
 def test_rounding_and_new_signatures_are_no_fault():

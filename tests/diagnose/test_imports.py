@@ -55,9 +55,22 @@ def test_a_sound_import_is_ok_and_says_what_it_was_compared_with():
     assert "agrees with onnxruntime" in result.message
 
 
-def test_a_shape_that_contradicts_the_model_counts_where_onnxruntime_cannot_run():
-    parsed = padded("conv_transpose_output_shape")
+def test_onnxs_own_evaluator_stands_in_where_onnxruntime_cannot_run():
+    parsed = layers()
     parsed.opset_import.add(domain="ai.onnx.ml", version=99)
+    result = explorer.check(parsed)
+    assert (result.verdict, result.compared_with[0]) == ("ok", "onnx-reference"), result
+
+
+def test_an_import_that_nothing_can_run_is_inconclusive():
+    result = explorer.check(model("g (float[2] x) => (float[2] y) { y = own.Relu(x) }"))
+    assert result.verdict == "inconclusive" and "The import was not compared" in result.message, result
+
+
+def test_a_shape_that_contradicts_the_model_counts_where_nothing_can_run_it():
+    parsed = padded("conv_transpose_output_shape")
+    parsed.opset_import.add(domain="own", version=1)
+    parsed.graph.node.append(onnx.helper.make_node("Relu", ["x"], ["unused"], domain="own"))
     result = explorer.check(parsed)
     assert (result.pass_name, result.origin.name, result.compared_with) == ("import", "wide", [])
     assert "where the model has [1, 1, 6, 6]" in result.message

@@ -1,6 +1,7 @@
 """Runs in an environment of its own, since torch doubles the time that importing TVM takes."""
 
 import re
+import runpy
 
 import pytest
 
@@ -108,3 +109,11 @@ def test_the_lesson_runs_and_grades_its_exercises(monkeypatch, capsys):
     assert {type(each).__name__ for each in errors} == {"NotYet"}, errors
     assert sum("Hint:" in str(each) for each in errors) == exercises > 0
     assert capsys.readouterr().out.count(": right.") == exercises
+
+
+def test_selu_loses_its_scale():
+    import torch
+
+    case = runpy.run_path(kit.CASES / "verdicts/selu_scale.py")
+    result = explorer.check(torch.export.export(case["model"], case["args"]))
+    assert (result.verdict, result.pass_name, result.origin.name) == ("wrong-result", "import", "1"), result

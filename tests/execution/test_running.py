@@ -4,7 +4,6 @@ import tvm
 
 import explorer
 from explorer.protocol.runs import GetEntryPoints, RunStep
-from explorer.views.replies import runs
 from explorer.views.session import Run
 from tests import kit
 from tests.kit import CASES, script, tensor
@@ -114,7 +113,7 @@ def test_heat_reaches_any_step_and_adds_up(attention):
     run, line = Run(attention._branch, 0, data), attention._branch
     for name, count in (("input", 14), ("FuseTIR", 10), ("VMShapeLower", 10)):
         step = attention[name]
-        marks = runs.heat(run, line.context(step.index), "main").marks
+        marks = line.reading(step.index, "main", "time", run.measured).marks
         assert len(marks) == count
         assert sum(float(mark.text.split()[-1][:-1]) for mark in marks) == pytest.approx(100, abs=1)
 

@@ -1,4 +1,3 @@
-import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,6 @@ from tvm.relax.frontend import nn
 from tvm.relax.frontend.onnx import from_onnx, onnx_frontend
 
 import explorer
-from explorer import tracefile
 from explorer.compiler.compat import release
 from tests import kit
 from tests.frontends.onnx_kit import layers, model
@@ -120,19 +118,6 @@ def test_a_finding_and_a_hazard_name_the_node():
     assert "from `/pick` (GatherElements)" in explorer.run(gather, inputs, "simulator").hazards[0]["message"]
     result = explorer.check(gather, inputs=inputs)
     assert (result.verdict, result.origin.name) == ("hazard", "/pick")
-
-
-def test_damaged_origins_are_refused(tmp_path):
-    trace = explorer.trace(layers(), [])
-    history = trace._workspace.history
-    (branch,) = history.contents.branches
-    module = dataclasses.replace(branch.steps[0].before, origins='[[], [[0, 5]], {"main": [[0]]}]')
-    step = dataclasses.replace(branch.steps[0], before=module, after=module)
-    history.contents = dataclasses.replace(history.contents, branches=(type(branch)("main", (step,)),))
-    with (tmp_path / "t.rxtrace").open("wb") as stream:
-        tracefile.write(history.contents, stream, redact=False)
-    with pytest.raises(explorer.InputError, match="damaged"):
-        explorer.open_trace(tmp_path / "t.rxtrace")
 
 
 @pytest.mark.download

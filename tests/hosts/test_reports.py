@@ -9,7 +9,7 @@ import pytest
 import tvm
 
 import explorer
-from explorer.analysis.lenses import LENSES
+from explorer.analysis.lenses import lenses
 from explorer.hosts.report import shares
 from explorer.hosts.report.store import ReplyStore, Shelf
 from explorer.protocol.editing import Download
@@ -34,7 +34,12 @@ def offered(mlp):
         shares.KernelViewName.of(view) for view in session.views.views.values() if view.new.kind == "tir"
     ]
     steps = [index for index in branch.first_steps.values() if "main" in branch.context(index).tables]
-    readings = [GetReading(branch.id, index, "main", lens) for index in steps for lens in LENSES]
+    readings = [
+        GetReading(branch.id, index, "main", lens.name, None)
+        for index in steps
+        for lens in lenses().values()
+        if not lens.applies_to
+    ]
     return session, [shares.Share(views=views), shares.Share(readings)]
 
 

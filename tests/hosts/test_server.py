@@ -73,7 +73,6 @@ def test_without_the_token_a_visitor_can_step_and_cannot_run_code(connect):
         "CompareSteps",
         "FindParting",
         "FinishInBrowser",
-        "GetOverlay",
     }
     for kind in messages.reply_types():
         if kind.needs_token:

@@ -1,40 +1,46 @@
-"""Lenses say why the IR is as it is. To add one, write a module with a `LENS` and list it here."""
+"""Lenses say why the IR is as it is. Each module here has a `LENS`, and other packages may add theirs."""
 
+import functools
 from collections import Counter
 from dataclasses import replace
 
 from explorer.analysis.kernels.inventory import Inventory
-from explorer.analysis.lenses import (
-    cuda_graph,
-    fusion,
-    kernel_calls,
-    memory,
-    patterns,
-    purity,
-    soundness,
-    symbols,
-)
 from explorer.analysis.lenses.vocabulary import Lens, LensContext, LensFinding, Reading
 from explorer.analysis.origins import origin_at
 from explorer.analysis.timeline import Timeline
+from explorer.model import plugins
 from explorer.model.errors import InputError
 
-LENSES: dict[str, Lens] = {
-    module.LENS.name: module.LENS
-    for module in (symbols, kernel_calls, fusion, patterns, purity, cuda_graph, memory, soundness)
-}
+MODULES = (
+    "symbols",
+    "kernel_calls",
+    "fusion",
+    "patterns",
+    "purity",
+    "cuda_graph",
+    "memory",
+    "soundness",
+    "run_time",
+    "run_values",
+)
+BUILT_IN = {name: f"{__name__}.{name}:LENS" for name in MODULES}
+
+
+@functools.cache
+def lenses() -> dict[str, Lens]:
+    return {lens.name: lens for lens in plugins.load_all("lenses", BUILT_IN).values()}
 
 
 def lens_named(name: str) -> Lens:
-    if name not in LENSES:
-        raise InputError(f"There is no lens named {name}. There are {', '.join(LENSES)}.")
-    return LENSES[name]
+    if name not in lenses():
+        raise InputError(f"There is no lens named {name}. There are {', '.join(lenses())}.")
+    return lenses()[name]
 
 
 def read_kernel_with(name: str, inventory: Inventory) -> Reading:
     if read := lens_named(name).read_kernel:
         return read(inventory)
-    others = ", ".join(each.name for each in LENSES.values() if each.read_kernel)
+    others = ", ".join(each.name for each in lenses().values() if each.read_kernel)
     return Reading(f"This lens looks at Relax functions. Those that look at a kernel are {others}.")
 
 
@@ -45,7 +51,7 @@ def findings_at(timeline: Timeline, index: int) -> list[tuple[str, LensFinding]]
         return []
     after = LensContext(timeline, index, step.after)
     found = []
-    for lens in LENSES.values():
+    for lens in lenses().values():
         new = list(lens.of_step(after))
         if step.after.has_relax and (index == 0 or step.changed):
             earlier = _standing(lens, LensContext(timeline, index, step.before)) if index else []

@@ -19,7 +19,7 @@ from explorer.analysis.lenses.vocabulary import (
 from explorer.analysis.relax.fusion import KERNEL_CALLS, FusionModel, Obstruction, OperatorKind, Stop
 from explorer.analysis.relax.memory import bytes_of
 from explorer.analysis.relax.notation import operator_name, title
-from explorer.model import ir, known_passes, observations
+from explorer.model import ir, known_passes
 from explorer.model.annotation import Id
 
 MOST_FACTS = 40
@@ -58,7 +58,7 @@ class FusionStory:
             for name, k in kernels
             if k and (text := ir.attribute(k, "op_pattern") or "").isdecimal()
         }
-        self._most = observations.unpacked(context.step.observed).fusion_depth
+        self._most = context.step.observed.fusion_depth
         self.model = model = FusionModel(self.table.function, self._patterns, self._most)
         real, expected = defaultdict[Id, list[Id]](list), defaultdict[Id, list[Id]](list)
         self._hosts = {key: run.matching.fused.get(key) or run.host(key) or key for key in model.values}
@@ -176,7 +176,7 @@ def story_at(context: LensContext, function: str) -> tuple[GroupingPass, FusionS
     if not found or not table or any(ir.attribute(table.function, each) for each in ("Primitive", "Codegen")):
         return None
     run, step = GroupingPass.at(context, found.index, function), found.step
-    key = "fusion", step.before.id, step.result.id, step.observed, function
+    key = "fusion", step.before.id, step.result.id, step.observed.fusion_depth, function
     return run, context.analyses.once(key, lambda: FusionStory(run), lambda made: len(made.model.values))
 
 

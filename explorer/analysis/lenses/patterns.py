@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from explorer.analysis.lenses.grouped import GroupingPass
 from explorer.analysis.lenses.vocabulary import Fact, Lens, LensContext, Mark, Reading, listed
 from explorer.analysis.relax.notation import callee_name
-from explorer.model import ir, known_passes, observations
+from explorer.model import ir, known_passes
 from explorer.model.annotation import Id
 from explorer.model.observations import NamedBinding, PatternAttempt, PatternUse
 
@@ -19,9 +19,7 @@ TONES = {"matched": "good", "missed": "plain"}
 def _uses(context: LensContext) -> dict[int, tuple[PatternUse, ...]]:
     """By step."""
     steps = context.timeline.steps
-    seen = (
-        (at, observations.unpacked(step.observed).patterns) for at, step in enumerate(steps) if step.observed
-    )
+    seen = ((at, step.observed.patterns) for at, step in enumerate(steps))
     return context.analyses.once(
         ("patterns", context.timeline), lambda: {at: each for at, each in seen if each}
     )
@@ -62,7 +60,7 @@ class _Teller:
         self._keys: dict[NamedBinding, Id] = {}
         function, counts = run.before.tables[run.function].function, Counter[str]()
         for variable in (each.variable for each in ir.bindings_of(function.body)):
-            self._keys[variable.name, counts[variable.name]] = variable.id
+            self._keys[NamedBinding(variable.name, counts[variable.name])] = variable.id
             counts[variable.name] += 1
         self._in_dataflow = {e.variable.id for b in function.body.blocks if b.dataflow for e in b.bindings}
 

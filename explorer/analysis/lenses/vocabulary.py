@@ -13,6 +13,7 @@ from explorer.model.annotation import Id
 from explorer.model.observations import SketchRow
 from explorer.model.origins import ValueOrigin
 from explorer.model.trace import Module, ModuleId, StepRecord
+from explorer.model.values import Place, Value
 
 
 @dataclass(frozen=True)
@@ -110,12 +111,13 @@ class LensContext:
     """A module, and the step at which it is being looked at.
 
     Several steps may leave the same module, and a reading must be the same at all of them. So only
-    `of_step` may go by `index` and `step`.
+    `of_step` may go by `index` and `step`. `run` is the last run, for the lenses that ask for one.
     """
 
     timeline: Timeline
     index: int
     module: Module
+    run: "MeasuredRun | None" = field(default=None, compare=False)
     _finders: dict[tuple[ModuleId, str], Callable[[Id], list[Id]]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -183,6 +185,25 @@ class LensContext:
         return find
 
 
+@dataclass(frozen=True)
+class MeasuredRun:
+    """A run of the module in `context`. `calls` has the microseconds of each call, and what it computes."""
+
+    context: LensContext
+    device: str
+    calls: tuple[tuple[float, tuple[Place, ...]], ...]
+    values: tuple[Value, ...]
+
+    def variable(self, place: Place) -> Id | None:
+        table = self.context.tables.get(place[0])
+        return table.keys[place[1]] if table and place[1] < len(table.keys) else None
+
+    def counterparts(self, context: LensContext, function: str, place: Place) -> list[Id]:
+        """Return what a value of the run is in `function` at another step."""
+        key = self.variable(place) if place[0] == function else None
+        return [] if key is None else context.counterparts(self.context, function, key)
+
+
 def _nothing(_: LensContext) -> Iterable[LensFinding]:
     return ()
 
@@ -191,7 +212,8 @@ def _nothing(_: LensContext) -> Iterable[LensFinding]:
 class Lens:
     """`of_module` finds what holds of a module, and is reported at the step where it starts to hold.
     `of_step` finds what one pass did or failed to do. `read` explains one Relax function, and
-    `read_kernel` a PrimFunc, with its lines in the place of variables.
+    `read_kernel` a PrimFunc, with its lines in the place of variables. A lens that shows a run says
+    which runs it `applies_to`, and is offered only after one of those.
     """
 
     name: str
@@ -200,6 +222,7 @@ class Lens:
     of_module: Callable[[LensContext], Iterable[LensFinding]] = _nothing
     of_step: Callable[[LensContext], Iterable[LensFinding]] = _nothing
     read_kernel: Callable[[Inventory], Reading] | None = None
+    applies_to: Callable[[MeasuredRun], bool] | None = None
 
 
 def finding(

@@ -51,7 +51,7 @@ class LiveArchive:
             attributes = read_attributes(snapshot.attrs) + read_attributes(snapshot.global_infos)
             key = (attributes, *map(id, entries))
             if key not in self._modules:
-                known = origins.packed(snapshot) if is_start else None
+                known = origins.rows_of(snapshot) if is_start else ()
                 module = Module(ModuleId(fresh_id()), tuple(entries), attributes, known)
                 self._modules[key] = module
                 self._snapshots[module.id] = snapshot

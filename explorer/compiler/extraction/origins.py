@@ -7,7 +7,7 @@ from tvm import relax
 
 from explorer.compiler.compat.side_table import SideTable
 from explorer.compiler.extraction.printing import bindings_in
-from explorer.model.origins import Origins, pack, unpack
+from explorer.model.origins import BindingOrigins, Origins, as_rows
 
 # For each variable, the operator that it was bound to and its origins.
 _known = SideTable[tuple[str, Origins]]()
@@ -28,15 +28,17 @@ def recall(function: Any) -> list[Origins]:
     ]
 
 
-def packed(mod: Any) -> str | None:
+def rows_of(mod: Any) -> tuple[BindingOrigins, ...]:
     functions = mod.functions.items() if _known else ()
-    return pack({str(name.name_hint): recall(f) for name, f in functions if isinstance(f, relax.Function)})
+    return as_rows({str(name.name_hint): recall(f) for name, f in functions if isinstance(f, relax.Function)})
 
 
-def restore(mod: Any, text: str | None) -> None:
-    """For a copy of the module that the text was packed from."""
-    for name, origins in unpack(text).items():
-        remember(mod[name], origins)
+def restore(mod: Any, rows: Sequence[BindingOrigins]) -> None:
+    """Give a copy of a module the origins that the module had."""
+    bindings = {name: list(bindings_in(mod[name].body)) for name in {row.function for row in rows}}
+    for row in rows:
+        binding = bindings[row.function][row.position]
+        _known.put(binding.var, (_operator(binding), row.origins))
 
 
 def _operator(binding: Any) -> str:

@@ -22,7 +22,7 @@ from explorer.compiler.recording.pattern_watch import TriedPattern
 from explorer.compiler.recording.recorder import CANCELLED, PassEvent, Recorder
 from explorer.model.errors import RunError, describe
 from explorer.model.observations import PassObservations
-from explorer.model.trace import Action, Module, ModuleId, Origin, StepRecord
+from explorer.model.trace import NOTHING_OBSERVED, Action, Module, ModuleId, Origin, StepRecord
 from explorer.worker import Monitor
 
 
@@ -104,17 +104,17 @@ class LocalEngine:
             event.error,
             event.folded,
             code=code,
-            observed=self._observed(event) if ended else None,
+            observed=self._observed(event) if ended else NOTHING_OBSERVED,
         )
 
-    def _observed(self, event: PassEvent) -> str | None:
+    def _observed(self, event: PassEvent) -> PassObservations:
         facts = event.facts
         if "uses" not in facts and (
             tried := [each for each in facts.values() if isinstance(each, TriedPattern)]
         ):
             facts["uses"] = pattern_uses(event.before, tried)
         seen = {name: facts[name] for name in ("fusion_depth", "codegen_seconds", "sources") if name in facts}
-        return PassObservations(facts.get("uses", ()), **seen).packed() if facts else None
+        return PassObservations(facts.get("uses", ()), **seen) if facts else NOTHING_OBSERVED
 
     def schedule_of(self, question: ScheduleQuestion, monitor: Monitor) -> FoundSchedule:
         before, after = (self.archive.snapshot(each.id) for each in (question.before, question.after))

@@ -63,7 +63,7 @@ class _Function:
         self._counts: Counter[str] = Counter()
         for binding in self._bindings:
             name = str(release.variable_name(binding.var))
-            self._names[binding.var.__chandle__()] = name, self._counts[name]
+            self._names[binding.var.__chandle__()] = NamedBinding(name, self._counts[name])
             self._counts[name] += 1
         self._takers: dict[NamedBinding, str] = {}
 

@@ -79,7 +79,8 @@ class _Cutter:
         self._reads = [reads_of(node) for node in graph.node]
         typed = onnx.shape_inference.infer_shapes(proto).graph
         self._types = {each.name: each for each in (*typed.value_info, *graph.input, *graph.output)}
-        self._rtol, self.given = case.rtol, self._inputs(case)
+        self._rtol = case.rtol
+        self.given = self._inputs(case)
         self._has_users_inputs = bool(case.inputs.given)
         self._values, self._varying = dict(self.given), set(self.given)
         with contextlib.suppress(RunError):

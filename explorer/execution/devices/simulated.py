@@ -35,12 +35,22 @@ from explorer.simulator.functions import (
 from explorer.simulator.results import Access, Conditions, Hazard, TensorArgument, Undecided, Unsupported
 
 
-class NotSimulated(RunError):
-    """The simulator lacks something that a kernel needs, which says nothing about the kernel."""
-
-
 class _Simulating(Cpu):
+    """`obstacle` is set when a run ends because the simulator lacks something, which is no fault of the
+    module.
+    """
+
     simulates = True
+    obstacle: str | None = None
+
+    def _explained(self, run: Callable[..., Any], kernel: SimulatedKernel, *args: Any) -> Any:
+        try:
+            return run(kernel, *args)
+        except RunError as error:
+            self.obstacle = (
+                explain(kernel.name, error) if isinstance(error, Unsupported | Undecided) else None
+            )
+            raise RunError(explain(kernel.name, error)) from None
 
     def accept(self, build: Build) -> None:
         """A kernel is simulated whether or not it has threads."""
@@ -61,7 +71,7 @@ class ReferenceCpu(_Simulating):
         kernels = _read(lowered)
         for name in (name for name, each in kernels.items() if self._all or uses_threads(each)):
             self.simulated.add(name)
-            functions[name] = functools.partial(_explained, self._run, SimulatedKernel(name, kernels))
+            functions[name] = functools.partial(self._explained, self._run, SimulatedKernel(name, kernels))
         return Code(compile_without(lowered, functions, build.target), functions)
 
     def _run(self, kernel: SimulatedKernel, *args: Any) -> Any:
@@ -99,7 +109,7 @@ class Simulator(_Simulating):
                 self._run, build, given, functools.cache(functools.partial(_native, build, name))
             )
             functions[name] = functools.partial(
-                _explained, run, SimulatedKernel(name, bodies, buffer_names(given))
+                self._explained, run, SimulatedKernel(name, bodies, buffer_names(given))
             )
         return Code(compile_without(lowered, functions, "llvm"), functions)
 
@@ -191,14 +201,6 @@ class Simulator(_Simulating):
             known[each.buffer, each.kind] = max(
                 rivals, key=lambda access: access.sectors or access.bank_ways or 0
             )
-
-
-def _explained(run: Callable[..., Any], kernel: SimulatedKernel, *args: Any) -> Any:
-    try:
-        return run(kernel, *args)
-    except RunError as error:
-        kind = NotSimulated if isinstance(error, Unsupported | Undecided) else RunError
-        raise kind(explain(kernel.name, error)) from None
 
 
 def _native(build: Build, name: str) -> Any:

@@ -37,6 +37,7 @@ WIDE_FACTOR, WIDE_INTEGERS = 8, 40
 # How each style changes the normal numbers that are generated for an input. Weights stay as they are.
 STYLES: dict[str, Callable[[Any], Any]] = {
     "usual": lambda values: values,
+    "binary": lambda values: values,
     "wide": lambda values: values * WIDE_FACTOR,
     "large": lambda values: 0.5 + np.abs(values) * WIDE_FACTOR,
     "positive": lambda values: 0.5 + 0.4 * np.tanh(values),
@@ -126,6 +127,8 @@ class ResolvedInputs:
                     low, high, is_free = integer_range(
                         self.table, param.id, dtype, self.symbols, self.kernels
                     )
+                    if is_free and self.style not in ("usual", "wide", "large"):  # It may be a mask.
+                        return np.asarray(random.random(shape) < 0.8).astype(dtype)
                     if is_free and self.style == "wide":
                         signs = random.choice([-1, 1] if dtype.startswith("int") else [1], shape)
                         return np.asarray(signs * random.integers(1, WIDE_INTEGERS, shape)).astype(dtype)

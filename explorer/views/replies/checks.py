@@ -30,7 +30,7 @@ def check_branch(session: Session, request: CheckBranch, monitor: Monitor) -> Ch
     function = None if request.driver else request.function or None
     case = Case(source, passes, branch.target, branch.options, inputs_of(session, request), function=function)
     verdict, checked = check(case, replace(monitor, timeout=monitor.timeout or DEFAULT_TIMEOUT))
-    report = CheckReport(verdict.kind, message_of(verdict), verdict.builds > 0, None)
+    report = CheckReport(verdict.kind, message_of(verdict), None)
     if verdict.step is not None:
         shown = workspace.adopt(checked, checked.branch)
         report.at = location_of(verdict, shown, workspace.invite(shown, "check"))

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from explorer.analysis.grouping import gist
-from explorer.analysis.lenses import LENSES, read_kernel_with
+from explorer.analysis.lenses import lenses, read_kernel_with
 from explorer.analysis.lenses.vocabulary import Reading
+from explorer.model.errors import InputError
 from explorer.model.trace import FunctionId
 from explorer.protocol import graphs as protocol
 from explorer.protocol.messages import Query
@@ -72,17 +73,25 @@ def types(session: Session, request: protocol.GetTypes, _: Monitor) -> protocol.
     return session.views.types_piece(request.types)
 
 
+def _lenses_of_code() -> list[str]:
+    return [name for name, lens in lenses().items() if not lens.applies_to]
+
+
 @asked_of_branch
 def _of_each_lens(branch: BranchAnalysis) -> Iterator[protocol.GetReading]:
     for step in branch.first_steps.values():
         for function in branch.context(step).tables:
-            yield from (protocol.GetReading(branch.id, step, function, lens) for lens in LENSES)
+            yield from (
+                protocol.GetReading(branch.id, step, function, lens, None) for lens in _lenses_of_code()
+            )
 
 
 @asked_of_view
 def _of_each_kernel_lens(view: FunctionView) -> Iterator[protocol.GetKernelReading]:
     yield from (
-        protocol.GetKernelReading(view.new.function, lens) for lens in LENSES if view.new.kind == "tir"
+        protocol.GetKernelReading(view.new.function, lens)
+        for lens in _lenses_of_code()
+        if view.new.kind == "tir"
     )
 
 
@@ -93,5 +102,8 @@ def kernel_reading(session: Session, request: protocol.GetKernelReading, _: Moni
 
 @handles
 def reading(session: Session, request: protocol.GetReading, _: Monitor) -> Reading:
-    whole = session.branch(request.branch).reading(request.step, request.function, request.lens)
+    if request.run is not None and request.run not in session.runs:
+        raise InputError("That run is no longer here. Run it again.")
+    run = None if request.run is None else session.runs[request.run][0].measured
+    whole = session.branch(request.branch).reading(request.step, request.function, request.lens, run)
     return replace(whole, facts=whole.facts[:MOST_FACTS])

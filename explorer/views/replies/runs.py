@@ -2,13 +2,13 @@
 
 import io
 import re
-from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from explorer.analysis.lenses.vocabulary import Fact, LensContext, Mark, Reading
+from explorer.analysis.lenses import lenses
+from explorer.analysis.lenses.run_values import values_at
 from explorer.analysis.relax.notation import array_text, title
 from explorer.execution import workers
 from explorer.execution.inputs import arrays
@@ -16,15 +16,15 @@ from explorer.execution.inputs.arguments import free_symbols
 from explorer.execution.inputs.driver import Driver
 from explorer.execution.profiles.call_times import chrome_trace
 from explorer.execution.profiles.module_times import module_times
-from explorer.execution.results import KernelTime, Place, Value
+from explorer.execution.results import KernelTime
 from explorer.execution.spec import Inputs, RunRequest, runnable_step
 from explorer.model.annotation import Id
 from explorer.model.errors import InputError
 from explorer.model.identity import fresh_id
+from explorer.model.values import Place, Value
 from explorer.protocol import runs as protocol
 from explorer.protocol.location import Pointer
 from explorer.views.session import Run, Session, handles
-from explorer.views.terminal import duration
 from explorer.worker import Monitor
 
 PREVIEW = 8
@@ -114,31 +114,20 @@ def read_sizes(name: str, text: str) -> tuple[int, ...]:
 
 
 @handles
-def overlay(session: Session, request: protocol.GetOverlay, _: Monitor) -> Reading:
-    if request.run not in session.runs:
-        raise InputError("That run is no longer here. Run it again.")
-    run, context = session.runs[request.run][0], session.branch(request.branch).context(request.step)
-    return (heat if request.lens == "time" else value_marks)(run, context, request.function)
-
-
-@handles
 def values(session: Session, request: protocol.GetValues, _: Monitor) -> list[Value]:
     run, context = session.runs[request.run][0], session.branch(request.branch).context(request.step)
     if request.function not in context.tables:
         return []
     key = ("values", request.run, context.timeline, context.module.id, request.function)
-    found = context.analyses.once(key, lambda: _values_at(run, context, request.function), len)
+    found = context.analyses.once(
+        key, lambda: values_at(replace(context, run=run.measured), request.function), len
+    )
     value = found.get(context.flow(request.function).unit(Id(request.variable)))
     return [value] if value else []
 
 
-def _variable(run: Run, place: Place) -> Id | None:
-    table = run.branch.context(run.index).tables.get(place[0])
-    return table.keys[place[1]] if table and place[1] < len(table.keys) else None
-
-
 def pointer_to(run: Run, place: Place | None) -> Pointer | None:
-    variable = _variable(run, place) if place else None
+    variable = run.measured.variable(place) if place else None
     return None if place is None or variable is None else Pointer(run.index, place[0], variable)
 
 
@@ -162,7 +151,7 @@ def _source_operators(run: Run) -> dict[str, tuple[str, ...]]:
         found = [
             binding
             for place in places.get(kernel.name, ())
-            if (variable := _variable(run, place)) is not None
+            if (variable := run.measured.variable(place)) is not None
             and (binding := run.branch.find_binding(module, place[0], variable))
         ]
         if not found:
@@ -214,60 +203,10 @@ def report_of(run: Run, swept: str | None) -> protocol.RunReport:
         ceilings=data.ceilings,
         swept=swept,
         sweep=[(size, time.median_us) for size, time in data.sweep],
-        has_values=bool(data.values),
+        lenses=[name for name, lens in lenses().items() if lens.applies_to and lens.applies_to(run.measured)],
         first_nan=pointer_to(run, next((value.place for value in data.values if value.nans), None)),
         driver=data.function if data.driven else None,
         functions=tuple(replace(each, kernels=described(each.kernels)) for each in data.functions),
         timeline=data.timeline[:MOST_SPANS],
         timeline_calls=len(data.timeline),
-    )
-
-
-def heat(run: Run, context: LensContext, function: str) -> Reading:
-    """A kernel call's time is shared equally among the bindings that it computes at this step."""
-    if run.data.time is None:
-        return Reading("The last run was on the simulator, which measures no time.")
-    times: dict[Id, float] = defaultdict(float)
-    there = run.branch.context(run.index)
-    for call in run.data.calls:
-        keys = (_variable(run, place) for place in call.sources if place[0] == function)
-        targets = {
-            each for key in keys if key is not None for each in context.counterparts(there, function, key)
-        }
-        for target in targets:
-            times[target] += call.microseconds / len(targets)
-    total, most = sum(call.microseconds for call in run.data.calls), max(times.values(), default=0.0)
-    marks = [
-        Mark(key, f"{duration(time)} · {time / (total or 1):.1%}", heat=time / (most or 1))
-        for key, time in times.items()
-    ]
-    flow = context.flow(function)
-    hottest = sorted(times, key=lambda key: -times[key])[:10]
-    facts = [Fact(flow.holder(key).name or "_", (duration(times[key]),), key) for key in hottest]
-    return Reading(f"Kernel time on {run.data.device}: {duration(total)} in all.", marks, facts=facts)
-
-
-def _values_at(run: Run, context: LensContext, function: str) -> dict[Id, Value]:
-    """Where several values went into one binding, it holds the last of them."""
-    found: dict[Id, Value] = {}
-    there = run.branch.context(run.index)
-    for value in run.data.values:
-        key = _variable(run, value.place) if value.place[0] == function else None
-        for target in context.counterparts(there, function, key)[:1] if key is not None else ():
-            found[context.flow(function).unit(target)] = value
-    return found
-
-
-def value_marks(run: Run, context: LensContext, function: str) -> Reading:
-    marks = []
-    for key, value in _values_at(run, context, function).items():
-        if value.nans or value.infinities:
-            marks.append(Mark(key, f"{value.nans} NaN, {value.infinities} Inf", "bad"))
-        elif value.minimum is not None:
-            marks.append(Mark(key, f"{value.minimum:.3g} … {value.maximum:.3g}"))
-    return Reading(
-        "The range of each value in the last run. Select a binding for more."
-        if marks
-        else "Run with “values” on.",
-        marks,
     )

@@ -6,13 +6,14 @@ from dataclasses import replace
 from explorer.analysis import grouping
 from explorer.analysis.cache import ModuleDiff
 from explorer.analysis.compare import find_parting
-from explorer.analysis.lenses import LENSES
+from explorer.analysis.lenses import lenses
 from explorer.analysis.lineage import DEVICE_SUFFIX
 from explorer.analysis.relax.table import RETURN
 from explorer.analysis.timeline import is_pipeline
 from explorer.compiler import export
 from explorer.compiler.invocations import action_start, invocations_to
 from explorer.compiler.kernel_edits import KERNEL_ACTIONS
+from explorer.execution.devices.registry import device_names
 from explorer.model import known_passes
 from explorer.model.known_passes import Trait
 from explorer.model.trace import Entry, Module, ancestors, subtree_end
@@ -38,7 +39,8 @@ def overview(session: Session, request: protocol.GetOverview, _: Monitor) -> pro
         session.connected,
         can_run,
         session.restriction if session.connected else None,
-        [protocol.LensSummary(lens.name, lens.summary) for lens in LENSES.values()],
+        [protocol.LensSummary(lens.name, lens.summary, bool(lens.applies_to)) for lens in lenses().values()],
+        device_names(),
         [_branch(session, name, can_run) for name in workspace.names],
         [report for _, report in session.runs.values()],
         session.prepared is not None,

@@ -10,6 +10,7 @@ from explorer.compiler.options import with_option
 from explorer.execution import workers
 from explorer.execution.spec import BuildSpec, Inputs, RunRequest
 from explorer.model.errors import InputError, RunError
+from explorer.model.text import duration
 from explorer.optimize.workbench.calls import CapturedCall, SimulatedPair
 from explorer.protocol.workbench import FigureRow, KernelTrial, TryKernel
 from explorer.simulator.results import TensorArgument
@@ -17,7 +18,6 @@ from explorer.views.kernel_list import last_whole_step
 from explorer.views.replies.kernels import target_of
 from explorer.views.replies.threads import capture, sizes_text
 from explorer.views.session import Session, handles
-from explorer.views.terminal import duration
 from explorer.views.workspace import BranchAnalysis
 from explorer.worker import Jobs, Monitor
 

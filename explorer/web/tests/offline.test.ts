@@ -10,7 +10,16 @@ test("float16 is read with its subnormals and its special values", () => {
 
 test("a number is wrong past its tolerance, and a NaN agrees only with a NaN", () => {
   const expected = btoa(String.fromCharCode(...bytes(new Float64Array([100, 0, 0, Number.NaN, 1]))));
-  const output = { index: 0, buffer: 0, size: 0, dtype: "float32", expected, largest: 0.01, mean: 0.01, scale: 10 };
+  const output = {
+    index: 0,
+    buffer: 0,
+    size: 0,
+    dtype: "float32",
+    expected,
+    largest: 0.01,
+    mean: 0.01,
+    scale: 10,
+  };
   const found = difference(output, new Float64Array([100.5, 0.05, 0.75, Number.NaN, Number.NaN]));
   expect(found).toEqual({ wrong: 2, largest: 0.75 });
 });

@@ -69,7 +69,7 @@ def test_a_roofline_has_its_ceilings(folder):
 
 def test_figures_survive_the_drivers_cache():
     done = python(
-        "from explorer.devices import nvrtc\n"
+        "from explorer.execution.devices import nvrtc\n"
         "source = '__global__ void fill(float* out) { out[threadIdx.x] = 1; }'\n"
         "print([nvrtc.resources(source + end, 'sm_90').registers > 0 for end in ('', ' ', '')])"
     )

@@ -14,7 +14,6 @@ const FORMS: [Form, string][] = [
   ["schedule", "Schedule"],
   ["tir", "TIR"],
 ];
-const DEVICES = ["auto", "cpu", "cuda", "webgpu", "metal"];
 
 export function Edit({ kernel }: { kernel: string }) {
   const store = useStore();
@@ -40,7 +39,8 @@ function Bench({ kernel, texts }: { kernel: string; texts: P.KernelTexts }) {
   const text = sessionStorage.getItem(key) ?? seed;
   const [isDirty, isBusy] = [text !== seed, !!store.busy.value];
   const trial = store.trials.value[`${store.here.value.branch} ${kernel}`];
-  const device = DEVICES.includes(store.runForm.value.device) ? store.runForm.value.device : "auto";
+  const devices = ["auto", ...(store.overview.value?.devices ?? [])].filter((name) => name !== "simulator");
+  const device = devices.includes(store.runForm.value.device) ? store.runForm.value.device : "auto";
 
   function edit(value: string) {
     if (value === seed) sessionStorage.removeItem(key);
@@ -106,7 +106,7 @@ function Bench({ kernel, texts }: { kernel: string; texts: P.KernelTexts }) {
             (store.runForm.value = { ...store.runForm.value, device: event.currentTarget.value })
           }
         >
-          {DEVICES.map((name) => (
+          {devices.map((name) => (
             <option>{name}</option>
           ))}
         </select>

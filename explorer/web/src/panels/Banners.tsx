@@ -93,7 +93,7 @@ export function Banners() {
       {check && !store.busy.value && (
         <Dismissable
           subject={branch?.id}
-          tone={check.verdict !== "ok" ? "bad" : check.ran ? "good" : "plain"}
+          tone={{ ok: "good", inconclusive: "plain" }[check.verdict] ?? "bad"}
         >
           <span>
             <b>{check.verdict}.</b> <Prose text={check.message} />

@@ -13,11 +13,9 @@ export function FunctionBar() {
   const { functions = [], entry = undefined } =
     useKept(next(changes, ({ functions }) => given({ functions, entry: store.entry.value }))) ?? {};
   const [callers, run] = [store.callers.value, store.lastRun.value];
-  const lenses = [
-    ...(store.overview.value?.lenses ?? []),
-    ...(run?.time ? [{ name: "time", summary: "Kernel time from the last run" }] : []),
-    ...(run?.has_values ? [{ name: "values", summary: "Ranges from the last run" }] : []),
-  ];
+  const lenses = (store.overview.value?.lenses ?? []).filter(
+    ({ name, needs_run }) => !needs_run || run?.lenses.includes(name),
+  );
   return (
     <nav class="function-bar" aria-label="Function">
       {callers.map((name, at) => (

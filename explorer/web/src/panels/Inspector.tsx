@@ -144,7 +144,7 @@ function History({ history }: { history: ValueHistory }) {
 function LastRun() {
   const store = useStore();
   const [run, variable, entry] = [store.lastRun.value, store.selection.variable.value, store.entry.value];
-  if (!run?.has_values || variable === null || !entry) return null;
+  if (!run?.lenses.includes("values") || variable === null || !entry) return null;
   const value = store.answers.read("GetValues", {
     ...store.here.value,
     run: run.id,

@@ -109,12 +109,13 @@ export class Store {
   readonly reading = computed((): Answer<P.Reading | null> => {
     const [lens, step, entry, run] = [this.lens.value, this.step.value, this.entry.value, this.lastRun.value];
     if (lens && this.changes.value.state !== "given") return this.changes.value;
-    if (lens && lens !== "time" && lens !== "values" && entry?.kind === "tir")
+    const needsRun = this.overview.value?.lenses.find(({ name }) => name === lens)?.needs_run;
+    if (lens && !needsRun && entry?.kind === "tir")
       return this.answers.read("GetKernelReading", { script: entry.script, lens });
     if (!lens || !step || entry?.kind !== "relax" || entry.status === "removed") return NOTHING;
+    if (needsRun && !run) return NOTHING;
     const where = { branch: this.here.value.branch, step: step.lens_step, function: entry.name };
-    if (lens !== "time" && lens !== "values") return this.answers.read("GetReading", { ...where, lens });
-    return run ? this.answers.read("GetOverlay", { ...where, lens, run: run.id }) : NOTHING;
+    return this.answers.read("GetReading", { ...where, lens, run: needsRun && run ? run.id : null });
   });
 
   readonly location = computed((): P.Location => ({ ...this.place.value, ...this.selection.link.value }));

@@ -89,7 +89,7 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
       <p class="quiet">{run.notes.join(" ")}</p>
       <div class="switches">
         {run.time && store.overview.value?.connected && overlay("time", "Time on the graph")}
-        {run.has_values && overlay("values", "Values on the graph")}
+        {run.lenses.includes("values") && overlay("values", "Values on the graph")}
         {go("First NaN", run.first_nan)}
       </div>
       <div class="plots">

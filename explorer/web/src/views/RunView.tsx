@@ -6,7 +6,6 @@ import { checkBranch, chosenInputs } from "../state/running";
 import { type RunForm, useStore } from "../state/store";
 import { RunResults } from "./RunReport";
 
-const DEVICES = ["auto", "cpu", "cuda", "webgpu", "metal", "browser", "simulator", "remote"];
 const SWITCHES = [
   ["values", "Values", "Summarise every binding's value"],
   ["compare", "Compare with the CPU", "For a run on a GPU"],
@@ -60,7 +59,7 @@ export function RunView() {
           <label>
             Device
             <select value={form.device} onChange={(event) => set({ device: event.currentTarget.value })}>
-              {DEVICES.map((name) => (
+              {["auto", ...(store.overview.value?.devices ?? []), "browser", "remote"].map((name) => (
                 <option>{name}</option>
               ))}
             </select>
