@@ -5,7 +5,7 @@ import contextlib
 from explorer.analysis.relax.table import RETURN, leaves
 from explorer.execution.build import Build
 from explorer.execution.reference import float64_run, roundings_of
-from explorer.execution.runner import Arguments, VmRunner
+from explorer.execution.runner import Arguments, VmRunner, values_of
 from explorer.model import ir
 from explorer.model.errors import RunError
 from explorer.model.values import Place
@@ -20,8 +20,7 @@ def first_different(
 
     A gross difference is preferred to a slight one.
     """
-    expected = ValueStore()
-    before.run(arguments, capture=expected.add)
+    expected = values_of(before, arguments)
     loose = tolerance.loosened(dtype for dtype, _ in roundings_of(after.build).values())
     return _search(after, arguments, expected, pairs, loose) or _search(
         after, arguments, expected, pairs, tolerance
@@ -31,12 +30,7 @@ def first_different(
 def first_inexact(runner: VmRunner, arguments: Arguments) -> tuple[Place, Difference] | None:
     """Return the first value that is much further from its float64 form than its dtype explains."""
     with contextlib.suppress(RunError):  # Not every module has a float64 form.
-        (exact, widened), expected, roundings = (
-            float64_run(runner, arguments),
-            ValueStore(),
-            roundings_of(runner.build),
-        )
-        exact.run(widened, capture=expected.add)
+        expected, roundings = values_of(*float64_run(runner, arguments)), roundings_of(runner.build)
         tolerance = Tolerance().loosened(dtype for dtype, _ in roundings.values())
         return _search(runner, arguments, expected, {each: each for each in roundings}, tolerance)
     return None

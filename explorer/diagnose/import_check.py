@@ -12,7 +12,7 @@ from explorer.compiler.compat import release
 from explorer.diagnose.node_errors import NodeErrors
 from explorer.diagnose.verdict import Fact
 from explorer.execution.reference import disturbed_runs, roundings_of
-from explorer.execution.runner import Arguments, VmRunner
+from explorer.execution.runner import Arguments, VmRunner, values_of
 from explorer.frontends.attribution import BindingIndex
 from explorer.frontends.models import Declared, FrameworkModel
 from explorer.model import ir
@@ -82,7 +82,7 @@ class ImportCheck:
             return ImportFinding(model.reference, model.framework, error)
         values = ValueStore()
         with contextlib.suppress(RunError):  # Without them, the types and the results still say something.
-            model.run(list(arguments.values()), capture=values.add)
+            values = values_of(model, list(arguments.values()))
         # If the framework's own value is what TVM says, then it is the declaration that is wrong.
         suspects = [name for name in suspects if not self._has_type_of(name, values.get(name))]
         if not wrong and not suspects:

@@ -103,7 +103,7 @@ class NodeErrors:
 
     def _beyond_rounding(self, name: str, want: Array, actual: Array, is_pointwise: bool) -> Difference:
         """Ask a float64 evaluation of the node, and evaluations on operands that are off by a rounding."""
-        runs = self._evaluations(name)
+        runs = self._evaluations(name, want.dtype.name)
         if not runs or runs[0].shape != want.shape:
             loose = self._tolerance.loosened([want.dtype.name])
             return (
@@ -115,18 +115,27 @@ class NodeErrors:
         spread = Spread.of(exact, pairs, 0.0 if is_pointwise else None)
         return self._tolerance.bound(want, spread).difference(actual)
 
-    def _evaluations(self, name: str) -> list[Array]:
+    def _evaluations(self, name: str, dtype: str) -> list[Array]:
+        node, lengths = self._nodes[name], [1]
+
         def disturbed(noise: Noise | None, widen: Callable[[Array], Array], array: Array) -> Array:
+            lengths.extend(array.shape)
             return noise.add(widen(array), array.dtype.name) if noise else widen(array)
 
-        def evaluate(change: Callable[[Array], Array]) -> Array:
+        def evaluate(noise: Noise | None, widen: Callable[[Array], Array]) -> Array:
+            change = functools.partial(disturbed, noise, widen)
             with np.errstate(all="ignore"):
-                return self._model.run_node(self._nodes[name], self._inputs, self._expected, change)[name]
+                result = self._model.run_node(node, self._inputs, self._expected, change)[name]
+            return (
+                noise.add(result, dtype, max(lengths))
+                if noise and SUMS.search(node.origin.operator)
+                else result
+            )
 
         for widen in (
             widened,
             np.asarray,
         ):  # Some operators, such as those that quantize, have no float64 form.
             with contextlib.suppress(RunError):
-                return [evaluate(functools.partial(disturbed, each, widen)) for each in (None, *noises())]
+                return [evaluate(each, widen) for each in (None, *noises())]
         return []

@@ -4,11 +4,11 @@ import functools
 
 from explorer.execution.reference import roundings_of
 from explorer.execution.results import Mismatch
-from explorer.execution.runner import Arguments, VmRunner
+from explorer.execution.runner import Arguments, VmRunner, values_of
 from explorer.execution.sites import Site
 from explorer.model.annotation import Id
 from explorer.model.values import Place
-from explorer.numerics.comparison import Comparison, ValueStore
+from explorer.numerics.comparison import Comparison
 from explorer.numerics.tolerance import Array, Difference, Tolerance
 
 
@@ -19,8 +19,7 @@ def first_wrong_kernel(
 
     A runner that `replays` a finished run cannot go on from the reference's values.
     """
-    build, expected = runner.build, ValueStore()
-    reference.run(arguments, capture=expected.add)
+    build, expected = runner.build, values_of(reference, arguments)
     lineages, sites = build.sites.lineages, {site.ref.variable: site for site in build.sites.kernel_calls}
     tolerance = Tolerance().loosened(dtype for dtype, _ in roundings_of(reference.build).values())
 

@@ -23,6 +23,7 @@ from explorer.execution.results import Timing
 from explorer.execution.spec import BuildSpec
 from explorer.model.errors import InputError, RunError
 from explorer.model.values import Place
+from explorer.numerics.comparison import ValueStore
 from explorer.worker import Monitor
 
 SHORTEST_SAMPLE = 2e-3
@@ -41,6 +42,12 @@ class Runner(Protocol):
     """
 
     def run(self, arguments: Any, /, *, capture: Capture | None = None) -> list[NDArray[Any]]: ...
+
+
+def values_of(runner: Runner, arguments: Any) -> ValueStore:
+    values = ValueStore()
+    runner.run(arguments, capture=values.add)
+    return values
 
 
 class VmRunner:

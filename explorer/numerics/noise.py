@@ -32,7 +32,7 @@ class Noise:
         wide = array.astype(np.float64)
         sizes = np.abs(wide)
         if terms > 1:
-            size, sizes = size * max(8, math.sqrt(terms) / 2), np.maximum(sizes, typical_size(array))
+            size, sizes = size * max(8, math.sqrt(terms)), np.maximum(sizes, typical_size(array))
         draws = self._random.uniform(-1, 1, array.shape)
         with np.errstate(all="ignore"):
             moved = wide + self._sign * size * sizes * (draws + np.copysign(0.5, draws))

@@ -70,7 +70,7 @@ def test_every_command_takes_its_options(page):
         each.split()[0]: set(re.findall(r"(?<=[ \[])--?[a-z][a-z-]*", each))
         for each in usage.split("relax-explorer ")[1:]
     }
-    flags["reduce"] |= flags["check"] - {"--expected", "--html"}
+    flags["reduce"] |= flags["check"] - {"--expected", "--html", "--quick"}
     for name in ("serve", "trace", "run", "check", "reduce"):
         flags[name] |= {"--module"} | ({"--timeout"} if name != "serve" else set())
     flags["reduce"].add("--expected")

@@ -55,6 +55,19 @@ def test_a_sound_import_is_ok_and_says_what_it_was_compared_with():
     assert "agrees with onnxruntime" in result.message
 
 
+@pytest.mark.parametrize(
+    "graph",
+    [
+        "(float16[8,512] x, float16[512,64] w) => (float16[8,64] y) { y = MatMul(x, w) }",
+        "(float[64,64] x, float[64,64] w) => (float[64,64] y) { m = MatMul(x, w)  y = Reciprocal(m) }",
+        "(float[4,64] x) => (float[4,64] y) { s = Sigmoid(x)  y = Log(s) }",
+    ],
+)
+def test_rounding_that_adds_up_or_is_magnified_is_no_fault_of_the_import(graph):
+    result = explorer.check(model(f"g {graph}"), quick=True)
+    assert result.verdict == "ok", result
+
+
 def test_onnxs_own_evaluator_stands_in_where_onnxruntime_cannot_run():
     parsed = layers()
     parsed.opset_import.add(domain="ai.onnx.ml", version=99)
