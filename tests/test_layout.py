@@ -3,7 +3,6 @@
 import ast
 import graphlib
 
-import grimp
 import msgspec
 import pytest
 
@@ -37,6 +36,8 @@ def test_passes_are_named_in_one_table():
 
 
 def test_there_is_no_import_circle():
+    import grimp  # It comes with the linters, which the environments of other releases lack.
+
     graph = grimp.build_graph("explorer", cache_dir=None)
     graphlib.TopologicalSorter(
         {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
