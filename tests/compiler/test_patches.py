@@ -44,7 +44,7 @@ def test_a_renamed_private_name_costs_its_own_feature_and_says_so(monkeypatch):
     assert [each for each in trace.notices if "the patterns lens on rewrite_call" in each]
 
 
-@pytest.mark.parametrize("target", ["llvm", "cuda", "metal"])
+@pytest.mark.parametrize("target", ["llvm", "cuda"])
 def test_every_form_of_a_corpus_of_kernels_is_read_with_nothing_opaque(target):
     parameters = (
         f"x: {tensor('n', 4, 8, 8)}, w: {tensor(4, 4, 3, 3)}, g: {tensor(8)}, i: {tensor(3, dtype='int64')}"

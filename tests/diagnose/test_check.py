@@ -57,7 +57,7 @@ def test_rounding_and_new_signatures_are_no_fault():
 
 
 def test_with_an_absent_device_it_checks_on_the_simulator_and_says_so():
-    result = explorer.check("example:shapes", target="metal")
+    result = explorer.check("example:shapes", target="opencl")
     assert result.verdict == "ok" and "No GPU ran it" in result.message
     assert result.compared_with == ["simulator", "least-build"]
 

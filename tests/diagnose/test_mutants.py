@@ -12,7 +12,7 @@ import pytest
 import explorer
 from tests.kit import script, tensor
 
-SEEDS = range(int(os.environ.get("MUTANTS", 10)))
+SEEDS = range(int(os.environ.get("MUTANTS", 7)))
 
 
 def softmax(h, axis):

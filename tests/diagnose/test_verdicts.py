@@ -111,7 +111,7 @@ def test_a_gpu_kernel_that_the_simulator_cannot_run_is_inconclusive():
 def test_quick_simulates_nothing_and_so_cannot_vouch_for_a_missing_gpu():
     result = explorer.check("example:mlp", quick=True)
     assert (result.verdict, result.compared_with) == ("ok", ["least-build"])
-    assert explorer.check("example:mlp", target="metal", quick=True).verdict == "inconclusive"
+    assert explorer.check("example:mlp", target="opencl", quick=True).verdict == "inconclusive"
 
 
 def test_rtol_overrides_the_rule():
