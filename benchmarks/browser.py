@@ -16,6 +16,8 @@ from playwright.sync_api import Browser, Locator, Page, sync_playwright
 
 TOKEN = "test-token"
 APP = Path(__file__).parents[1] / "explorer" / "app.py"
+# The headless shell draws no window of its own, which saves a quarter of the work.
+CHROMIUMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 # It gives WebGPU a software adapter on a machine that has no GPU.
 WEBGPU = "--enable-unsafe-webgpu"
@@ -25,7 +27,7 @@ DRAWN = "performance.getEntriesByName('explorer:drawn')"
 @contextlib.contextmanager
 def chromium(*flags: str) -> Iterator[Browser]:
     """The system's Chromium if there is one, and otherwise Playwright's own."""
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    program = next(filter(None, map(shutil.which, CHROMIUMS)), None)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--no-sandbox", *QUIET, *flags])
 

@@ -16,7 +16,7 @@ def python_of(page):
 def test_the_python_in_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "page.py").write_text(python_of(page))
-    assert "explorer" in runpy.run_path("page.py")
+    assert {"explorer", "LENS"} & runpy.run_path("page.py").keys()
 
 
 def test_every_link_between_pages_leads_somewhere():

@@ -22,9 +22,9 @@ def chromium():
 
 
 @pytest.fixture
-def new_page(chromium, tmp_path):
+def new_page(chromium, tmp_path, request):
     """Makes pages. The test fails if one throws, or asks for anything beyond this machine."""
-    problems, pages = [], []
+    problems, pages, failures = [], [], request.session.testsfailed
 
     def make(**options):
         page = chromium.new_page(**{"viewport": {"width": 1200, "height": 900}} | options)
@@ -41,7 +41,8 @@ def new_page(chromium, tmp_path):
 
     yield make
     for number, page in enumerate(pages):
-        page.screenshot(path=tmp_path / f"page-{number}.png")  # For whoever looks into a failure.
+        if request.session.testsfailed > failures:
+            page.screenshot(path=tmp_path / f"page-{number}.png")
         page.close()
     assert problems == []
 
