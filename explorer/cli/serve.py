@@ -26,6 +26,10 @@ def serve(
     port: Annotated[int | None, option("N", "The port to listen on.", min=1, max=65535)] = None,
     no_browser: Annotated[bool, flag("--no-browser", "Only print the address.")] = False,
     traces: Annotated[str | None, option("FOLDER", "Saved traces that any visitor may open.")] = None,
+    proxies: Annotated[
+        list[str] | None,
+        option("HOST", "A proxy's host, through which browsers may connect.", "--allow-websocket-origin"),
+    ] = None,
 ) -> int:
     """Open the app, on loopback."""
     from explorer.hosts.server import launcher
@@ -37,5 +41,5 @@ def serve(
         os.environ[PREFIX + "TRACES"] = str(Path(traces).resolve())
     source = read_source(name, module) if name else None
     query = {"target": target, "passes": passes, "module": module}
-    launcher.serve(name, source, query, port, not no_browser)
+    launcher.serve(name, source, query, port, not no_browser, proxies or [])
     return 0

@@ -11,6 +11,7 @@ from explorer.model.errors import InputError
 CONTEXT_ARGUMENTS = ("opt_level", "required_pass", "disabled_pass")
 # TVM reads a bare "cuda" as sm_50 when there is no GPU to ask, and NVRTC 13 refuses that.
 CUDA_WITHOUT_GPU = {"kind": "cuda", "arch": "sm_90"}
+TARGETS = ("cuda", "llvm", "metal", "webgpu")
 TARGET_LISTS = ("mattr", "keys", "libs", "cl-opt")
 
 

@@ -51,6 +51,7 @@ class Verdict:
     compared_with: tuple[str, ...] = ()
     tried: tuple[Tried, ...] = ()
     max_error: float | None = None
+    kernel: str | None = None
 
     @property
     def is_fault(self) -> bool:

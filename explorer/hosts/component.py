@@ -12,6 +12,7 @@ import param
 from panel.custom import JSComponent
 from panel.io.notebook import push
 from panel.models.esm import ESMEvent
+from tornado.ioloop import IOLoop
 
 from explorer.hosts.bundle import built
 from explorer.hosts.dispatch import Answer, Dispatcher
@@ -42,6 +43,7 @@ class RelaxViewer(JSComponent):
         self._connect = connect
         # By the Bokeh model that stands for this component in a page.
         self._comms: dict[Any, Any] = {}
+        self._loops: dict[Any, IOLoop] = {}
         self._dispatchers: dict[Any, Dispatcher] = {}
         self.on_msg(self._receive)
 
@@ -52,12 +54,15 @@ class RelaxViewer(JSComponent):
     def _get_model(self, doc: Any, root: Any = None, parent: Any = None, comm: Any = None) -> Any:
         model = super()._get_model(doc, root, parent, comm)
         self._comms[model] = comm
+        if doc.session_context:
+            self._loops[model] = IOLoop.current()
         _announce_token(doc)
         return model
 
     def _cleanup(self, root: Any = None) -> None:
         model, _ = self._models.get(root and root.ref["id"], (None, None))
         self._comms.pop(model, None)
+        self._loops.pop(model, None)
         if dispatcher := self._dispatchers.pop(model, None):
             dispatcher.close()
         super()._cleanup(root)
@@ -79,7 +84,9 @@ class RelaxViewer(JSComponent):
         data = redact_json(text.encode()).decode() if access.restriction else text
         send = partial(doc.callbacks.send_event, ESMEvent(model=model, data=data))
         if doc.session_context:
-            doc.add_next_tick_callback(send)  # A served document may be touched only under its lock.
+            # A served document may be touched only on the server's own thread, and then under its lock.
+            if loop := self._loops.get(model):
+                loop.add_callback(lambda: doc.session_context and doc.add_next_tick_callback(send))
             return
         send()
         if comm := self._comms.get(model):

@@ -4,12 +4,15 @@ import ast
 import contextlib
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from typing import Any
 
 from IPython import get_ipython
 
 from explorer.views.session import OwnPass
+
+MODULE_NAME = re.compile(r"(\w+_)?(mod|module|irmod)|m")
 
 
 def in_notebook() -> dict[str, OwnPass]:
@@ -46,7 +49,16 @@ def _maker(value: Any) -> Callable[[], Any] | None:
         return None
     if inspect.isclass(value):
         return value if _is_pass_class(value) and _accepts(value) else None
-    return ready_made(value) if _accepts(value, None) and not _accepts(value) else None
+    return (
+        ready_made(value)
+        if _accepts(value, None) and not _accepts(value) and _takes_a_module(value)
+        else None
+    )
+
+
+def _takes_a_module(function: Any) -> bool:
+    first = next(iter(inspect.signature(function).parameters.values()))
+    return "IRModule" in str(first.annotation) or bool(MODULE_NAME.fullmatch(first.name))
 
 
 def _is_pass_class(cls: type) -> bool:

@@ -20,7 +20,7 @@ from explorer.api.checking import CheckResult
 from explorer.api.running import RunResult
 from explorer.api.step import Step
 from explorer.api.trace import Comparison, Trace
-from explorer.hosts import mailbox, own_passes, traits
+from explorer.hosts import interrupts, mailbox, own_passes, traits
 from explorer.hosts.bundle import built
 from explorer.hosts.dispatch import Answer, Dispatcher
 from explorer.hosts.report import write_report
@@ -87,7 +87,8 @@ class Viewer(anywidget.AnyWidget):
         for name, value in (traits.to_traits(location) | {"branch": location.branch or trace.branch}).items():
             setattr(self, name, value)
         self._summary_id = f"relax-explorer-{self.model_id}"
-        self.on_msg(lambda viewer, message, _: viewer._dispatcher.receive(message))
+        self.on_msg(lambda viewer, message, _: interrupts.receive(viewer._dispatcher, message))
+        interrupts.watch(self._dispatcher)
         # ipywidgets and the kernel's comm would each hold every widget until it is closed.
         ipywidgets.widgets.widget._instances[self.model_id] = weakref.proxy(self)
         self.comm.on_msg(_weakly(self._handle_msg))
@@ -154,7 +155,7 @@ class Viewer(anywidget.AnyWidget):
                 return self._session.answer(request, monitor)
             if visit is None or visit.workspace is not workspace:
                 visit = Session(workspace, self._session.views)
-            visit.restriction = access.restriction
+            visit.restriction, visit.can_save = access.restriction, False
             return visit.answer(request, monitor)
 
         return answer
@@ -167,6 +168,12 @@ class Viewer(anywidget.AnyWidget):
         if "step" in self._property_lock:  # It comes from the viewer, perhaps with a new branch.
             return proposal["value"]
         return self.trace._workspace.branch(self.branch).index_of(proposal["value"])
+
+    @traitlets.validate("branch")
+    def _find_branch(self, proposal: Any) -> str:
+        if "branch" not in self._property_lock:
+            self.trace._workspace.branch(proposal["value"])
+        return proposal["value"]
 
     @traitlets.observe("branch")
     def _follow_branch(self, change: Any) -> None:
@@ -183,6 +190,7 @@ class Viewer(anywidget.AnyWidget):
     def _detach(self) -> None:
         workspace = self._session.workspace
         workspace.listeners.remove(self._listener)
+        self._session.cancel_jobs()
         if self._owns_trace and workspace.history.engine:
             workspace.history.engine.close()
         self._trace = None

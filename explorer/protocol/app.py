@@ -65,8 +65,8 @@ class Open(Command[str], frozen=True):
     target: str
 
 
-class Resume(Request[bool], frozen=True):
-    """Goes back to what was opened under `key`, and says whether the server still had it."""
+class Resume(Command[Literal["kept", "replayed", "gone"]], frozen=True):
+    """Goes back to what was opened under `key`. If only its recipe is left, that is replayed."""
 
     key: str
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from explorer.compiler.passlist import PassInfo
 from explorer.protocol.location import BranchStep
-from explorer.protocol.messages import Command, Request
+from explorer.protocol.messages import Command, Done, Job, Request
 
 
 class PassList(Struct):
@@ -20,19 +20,23 @@ class ListPasses(Request[PassList], frozen=True):
     pass
 
 
-class ApplyPasses(Command[BranchStep], frozen=True):
+class ApplyPasses(Job[BranchStep], frozen=True):
     branch: int
     step: int
     passes: str
     options: str
 
 
-class Rebuild(Command[BranchStep], frozen=True):
-    """A new branch: `passes`, then those that the user chose in this branch, and then the build."""
+class Rebuild(Job[BranchStep], frozen=True):
+    """A new branch: `passes`, then those that the user chose in this branch, and then the build.
+
+    The build is for `target`, or else for the branch's own.
+    """
 
     branch: int
     passes: str
     options: str
+    target: str = ""
 
 
 class Undo(Command[BranchStep], frozen=True):
@@ -41,6 +45,23 @@ class Undo(Command[BranchStep], frozen=True):
 
 class Redo(Command[BranchStep], frozen=True):
     branch: int
+
+
+class FollowJobs(Request[Done], frozen=True):
+    """Relays the progress of the jobs that another page started, and is answered when they have ended."""
+
+    slow = outlives_page = True
+
+
+class KeepDraft(Request[Done], frozen=True):
+    """Keeps what the user has typed or chosen with the open trace. No `text` drops it."""
+
+    key: str
+    text: str | None
+
+
+class GetDrafts(Request[dict[str, str]], frozen=True):
+    pass
 
 
 class DownloadedFile(Struct):

@@ -18,6 +18,7 @@ class Request(Struct, Generic[R], frozen=True, tag=True, tag_field="kind", forbi
     needs_token: ClassVar[bool] = True
     in_report: ClassVar[bool] = False
     slow: ClassVar[bool] = False
+    outlives_page: ClassVar[bool] = False
 
 
 class Query(Request[R], frozen=True):
@@ -31,6 +32,12 @@ class Command(Request[R], frozen=True):
     """Runs the user's code, in a worker."""
 
     slow = True
+
+
+class Job(Command[R], frozen=True):
+    """Its result belongs to the open trace, so it goes on when the page that asked for it is reloaded."""
+
+    outlives_page = True
 
 
 class Done(Struct):
@@ -55,7 +62,17 @@ class Cancel(Struct, tag=True):
 
 
 class Poll(Struct, tag=True):
-    """Lends a host's own thread to deliver what is ready. It is answered with `Done`."""
+    """Names the requests that the viewer is still `waiting` for, so that whatever was lost is sent again.
+
+    It also lends a host's own thread to deliver what is ready. It is answered with `Done`.
+    """
+
+    id: str
+    waiting: list[str]
+
+
+class Unheard(Struct, tag=True):
+    """The request never arrived, so the viewer can safely send it again."""
 
     id: str
 
@@ -80,7 +97,7 @@ class Stale(Struct, tag=True):
 
 
 Incoming = Ask | Cancel | Poll
-Outgoing = Progress | Answered | Refused | Stale
+Outgoing = Progress | Answered | Refused | Unheard | Stale
 
 encode = msgspec.json.Encoder().encode
 

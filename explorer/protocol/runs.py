@@ -6,7 +6,7 @@ from explorer.execution.browser.plans import LaunchPlan
 from explorer.execution.results import CallSpan, Ceilings, FunctionTime, KernelTime, Timing
 from explorer.model.values import Value
 from explorer.protocol.location import Location, Pointer
-from explorer.protocol.messages import Command, Done, Query, Request
+from explorer.protocol.messages import Command, Done, Job, Query, Request
 from explorer.simulator.results import Hazard
 
 
@@ -39,11 +39,18 @@ class ModuleRow(Struct):
     slowest: Pointer | None
 
 
+class KernelPointer(Pointer):
+    """The last of the `variables` that one call of a kernel computes."""
+
+    variables: list[int]
+
+
 class RunReport(Struct):
-    """Its pointers are into `branch`, as it was with `branch_id`. `sources` leads from each kernel to one.
+    """Its pointers are into `branch`, as it was with `branch_id`. `sources` leads from each kernel to one
+    in each function that calls it.
 
     With `own_kernels`, the kernels that ran are that branch's, and not those of another target.
-    `in_kernels` names those that the Kernels view has, scheduled or not. `timeline` has the first of
+    `in_kernels` names those that the Kernels view has, and `at_step` those of the step that was run. `timeline` has the first of
     `timeline_calls`. `lenses` names those that can show this run.
     """
 
@@ -63,10 +70,12 @@ class RunReport(Struct):
     mismatch: str | None
     mismatch_at: Pointer | None
     kernels: tuple[KernelTime, ...]
-    sources: dict[str, Pointer]
+    sources: dict[str, dict[str, KernelPointer]]
     modules: list[ModuleRow]
     own_kernels: bool
     in_kernels: list[str]
+    step_index: int
+    at_step: list[str]
     ceilings: Ceilings | None
     swept: str | None
     sweep: list[tuple[int, float]]
@@ -78,7 +87,7 @@ class RunReport(Struct):
     timeline_calls: int
 
 
-class RunStep(Command[RunReport], frozen=True):
+class RunStep(Job[RunReport], frozen=True):
     """`dims` holds each dimension's size, or sizes to sweep, as they were typed. `inputs` is an `.npz`."""
 
     branch: int
@@ -154,9 +163,10 @@ class CheckReport(Struct):
     verdict: str
     message: str
     at: Location | None
+    dims: dict[str, int]
 
 
-class CheckBranch(Command[CheckReport], frozen=True):
+class CheckBranch(Job[CheckReport], frozen=True):
     """With the function, the sizes and the inputs of a run, or with its driver."""
 
     branch: int

@@ -8,6 +8,7 @@ from msgspec import Struct
 from explorer.analysis.lenses.vocabulary import Offer
 from explorer.protocol.messages import Query, Request
 from explorer.protocol.runs import CheckReport, RunReport
+from explorer.protocol.workbench import KernelTrial
 
 
 class PrimitiveCaption(Struct):
@@ -34,6 +35,7 @@ class StepSummary(Struct):
     before: int
     after: int
     lens_step: int
+    key: int
 
 
 class BranchSummary(Struct):
@@ -51,6 +53,7 @@ class BranchSummary(Struct):
     can_edit: bool
     can_undo: bool
     can_redo: bool
+    trials: dict[str, KernelTrial]
 
 
 class LensSummary(Struct):
@@ -75,6 +78,9 @@ class Overview(Struct):
     branches: list[BranchSummary]
     runs: list[RunReport]
     has_plan: bool
+    can_save: bool
+    is_busy: bool
+    targets: tuple[str, ...]
 
 
 class GetOverview(Query[Overview], frozen=True):

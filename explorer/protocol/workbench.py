@@ -5,12 +5,12 @@ from typing import Literal
 from msgspec import Struct
 
 from explorer.protocol.location import BranchStep
-from explorer.protocol.messages import Command
+from explorer.protocol.messages import Command, Job
 
 Form = Literal["schedule", "tir"]
 
 
-class OpenSchedule(Command[BranchStep], frozen=True):
+class OpenSchedule(Job[BranchStep], frozen=True):
     """As a branch, from just before the pass that scheduled the kernel."""
 
     branch: int
@@ -39,7 +39,7 @@ class GetKernelTexts(Command[KernelTexts], frozen=True):
     kernel: str
 
 
-class EditKernel(Command[BranchStep], frozen=True):
+class EditKernel(Job[BranchStep], frozen=True):
     branch: int
     kernel: str
     form: Form
@@ -56,7 +56,10 @@ class FigureRow(Struct):
 
 
 class KernelTrial(Struct):
-    """`verdict` is agrees, differs, hazard or unknown. `original` names the branch that is compared with."""
+    """`verdict` is agrees, differs, hazard, fails, same or unknown.
+
+    `original` names the branch that is compared with.
+    """
 
     verdict: str
     message: str
@@ -65,7 +68,7 @@ class KernelTrial(Struct):
     notes: list[str]
 
 
-class TryKernel(Command[KernelTrial], frozen=True):
+class TryKernel(Job[KernelTrial], frozen=True):
     """With the function, the sizes and the inputs of a run, or else its driver."""
 
     branch: int

@@ -37,7 +37,7 @@ class AccessSite:
             start = min(start, len(text) - LONGEST_STATEMENT)
             end = start + LONGEST_STATEMENT
             text = "…" * bool(start) + text[start:end] + "…" * (end < len(text))
-        return f"`{text}` (line {self.line + 1} of {self.function.name})"
+        return f"`{text}` (in {self.function.name})"
 
 
 class Reports:

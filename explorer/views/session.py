@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from explorer.analysis.lenses.vocabulary import MeasuredRun
 from explorer.execution.browser.completion import PlannedRun
 from explorer.execution.results import RunData
 from explorer.execution.spec import RunRequest
-from explorer.protocol.messages import R, Request
+from explorer.protocol.messages import Job, R, Request
 from explorer.protocol.runs import CheckReport, RunReport
+from explorer.protocol.workbench import KernelTrial
 from explorer.views.access_maps import WatchedCall
 from explorer.views.functions import FunctionView, FunctionViews
 from explorer.views.handlers import Askers, Handlers
@@ -54,6 +56,14 @@ class OwnPass:
     doc: str
 
 
+@dataclass(eq=False)
+class RunningJob:
+    cancelled: threading.Event
+    ended: threading.Event = field(default_factory=threading.Event)
+    progress: str = "Starting"
+    error: Exception | None = None
+
+
 class Session:
     """`own_passes` gives the passes that the user has defined, as they are now, by name.
 
@@ -78,11 +88,38 @@ class Session:
         self.last_run: RunData | None = None
         self.calls: dict[int, WatchedCall] = {}
         self.checks: dict[int, CheckReport] = {}
+        self.trials: dict[int, dict[str, KernelTrial]] = {}
+        self.drafts: dict[str, str] = {}
+        self.jobs: list[RunningJob] = []
+        self.can_save = True
 
     def answer(self, request: Request[R], monitor: Monitor | None = None) -> R:
+        if isinstance(request, Job):
+            return self._as_job(request, monitor or Monitor())
         # The app's visitors share the examples, and views are numbered as they are met.
         with contextlib.nullcontext() if request.slow else self.workspace.lock:
             return handles.answer(self, request, monitor or Monitor())
+
+    def _as_job(self, request: Job[R], monitor: Monitor) -> R:
+        job = RunningJob(monitor.cancelled)
+
+        def progress(text: str) -> None:
+            job.progress = text
+            monitor.progress(text)
+
+        self.jobs.append(job)
+        try:
+            return handles.answer(self, request, replace(monitor, progress=progress))
+        except Exception as error:
+            job.error = error
+            raise
+        finally:
+            self.jobs.remove(job)
+            job.ended.set()
+
+    def cancel_jobs(self) -> None:
+        for job in list(self.jobs):
+            job.cancelled.set()
 
     def branch(self, identity: int) -> BranchAnalysis:
         return self.workspace.branch_with(identity)

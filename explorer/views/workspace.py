@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import threading
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -66,13 +67,22 @@ class BranchAnalysis:
 
     @property
     def target(self) -> str | None:
-        built = (action.target for action in reversed(self.actions) if action.kind == "build")
-        return self.history.contents.origin.target or next(built, None)
+        """As the user wrote it for the trace, unless this branch was built for another kind of target."""
+        given = self.history.contents.origin.target
+        built = next((action.target for action in reversed(self.actions) if action.kind == "build"), None)
+        return given if given and _kind_of(built or given) == _kind_of(given) else built
 
     @property
     def target_kind(self) -> str | None:
-        target = "llvm" if self.target == "cpu" else self.target
-        return json.loads(target).get("kind", target) if target and target.startswith("{") else target
+        return self.target and _kind_of(self.target)
+
+    @cached_property
+    def step_keys(self) -> list[int]:
+        """For each step, a checksum of what led to it. Another pass with the same number has another."""
+        texts = (f"{s.name} {s.code} {s.action and (s.action.text, s.action.python)}" for s in self.steps)
+        return list(itertools.accumulate(texts, lambda key, text: zlib.crc32(text.encode(), key), initial=0))[
+            1:
+        ]
 
     def chosen_passes(self) -> list[Any]:
         """The passes before the build: names, and the very objects that were applied."""
@@ -254,6 +264,16 @@ class Workspace:
     def announce(self, follow: bool) -> None:
         for listener in list(self.listeners):
             listener(follow)
+
+
+def _kind_of(target: str) -> str:
+    return (
+        json.loads(target).get("kind", target)
+        if target.startswith("{")
+        else "llvm"
+        if target == "cpu"
+        else target
+    )
 
 
 def same_release(first: BranchAnalysis, second: BranchAnalysis) -> bool:

@@ -6,6 +6,23 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import TOKEN
 
+ENDLESS = """
+@I.ir_module
+class Module:
+    @T.prim_func(s_tir=True, private=True)
+    def spin(handle: T.handle, y: T.Buffer((1,), "float32")):
+        n = T.int64()
+        x = T.match_buffer(handle, (n,), "float32")
+        y[0] = x[0]
+        for i in range(n * n * n):
+            y[0] = T.sin(y[0])
+
+    @R.function
+    def main(x: R.Tensor(("n",), "float32")):
+        y = R.call_tir(Module.spin, (x,), out_ty=R.Tensor((1,), "float32"))
+        return y
+"""
+
 
 def go_to(scope, name):
     scope.locator(".pass .label").get_by_text(name, exact=True).first.click()

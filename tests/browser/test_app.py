@@ -91,9 +91,9 @@ def test_a_lens_offers_a_change_and_one_click_tries_it(page, url):
 def test_check_opens_the_viewer_on_the_guilty_step_and_node(page, url):
     paste(page, url, (CASES / "faults/matmul_sum_broadcast.py").read_text(), "ExpandMatmulOfSum")
     from_menu(page, "Check for faults")
-    page.get_by_role("button", name="Open in the viewer").click()
     expect(page.locator(".current b")).to_have_text("ExpandMatmulOfSum")
     expect(page.locator(".node.chosen")).to_have_attribute("data-name", "out")
+    expect(page.get_by_role("button", name="+ pass")).to_be_visible()
 
 
 def test_a_run_gives_a_profile_plots_values_and_the_first_nan(page, url):

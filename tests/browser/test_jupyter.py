@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 import explorer
 from benchmarks import browser
 from tests import kit
-from tests.browser.driving import apply_pass, go_to, node, run
+from tests.browser.driving import ENDLESS, apply_pass, go_to, node, run
 
 pytestmark = pytest.mark.browser
 
@@ -214,3 +214,31 @@ def test_a_viewer_with_no_variable_lives_until_its_output_is_cleared(page, lab):
     expect(page.locator(".viewer")).to_have_count(0)
     type_and_run(page, 1, cells[1])
     expect(answer).to_contain_text("freed")
+
+
+def test_jupyters_stop_ends_a_run_and_a_looping_pass_and_never_freezes_the_viewer(page, lab):
+    cell = (
+        "import explorer\ndef looping(mod):\n    while True: pass\n"
+        f"explorer.explore({ENDLESS.replace('range(n * n * n)', 'range(T.int64(10**15))')!r}, [], height=600)"
+    )
+    browser.open_notebook(page, *lab, "stop.ipynb", [cell])
+    viewer = page.locator(".viewer")
+
+    def stop(times):
+        for _ in range(times):
+            browser.lab_command(page, "notebook:interrupt-kernel")
+            page.wait_for_timeout(70)
+
+    viewer.get_by_role("tab", name="Run").click()
+    for times in (1, 6, 6):
+        viewer.get_by_role("button", name="Run from").click()
+        expect(viewer.locator(".banner.busy")).to_contain_text("Running")
+        stop(times)
+        expect(viewer.get_by_role("alert")).to_contain_text("Cancelled")
+    viewer.get_by_role("tab", name="Graph").click()
+    viewer.get_by_role("button", name="+ pass").click()
+    viewer.get_by_label("Find a pass").fill("looping")
+    viewer.get_by_role("button", name="Apply", exact=True).click()
+    expect(viewer.get_by_role("dialog").get_by_role("status")).to_have_text("looping")
+    stop(1)
+    expect(viewer.locator(".failure")).to_contain_text("looping failed")

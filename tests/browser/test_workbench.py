@@ -35,7 +35,7 @@ def test_from_the_slowest_kernel_to_its_schedule_a_new_tile_size_and_the_code(pa
     trial = page.get_by_label("Trial")
     expect(trial).to_contain_text("gives the original's result", timeout=120_000)
     expect(trial).to_contain_text(
-        re.compile(r"time on \w+\d.*×.*registers.*shared memory, bytes6,9123,840.*sectors")
+        re.compile(r"time on \w+\d.*(×|noise).*registers.*shared memory, bytes6,9123,840.*sectors")
     )
     page.get_by_role("button", name="Copy as Python").click()
     expect(page.get_by_role("dialog")).to_contain_text("tvm.script.from_source")

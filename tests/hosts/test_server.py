@@ -101,17 +101,24 @@ def test_a_hang_and_too_much_memory_end_at_the_caps_with_a_message(connect):
         ask(app.Upload(2**31, 0, b""))
 
 
-def test_work_outlives_its_page_until_the_idle_limit(connect):
+def test_work_outlives_its_page_and_after_the_idle_limit_its_recipe_does(connect):
     first, second = connect("secret"), connect("secret")
     key = first(paste(explorer.examples.text("mlp")))
-    first(editing.ApplyPasses(first(steps.GetOverview()).branches[0].id, 0, "LegalizeOps", ""))
+    for step, passes in ((0, "LegalizeOps"), (0, "ToNonDataflow")):
+        first(editing.ApplyPasses(first(steps.GetOverview()).branches[0].id, step, passes, ""))
+    first(editing.KeepDraft("run form", "{}"))
     first.close()
-    assert second(app.Resume(key))
-    (branch,) = second(steps.GetOverview()).branches
-    assert second(editing.ApplyPasses(branch.id, 1, "FuseOps", "")).step == 2
+    assert second(app.Resume(key)) == "kept"
+    before = second(steps.GetOverview())
     second.close()
-    kit.wait_until(lambda: kept.find(key) is None)
-    assert not connect("secret")(app.Resume(key))
+    kit.wait_until(lambda: kept.find(key).session is None)
+    third = connect("secret")
+    assert (third(app.Resume("other")), third(app.Resume(key))) == ("gone", "replayed")
+    old, new = (
+        [[(s.name, s.key) for s in b.steps] for b in each.branches]
+        for each in (before, third(steps.GetOverview()))
+    )
+    assert old == new and len(new) == 2 and third(editing.GetDrafts()) == {"run form": "{}"}
 
 
 def test_workers_are_capped_taken_from_the_idle_and_reaped():

@@ -108,6 +108,6 @@ def test_a_widget_sends_only_while_the_kernel_hands_it_a_message():
     }
     viewer._handle_custom_msg(json.dumps({"type": "Ask", "id": "1", "request": request}), [])
     while not any(reply["type"] == "Answered" and reply["id"] == "1" for _, reply in threads):
-        viewer._handle_custom_msg(json.dumps({"type": "Poll", "id": "p"}), [])
+        viewer._handle_custom_msg(json.dumps({"type": "Poll", "id": "p", "waiting": ["1"]}), [])
     assert {thread for thread, _ in threads} == {threading.current_thread()}
     assert {reply["type"] for _, reply in threads} == {"Progress", "Stale", "Answered"}

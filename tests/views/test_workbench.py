@@ -4,10 +4,13 @@ import pytest
 import tvm_ffi
 
 import explorer
+from explorer.execution.results import Timing
 from explorer.protocol.editing import Undo
+from explorer.protocol.kernels import GetKernels
 from explorer.protocol.runs import CheckBranch
 from explorer.protocol.threads import AccessName, CaptureCall, GetAccessMap, GetBlockFigures
 from explorer.protocol.workbench import EditKernel, GetKernelTexts, OpenSchedule, TryKernel
+from explorer.views.replies.trials import time_row
 from tests import kit
 from tests.kit import CASES
 
@@ -113,3 +116,87 @@ def test_an_element_out_of_bounds_is_drawn_past_the_end_with_its_thread():
     found = ask(GetAccessMap(call.id, side.block, name, None, 0))
     (cell,) = (each for each in found.cells if each.state)
     assert cell.threads == [] and cell.name in call.hazards[0].message and len(found.suspects) == 1
+
+
+TILE = """
+@T.prim_func(s_tir=True)
+def flip(x: T.Buffer((32, 32), "float32"), y: T.Buffer((32, 32), "float32")):
+    T.func_attr({"tirx.is_scheduled": True, "tirx.noalias": True})
+    for b in T.thread_binding(1, thread="blockIdx.x"):
+        with T.sblock("tile"):
+            tile = T.sblock_alloc_buffer((32, 32), "float32", scope="shared")
+            for t in T.thread_binding(32, thread="threadIdx.x"):
+                for row in range(32):
+                    tile[row, t] = x[row, t]
+            for t in T.thread_binding(32, thread="threadIdx.x"):
+                for row in range(32):
+                    y[row, t] = tile[t, row]
+"""
+
+
+@pytest.mark.parametrize(
+    ("changes", "verdict", "words"),
+    [
+        ({"buffer((32, 32), scope": "buffer((32, 33), scope"}, "same", "storage_align"),
+        (
+            {
+                "buffer((32, 32), scope": "buffer((32, 512), scope",
+                "tile[row, t]": "tile[row, t * 16]",
+                "tile[t, row]": "tile[t, row * 16]",
+            },
+            "fails",
+            "shared",
+        ),
+    ],
+)
+def test_an_edit_that_changes_nothing_or_cannot_be_compiled_gets_no_tick(changes, verdict, words):
+    trace = explorer.trace(TILE, target="cuda")
+    ask, main = kit.session(trace)
+    text = ask(GetKernelTexts(main, "flip")).tir.text
+    for old, new in changes.items():
+        assert old in text
+        text = text.replace(old, new)
+    ask(EditKernel(main, "flip", "tir", text))
+    trial = ask(TryKernel(trace._branch.id, "flip", "auto", *NO_INPUTS))
+    assert trial.verdict == verdict and words in trial.message, trial
+    assert not [row for row in trial.rows if row.label.startswith("time")]
+
+
+def test_a_difference_in_time_counts_only_beyond_the_noise():
+    def row(*medians):
+        return time_row(
+            "time", *([Timing(each, 1.0) for each in side] for side in (medians[:2], medians[2:]))
+        )
+
+    assert (row(100, 102, 50, 51).tone, row(100, 102, 270, 272).tone) == ("good", "bad")
+    assert row(100, 270, 270, 272).tone == row(1000, 1000, 1020, 1020).tone == ""
+    assert "within the noise" in row(100, 270, 270, 272).edited
+
+
+def test_after_two_edits_each_kernel_is_tried_against_its_original_and_the_user_is_on_the_last_primitive():
+    trace = explorer.trace("example:mlp", target="cuda")
+    ask, main = kit.session(trace)
+    names = [change.function for change in trace["ApplyDefaultSchedule"].changes]
+    for name in names:
+        code = ask(GetKernelTexts(main, name)).schedule.text.replace("[None, 16])", "[None, 8])")
+        landed = trace[ask(EditKernel(trace._branch.id, name, "schedule", code)).step]
+        assert landed._record.code and not trace[landed.index + 1]._record.code
+    for name in names:
+        trial = ask(TryKernel(trace._branch.id, name, "simulator", *NO_INPUTS))
+        assert (trial.verdict, trial.original) == ("agrees", "main")
+
+
+@pytest.mark.parametrize("name", ["transpose_tiled", "transpose_direct", "missing_guard"])
+def test_the_starter_schedule_applies_to_a_kernel_that_is_already_scheduled(name):
+    trace = explorer.trace(CASES / f"kernels/{name}.py", target="cuda")
+    ask, main = kit.session(trace)
+    (kernel,) = (each.name for each in ask(GetKernels(main)))
+    ask(
+        EditKernel(
+            main,
+            kernel,
+            "schedule",
+            ask(GetKernelTexts(main, kernel)).schedule.text + "sch.annotate(block, 'mine', 1)",
+        )
+    )
+    assert len(trace.branches) == 2 and not any(step.error for step in trace)

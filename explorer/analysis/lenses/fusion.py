@@ -72,7 +72,7 @@ class FusionStory:
             if real[self._hosts[members[0]]] == members or not any(map(self._is_call, members))
             for key in members
         }
-        self.sizes = assumed_sizes(self.table)
+        self.sizes, self.name = assumed_sizes(self.table), run.name
         self.boundaries = sorted(self._boundaries(), key=lambda each: -(each.bytes or 0))
 
     def _is_call(self, key: Id) -> bool:
@@ -95,7 +95,7 @@ class FusionStory:
                     yield Boundary(producer, consumer, size, stop, *self._words(producer, consumer, stop))
 
     def named(self, key: Id) -> str:
-        return f"`{self.table.name(key)}` ({title(self.model.values[key])})"
+        return f"`{self.name(key)}` ({title(self.model.values[key])})"
 
     def _words(self, producer: Id, consumer: Id, stop: Stop | None) -> tuple[str, str]:
         model, named = self.model, self.named
@@ -116,15 +116,13 @@ class FusionStory:
                     f"the group would pass relax.FuseOps.max_depth, which is {self._most}",
                 )
             case Stop("user", obstruction, meeting):
-                others = listed(
-                    (f"`{self.table.name(e)}`" for e in model.users[producer] if e != consumer), 3
-                )
-                lead = f"`{self.table.name(producer)}` has another user, {others}"
+                others = listed((f"`{self.name(e)}`" for e in model.users[producer] if e != consumer), 3)
+                lead = f"`{self.name(producer)}` has another user, {others}"
                 if obstruction is None or meeting is None:
                     return "another user", f"{lead}, and its paths do not meet again in this dataflow block"
                 where = "end at" if obstruction.binding == meeting else "cross"
                 return "another user", (
-                    f"{lead}. Its paths to `{self.table.name(meeting)}` would have to be fused whole, and "
+                    f"{lead}. Its paths to `{self.name(meeting)}` would have to be fused whole, and "
                     f"they {where} {named(obstruction.binding)}, which {self._nature(obstruction)}"
                 )
         return UNKNOWN, "the reason is unknown, since FuseOps grouped these otherwise than its rules predict"
@@ -148,7 +146,7 @@ class FusionStory:
             callee = getattr(self.model.values[key], "callee", None)
             if isinstance(callee, ir.Extern) or (isinstance(callee, ir.Operator) and not callee.pure):
                 return "an impure call", f"{self.named(key)} is an impure call, outside any dataflow block"
-        name = self.table.name(producer)
+        name = self.name(producer)
         if producer in self.model.outside:
             return "no dataflow block", f"`{name}` is outside any dataflow block"
         return "a block's edge", f"`{name}` is an output of its dataflow block"
@@ -176,7 +174,7 @@ def story_at(context: LensContext, function: str) -> tuple[GroupingPass, FusionS
     if not found or not table or any(ir.attribute(table.function, each) for each in ("Primitive", "Codegen")):
         return None
     run, step = GroupingPass.at(context, found.index, function), found.step
-    key = "fusion", step.before.id, step.result.id, step.observed.fusion_depth, function
+    key = "fusion", step.before.id, step.result.id, step.observed.fusion_depth, function, context.module.id
     return run, context.analyses.once(key, lambda: FusionStory(run), lambda made: len(made.model.values))
 
 
@@ -194,7 +192,7 @@ def read(context: LensContext, function: str) -> Reading:
     unknown = sum(each.stop is None for each in boundaries)
     reading = Reading(
         f"{known_passes.FUSE} makes {len(story.groups)} groups, which end at "
-        f"{listed((table.name(members[-1]) for members in story.groups), 8)}. At the {len(boundaries)} "
+        f"{listed((story.name(members[-1]) for members in story.groups), 8)}. At the {len(boundaries)} "
         f"boundaries between them, {size_text(written)} is written and read again{f', at {at}' * bool(at)}."
         + f" The reason for {unknown} of them is unknown."
         * bool(unknown),
@@ -217,7 +215,7 @@ def _facts(run: GroupingPass, story: FusionStory) -> list[Fact]:
         alike[each.cause, each.bytes, *ends].append(each)
     facts = []
     for first, *others in list(alike.values())[:MOST_FACTS]:
-        names = [f"{story.table.name(e.producer)} → {story.table.name(e.consumer)}" for e in (first, *others)]
+        names = [f"{story.name(e.producer)} → {story.name(e.consumer)}" for e in (first, *others)]
         lines = [f"{first.reason[0].upper()}{first.reason[1:]}."]
         lines += [f"Likewise {listed(names[1:], 3)}."] * bool(others)
         count = f" × {len(names)}" * bool(others)
@@ -238,7 +236,7 @@ def _mark(reading: Reading, run: GroupingPass, story: FusionStory) -> None:
     largest = max((each.bytes or 0 for each in story.boundaries), default=0) or 1
     for each in story.boundaries:
         if (shown := run.shown(each.producer)) is not None:
-            text = f"to {story.table.name(each.consumer)}: {each.cause}, {_size(each)}"
+            text = f"to {story.name(each.consumer)}: {each.cause}, {_size(each)}"
             reading.marks.append(Mark(shown, text, "bad", heat=(each.bytes or 0) / largest / 2))
     if not run.viewer.module.same_code(run.after.module):  # After the pass, the graph has its own regions.
         for number, members in enumerate(story.groups, 1):

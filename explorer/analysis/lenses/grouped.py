@@ -5,6 +5,7 @@ from functools import cached_property
 
 from explorer.analysis.lenses.vocabulary import LensContext
 from explorer.analysis.relax.matching import Matching
+from explorer.analysis.relax.notation import title
 from explorer.model.annotation import Id
 
 
@@ -34,8 +35,34 @@ class GroupingPass:
     def _is_just_after(self) -> bool:
         return self.viewer.module.same_code(self.after.module)
 
+    @cached_property
+    def _names_after(self) -> set[str]:
+        table = self.after.tables.get(self.function)
+        return {each.name for each in table.variables.values()} if table else set()
+
     def shown(self, key: Id) -> Id | None:
         """Just after the pass, the graph draws the bindings that were grouped as they were."""
         if self._is_just_after:
             return self.matching.pairs.get(key) or (key if key in self.matching.fused else None)
         return next(iter(self.viewer.counterparts(self.before, self.function, key)), None)
+
+    def name(self, key: Id) -> str:
+        """Return what a value from before the pass is called in the module on show. Names are used again."""
+        old, table, shown = (
+            self.before.tables[self.function],
+            self.viewer.tables.get(self.function),
+            self.shown(key),
+        )
+        if self._is_just_after and shown == key and key not in self.matching.pairs:
+            if old.name(key) not in self._names_after:
+                return old.name(key)
+            shown = self.host(key)
+        what = title(old.values[key]) if key in old.values else old.name(key)
+        if table is None or shown not in table.variables:
+            return f"the former {what}"
+        assert shown is not None
+        is_inside = key not in self.matching.pairs and self.viewer.timeline.leads_to(
+            self.after.module, self.viewer.module
+        )
+        name = self.viewer.flow(self.function).holder(shown).name
+        return f"{what} in {name}" if is_inside else name

@@ -10,6 +10,10 @@ import tvm
 
 def SetFunctionAttribute(function: str, name: str, value: Any) -> Any:
     """Set one attribute of a function, such as num_input or tir_var_upper_bound."""
+    if name == "tir_var_upper_bound" and not all(
+        isinstance(each, int) and each > 0 for each in dict(value).values()
+    ):
+        raise ValueError(f"An upper bound is a whole number above zero, and {value} has another.")
 
     def edit(mod: Any, _: Any) -> Any:
         mod = mod.clone()

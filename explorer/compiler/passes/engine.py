@@ -24,6 +24,7 @@ from explorer.model.errors import RunError, describe
 from explorer.model.observations import PassObservations
 from explorer.model.trace import NOTHING_OBSERVED, Action, Module, ModuleId, Origin, StepRecord
 from explorer.worker import Monitor
+from explorer.worker.monitor import interrupted_on_cancel
 
 
 class LocalEngine:
@@ -65,7 +66,10 @@ class LocalEngine:
         recorder, failure, log = Recorder(follow, amend=observe), None, PassLog()
         self.archive.continue_from(start)
         try:
-            with listening(recorder), contextlib.nullcontext() if given is None else log.capturing():
+            with listening(recorder), contextlib.ExitStack() as own:
+                if given is not None:
+                    own.enter_context(log.capturing())
+                    own.enter_context(interrupted_on_cancel(monitor))
                 apply(self.archive.snapshot(start.id))
         except (Exception, KeyboardInterrupt) as error:
             monitor.interrupted = isinstance(error, KeyboardInterrupt) and not monitor.cancelled.is_set()

@@ -76,6 +76,7 @@ def _blame(inquiry: Inquiry, fault: KernelFault, versions: KernelVersions, trial
             stage="kernel",
             reason=f"{hazard.kind} {hazard.buffer}" if hazard else "",
             trial=trial,
+            kernel=fault.kernel,
         )
         return at_kernel(found, inquiry.timeline, versions.last_whole, fault.kernel, named=True)
 

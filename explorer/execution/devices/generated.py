@@ -40,4 +40,10 @@ def _cuda(name: str, code: str, preamble: str, arch: str) -> KernelCode:
     try:
         return KernelCode(name, "CUDA", code, nvrtc.resources(f"{preamble}\n{code}\n", arch))
     except (InputError, RunError) as error:
-        return KernelCode(name, "CUDA", code, note=f"No PTX, SASS or register counts: {error}")
+        return KernelCode(
+            name,
+            "CUDA",
+            code,
+            note=f"No PTX, SASS or register counts: {error}",
+            is_refused=isinstance(error, RunError),
+        )

@@ -41,3 +41,4 @@ class KernelCode:
     code: str
     resources: Resources | None = None
     note: str | None = None
+    is_refused: bool = False

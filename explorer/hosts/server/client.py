@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 from explorer import examples
 from explorer.api import opening
+from explorer.compiler.options import TARGETS
 from explorer.frontends.files import LARGEST_SCRIPT
 from explorer.frontends.source import EXAMPLE_PREFIX, Source, name_source
 from explorer.hosts.server import kept, public
 from explorer.hosts.server.access import Access
+from explorer.hosts.server.recipes import Edit, Recipe
 from explorer.hosts.server.settings import settings
 from explorer.hosts.server.uploads import LARGEST_UPLOAD, UploadedFile
 from explorer.model.errors import InputError
@@ -17,7 +20,6 @@ from explorer.protocol import app
 from explorer.protocol.messages import Command, Done, R, Request
 from explorer.views.handlers import Handlers
 from explorer.views.session import Session
-from explorer.views.workspace import Workspace
 from explorer.worker import Monitor
 
 
@@ -37,10 +39,14 @@ class Client:
         session, work = self._session, self._work
         if session is None:
             raise InputError("No trace is open. Reload the page.")
-        if work and isinstance(request, Command):
-            with kept.quota().occupied(work, work.end_worker):
-                return session.answer(request, monitor)
-        return session.answer(request, monitor)
+        if not work or not isinstance(request, Command):
+            return session.answer(request, monitor)
+        edit = (request, session.branch(request.branch).name) if isinstance(request, Edit) else None
+        with kept.quota().occupied(work, work.end_worker):
+            reply: R = session.answer(request, monitor)
+        if edit:
+            work.recipe.edits.append((*edit, monitor.cancelled.is_set()))
+        return reply
 
     def show(self, session: Session | None, work: kept.Work | None = None) -> None:
         if work and session:
@@ -70,7 +76,7 @@ def home(client: Client, request: app.GetHome, _: Monitor) -> app.Home:
         ],
         list(public.hosted()),
         launched.name if launched else None,
-        public.TARGETS,
+        TARGETS,
         LARGEST_SCRIPT,
         LARGEST_UPLOAD,
     )
@@ -85,6 +91,7 @@ def browse(client: Client, request: app.Browse, _: Monitor) -> Done:
         else public.shared_example(request.name, request.target)
     )
     session.restriction = None if is_trace else client.access.restriction
+    session.can_save = client.access.restriction is None
     session.prepared = None if is_trace else partial(public.example_plan, request.name, request.target)
     client.show(session)
     return Done()
@@ -98,26 +105,36 @@ def upload(client: Client, request: app.Upload, _: Monitor) -> Done:
 
 @handles
 def open_source(client: Client, request: app.Open, monitor: Monitor) -> str:
-    source, work = _source(client, request), kept.Work()
-    passes: str | list[str] | None = request.passes or (None if request.target else [])
-    target = request.target or None
-    if opening.is_traced(source):
-        passes = target = None
-    try:
-        with kept.quota().occupied(work, work.end_worker):
-            work.session = Session(Workspace(opening.start(source, passes, target, "{}", True, monitor)))
-    except BaseException:
-        kept.quota().vacate(work)
-        raise
-    client.show(work.session, work)
+    source = _source(client, request)
+    passes: str | list[str] | None = request.passes or (None if request.target else [*source.first_passes])
+    is_traced = opening.is_traced(source)
+    work = kept.Work(
+        Recipe(source, None, None) if is_traced else Recipe(source, passes, request.target or None)
+    )
+    _make(client, work, monitor)
     return work.key
 
 
 @handles
-def resume(client: Client, request: app.Resume, _: Monitor) -> bool:
-    if work := kept.find(request.key):
-        client.show(work.session, work)
-    return work is not None
+def resume(client: Client, request: app.Resume, monitor: Monitor) -> Literal["kept", "replayed", "gone"]:
+    work = kept.find(request.key)
+    if work is None:
+        return "gone"
+    if work.session is None:
+        _make(client, work, monitor)
+        return "replayed"
+    client.show(work.session, work)
+    return "kept"
+
+
+def _make(client: Client, work: kept.Work, monitor: Monitor) -> None:
+    try:
+        with kept.quota().occupied(work, work.end_worker):
+            work.session = work.recipe.replay(monitor)
+    except BaseException:
+        kept.quota().vacate(work)
+        raise
+    client.show(work.session, work)
 
 
 def _source(client: Client, request: app.Open) -> Source:

@@ -4,15 +4,21 @@ import functools
 import secrets
 import threading
 
+from cachetools import LRUCache
+
 from explorer.hosts.server.quota import WorkerQuota
+from explorer.hosts.server.recipes import Recipe
 from explorer.hosts.server.settings import settings
 from explorer.views.session import Session
 
 # Traces that no page has open, for each worker that the server allows.
 SPARE_PER_WORKER = 8
+# For the recipes of traces that have been dropped. They hold pasted text and uploads.
+RECIPE_BYTES = 2**30
 
 _lock = threading.RLock()
 _kept: dict[str, "Work"] = {}
+_recipes: LRUCache[str, Recipe] = LRUCache(RECIPE_BYTES, lambda each: min(each.size + 2**16, RECIPE_BYTES))
 
 
 @functools.cache
@@ -21,10 +27,10 @@ def quota() -> WorkerQuota:
 
 
 class Work:
-    """One opened trace. It is dropped once no page has held it for the idle limit."""
+    """One opened trace. Once no page has held it for the idle limit, only its recipe is kept."""
 
-    def __init__(self) -> None:
-        self.key = secrets.token_urlsafe(12)
+    def __init__(self, recipe: Recipe, key: str | None = None) -> None:
+        self.recipe, self.key = recipe, key or secrets.token_urlsafe(12)
         self.session: Session | None = None
         self._pages = 0
         self._expiry: threading.Timer | None = None
@@ -32,6 +38,7 @@ class Work:
     def hold(self) -> None:
         with _lock:
             _kept[self.key] = self
+            _recipes.pop(self.key, None)
             self._pages += 1
             if self._expiry:
                 self._expiry.cancel()
@@ -41,7 +48,8 @@ class Work:
             self._pages -= 1
             if self._pages:
                 return
-            quota().vacate(self)
+            if not (self.session and self.session.jobs):  # A job may go on until the trace is dropped.
+                quota().vacate(self)
             _kept[self.key] = _kept.pop(self.key)
             self._expiry = threading.Timer(settings().idle_seconds, self._expire)
             self._expiry.daemon = True
@@ -58,8 +66,13 @@ class Work:
         with _lock:
             if not self._pages and self._expiry:
                 self._expiry.cancel()
-                _kept.pop(self.key, None)
+                if _kept.pop(self.key, None) and self.session:
+                    self.session.cancel_jobs()
+                    quota().vacate(self)
+                    _recipes[self.key] = self.recipe
 
 
 def find(key: str) -> Work | None:
-    return _kept.get(key)
+    """One that has been dropped comes with no session."""
+    with _lock:
+        return _kept.get(key) or (Work(_recipes[key], key) if key in _recipes else None)

@@ -7,6 +7,7 @@ from pathlib import Path
 from explorer import examples, tracefile
 from explorer.api import opening
 from explorer.compiler.history import History
+from explorer.compiler.options import TARGETS
 from explorer.execution import workers
 from explorer.execution.browser.completion import PlannedRun
 from explorer.execution.spec import BuildSpec, RunRequest
@@ -19,7 +20,6 @@ from explorer.views.session import RunToCome
 from explorer.views.workspace import Workspace
 from explorer.worker import Monitor
 
-TARGETS = ("cuda", "llvm", "metal", "webgpu")
 KEPT = 32
 
 Shared = tuple[Workspace, FunctionViews]
@@ -36,7 +36,7 @@ def hosted() -> dict[str, Path]:
 
 def shared_example(name: str, target: str) -> Shared:
     examples.text(name)
-    if target not in TARGETS:
+    if target not in (*TARGETS, ""):
         raise InputError(f"Without the token, the target is one of {', '.join(TARGETS)}.")
     with _lock:
         return _example(name, target)
@@ -74,9 +74,8 @@ def shared_trace(name: str) -> Shared:
 
 @functools.lru_cache(KEPT)
 def _example(name: str, target: str) -> Shared:
-    history = opening.start(
-        name_source(EXAMPLE_PREFIX + name), None, target, "{}", True, Monitor(timeout=settings().seconds)
-    )
+    source, monitor = name_source(EXAMPLE_PREFIX + name), Monitor(timeout=settings().seconds)
+    history = opening.start(source, source.first_passes, target or None, "{}", True, monitor)
     history.live("").close()
     return _shared(history.contents)
 

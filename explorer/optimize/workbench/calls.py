@@ -30,3 +30,4 @@ class SimulatedPair:
     is_sampled: bool
     hazards: tuple[tuple[Hazard, ...], ...]
     accesses: tuple[tuple[Access, ...], ...]
+    is_same_code: bool

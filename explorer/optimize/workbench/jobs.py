@@ -110,4 +110,5 @@ def simulate_both(monitor: Monitor, captured: CapturedCall, edited: Loadable, ta
         any(each.sampled for each in results),
         tuple(each.hazards for each in results),
         tuple(each.accesses for each in results),
+        forms[0] == forms[1],
     )

@@ -140,7 +140,7 @@ class _FunctionPainter:
             text,
             self.types(was, variable.annotation, self.diff),
             None if self.label_of(key) == name else self.label_of(key),
-            change.kind if change else None,
+            "fused" if gone and key in self.diff.matching.fused else change.kind if change else None,
             self.spans(was, variable.annotation, True) if was else None,
             None if old == text else old,
         )

@@ -12,6 +12,7 @@ from explorer.views.replies import (
     text,
     threads,
     trials,
+    work,
     workbench,
 )
 
@@ -27,5 +28,6 @@ __all__ = [
     "text",
     "threads",
     "trials",
+    "work",
     "workbench",
 ]

@@ -24,7 +24,7 @@ def list_passes(session: Session, request: ListPasses, _: Monitor) -> PassList:
 def apply_passes(session: Session, request: ApplyPasses, monitor: Monitor) -> BranchStep:
     history, own = switch_to(session, request.branch), session.own_passes().get(request.passes)
     passes = own.make() if own else request.passes
-    requests = requests_for(passes, history.contents.origin.target, _options(request.options))
+    requests = requests_for(passes, session.branch(request.branch).target, _options(request.options))
     return moved_to(session, history.apply(requests, request.step, monitor))
 
 
@@ -35,7 +35,10 @@ def rebuild(session: Session, request: Rebuild, monitor: Monitor) -> BranchStep:
     edits = [each for each in earlier if str(each).startswith(known_passes.SET_ATTRIBUTE)]
     chosen = [*edits, request.passes, *(each for each in earlier if each not in edits)]
     options = options_text(json.loads(branch.options) | json.loads(_options(request.options)))
-    history.apply(plan(None, chosen, history.contents.origin.target or "cuda", options), 0, monitor)
+    if request.target:
+        history.apply_as_one(plan(None, earlier, request.target, options), 0, monitor, request.target)
+        return moved_to(session, 0)
+    history.apply(plan(None, chosen, branch.target or "cuda", options), 0, monitor)
     return moved_to(session, min(len(edits) + bool(request.passes), len(history.branch.steps) - 1))
 
 

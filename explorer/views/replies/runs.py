@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -24,12 +25,14 @@ from explorer.model.identity import fresh_id
 from explorer.model.values import Place, Value
 from explorer.protocol import runs as protocol
 from explorer.protocol.location import Pointer
+from explorer.views.kernel_list import list_kernels
 from explorer.views.session import Run, Session, handles
 from explorer.worker import Monitor
 
 PREVIEW = 8
 MOST_OUTPUTS = 32
 MOST_SPANS = 4000
+MIDWAY = "This step is part way through a schedule, so the primitives after it were not applied."
 GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 
 
@@ -170,7 +173,18 @@ def report_of(run: Run, swept: str | None) -> protocol.RunReport:
     def described(kernels: tuple[KernelTime, ...]) -> tuple[KernelTime, ...]:
         return tuple(replace(each, operators=operators[each.name]) for each in kernels)
 
-    firsts = {call.kernel: pointer_to(run, call.sources[-1]) for call in reversed(data.calls) if call.sources}
+    sources: dict[str, dict[str, protocol.KernelPointer]] = defaultdict(dict)
+    for call in data.calls:
+        if last := pointer_to(run, call.sources[-1] if call.sources else None):
+            keys = (run.measured.variable(place) for place in call.sources if place[0] == last.function)
+            found = protocol.KernelPointer(
+                last.step, last.function, last.variable, [k for k in keys if k is not None]
+            )
+            sources[call.kernel].setdefault(last.function, found)
+    listed, steps = {each.entry.name for each in list_kernels(run.branch)}, run.branch.steps
+    is_midway = steps[run.index].code and any(
+        each.code and not each.action for each in steps[run.index + 1 : run.index + 2]
+    )
     return protocol.RunReport(
         id=fresh_id(),
         branch=run.branch.name,
@@ -179,7 +193,7 @@ def report_of(run: Run, swept: str | None) -> protocol.RunReport:
         device=data.device,
         adapter=data.adapter,
         dims=data.dims,
-        notes=data.notes,
+        notes=(*[MIDWAY] * bool(is_midway), *data.notes),
         time=data.time,
         hazards=data.hazards,
         time_without_graph=data.time_without_graph,
@@ -188,7 +202,7 @@ def report_of(run: Run, swept: str | None) -> protocol.RunReport:
         mismatch=data.mismatch.message if data.mismatch else None,
         mismatch_at=pointer_to(run, data.mismatch.place if data.mismatch else None),
         kernels=described(data.kernels),
-        sources={kernel: pointer for kernel, pointer in firsts.items() if pointer},
+        sources=sources,
         modules=[
             protocol.ModuleRow(m.name, m.depth, m.calls, m.total_us, pointer_to(run, m.source))
             for m in module_times(data)
@@ -197,9 +211,11 @@ def report_of(run: Run, swept: str | None) -> protocol.RunReport:
         in_kernels=[
             each.name
             for each in data.kernels
-            if data.target_kind == run.branch.target_kind
-            or run.branch.steps[run.index].result.entry(each.name)
+            if each.name in listed
+            and (data.target_kind == run.branch.target_kind or steps[run.index].result.entry(each.name))
         ],
+        step_index=run.index,
+        at_step=[each.name for each in data.kernels if steps[run.index].result.entry(each.name)],
         ceilings=data.ceilings,
         swept=swept,
         sweep=[(size, time.median_us) for size, time in data.sweep],

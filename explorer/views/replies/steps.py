@@ -13,6 +13,7 @@ from explorer.analysis.timeline import is_pipeline
 from explorer.compiler import export
 from explorer.compiler.invocations import action_start, invocations_to
 from explorer.compiler.kernel_edits import KERNEL_ACTIONS
+from explorer.compiler.options import TARGETS
 from explorer.execution.devices.registry import device_names
 from explorer.model import known_passes
 from explorer.model.known_passes import Trait
@@ -44,6 +45,9 @@ def overview(session: Session, request: protocol.GetOverview, _: Monitor) -> pro
         [_branch(session, name, can_run) for name in workspace.names],
         [report for _, report in session.runs.values()],
         session.prepared is not None,
+        session.connected and session.can_save,
+        bool(session.jobs),
+        TARGETS,
     )
 
 
@@ -75,6 +79,7 @@ def _branch(session: Session, name: str, can_run: bool) -> protocol.BranchSummar
                 step.before.id,
                 step.result.id,
                 branch.first_steps[step.result.id],
+                branch.step_keys[index],
             )
             for index, step in enumerate(branch.steps)
         ],
@@ -83,6 +88,7 @@ def _branch(session: Session, name: str, can_run: bool) -> protocol.BranchSummar
         own,
         own and history.can_undo(name),
         own and history.can_redo(name),
+        session.trials.get(branch.id, {}),
     )
 
 

@@ -1,16 +1,20 @@
 """An edited kernel beside its original: the result, hazards, time, resources and access patterns."""
 
+import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from explorer.compiler.kernel_edits import site_of
 from explorer.compiler.loadable import Loadable
 from explorer.compiler.options import with_option
 from explorer.execution import workers
+from explorer.execution.devices.records import KernelCode
+from explorer.execution.results import Timing
 from explorer.execution.spec import BuildSpec, Inputs, RunRequest
 from explorer.model.errors import InputError, RunError
 from explorer.model.text import duration
+from explorer.model.trace import Action
 from explorer.optimize.workbench.calls import CapturedCall, SimulatedPair
 from explorer.protocol.workbench import FigureRow, KernelTrial, TryKernel
 from explorer.simulator.results import TensorArgument
@@ -27,6 +31,12 @@ else:
     jobs = Jobs("explorer.optimize.workbench.jobs")
 
 GPUS = ("cuda", "metal", "webgpu")
+LEAST_CHANGE = 0.05
+SAME_CODE = "This edit lowers to the very same code as the original, so it changes nothing."
+PADDING = (
+    " If you padded a buffer, lowering has cut it back to the part that is used. To pad its rows, call "
+    "`sch.storage_align(block, 0, 0, 32, 1)` on the block that writes it, or give the buffer `strides`."
+)
 RESOURCES = {"registers": "registers", "shared_bytes": "shared memory, bytes", "spill_bytes": "spills, bytes"}
 
 
@@ -50,23 +60,57 @@ def try_kernel(session: Session, request: TryKernel, monitor: Monitor) -> Kernel
     ]
     pair = jobs.simulate_both(monitor, call, sides[1].kernels, sides[1].target)
     notes: list[str] = []
-    rows = [
-        _row("hazards", *map(len, pair.hazards)),
-        *_times(call, sides, pair, request.device, notes, monitor),
-        *_resources(kernel, sides, notes, monitor),
-        *_accesses(pair),
+    codes = [
+        workers.jobs.kernel_code(monitor, e.kernels, kernel, e.target) if "cuda" in e.target else []
+        for e in sides
     ]
-    return KernelTrial(*_verdict(pair, sizes_text(call)), original.name, rows, notes)
+    verdict, refusal = (
+        _verdict(pair, sizes_text(call)),
+        next((e.note for e in codes[1] if e.is_refused), None),
+    )
+    if refusal:
+        verdict = "fails", f"CUDA cannot compile this edit. {refusal.partition(': ')[2]}"
+    elif pair.is_same_code and not pair.hazards[1]:
+        verdict = "same", SAME_CODE + PADDING * any(each.bank_ways for each in pair.accesses[1])
+    else:
+        notes += {each.note for side in codes for each in side if each.note}
+    times = (
+        () if verdict[0] in ("fails", "same") else _times(call, sides, pair, request.device, notes, monitor)
+    )
+    rows = [_row("hazards", *map(len, pair.hazards)), *times, *_resources(codes), *_accesses(pair)]
+    trial = session.trials.setdefault(branch.id, {})[kernel] = KernelTrial(
+        *verdict, original.name, rows, notes
+    )
+    return trial
 
 
 def _original(session: Session, branch: BranchAnalysis, kernel: str) -> BranchAnalysis:
-    """The first other branch that has the module which the edit started from."""
-    site = site_of(branch.steps, branch.timeline.atoms(), kernel)
-    start = branch.steps[site.base].result
-    for each in branch.history.contents.branches if site.own else ():
-        if each.id != branch.id and any(step.result == start for step in each.steps):
-            return session.workspace.adopt(branch.history, each)
-    raise InputError(f"{kernel} has not been edited in this branch. Apply an edit first.")
+    """Return the branch that has the kernel which the edit started from, without this edit.
+
+    One in which the user has not edited it at all comes first.
+    """
+
+    def start_of(each: BranchAnalysis) -> tuple[Any, Action | None]:
+        site = site_of(each.steps, each.timeline.atoms(), kernel)
+        entry = each.steps[site.base].result.entry(kernel)
+        return entry and each.analyses.prim_func(entry.function), site.own
+
+    start, own = start_of(branch)
+    if own is None:
+        raise InputError(f"{kernel} has not been edited in this branch. Apply an edit first.")
+    others = (session.workspace.adopt(branch.history, each) for each in branch.history.contents.branches)
+    found = [
+        (theirs is not None, at, each)
+        for at, each in enumerate(others)
+        if each.target_kind == branch.target_kind and each.steps[last_whole_step(each)].result.entry(kernel)
+        for begun, theirs in [start_of(each)]
+        if begun == start and (theirs and theirs.python) != own.python
+    ]
+    if not found:
+        raise InputError(
+            f"No other branch has {kernel} without this edit, so there is nothing to compare with."
+        )
+    return min(found)[2]
 
 
 def _verdict(pair: SimulatedPair, sizes: str) -> tuple[str, str]:
@@ -113,32 +157,47 @@ def _times(
     is_scalar = device == "webgpu" and "webgpu" not in sides[1].target
     options = with_option("{}", "tirx.disable_vectorize", is_scalar)
     try:
-        specs = (BuildSpec(each.kernels, options=options, function=call.kernel) for each in sides)
+        specs = [BuildSpec(each.kernels, options=options, function=call.kernel) for each in sides]
+        # In turn and twice over, so that a machine whose speed drifts cannot favour either.
         runs = [
-            workers.run(RunRequest(each, Inputs(inputs), device, compare=False), monitor) for each in specs
+            workers.run(RunRequest(each, Inputs(inputs), device, compare=False), monitor)
+            for each in specs * 2
         ]
     except (InputError, RunError) as error:
         notes.append(f"Not timed on {device}. {error}")
         return
-    (old, spread), (new, other) = (
-        (run.kernels[0].median_us or 0.0, run.kernels[0].spread_us or 0.0) for run in runs
-    )
-    tone = "" if abs(new - old) <= spread + other else "good" if new < old else "bad"
-    texts = f"{duration(old)} ± {duration(spread)}", f"{duration(new)} ± {duration(other)}"
     notes.append(f"Timed on {runs[0].adapter}{', with vectorizing off' * is_scalar}.")
-    yield FigureRow(f"time on {device}", texts[0], f"{texts[1]} ({new / (old or 1):.2f}×)", tone)
+    timings = [
+        [Timing(r.kernels[0].median_us or 0.0, r.kernels[0].spread_us or 0.0) for r in runs[at::2]]
+        for at in (0, 1)
+    ]
+    yield time_row(f"time on {device}", *timings)
 
 
-def _resources(kernel: str, sides: list[_Form], notes: list[str], monitor: Monitor) -> Iterator[FigureRow]:
-    if "cuda" in sides[1].target:
-        codes = [workers.jobs.kernel_code(monitor, each.kernels, kernel, each.target) for each in sides]
-        notes += {each.note for side in codes for each in side if each.note}
-        for field, label in RESOURCES.items():
-            old, new = (
-                max((getattr(e.resources, field) for e in side if e.resources), default=None)
-                for side in codes
-            )
-            yield from [_row(label, old, new)] * (old is not None or new is not None)
+def time_row(label: str, original: list[Timing], edited: list[Timing]) -> FigureRow:
+    """A difference counts only if it is beyond the spread within each run and between the runs."""
+    old, new = (statistics.mean(each.median_us for each in side) for side in (original, edited))
+    spread, other = (
+        max(each.spread_us + abs(each.median_us - mean) for each in side)
+        for side, mean in ((original, old), (edited, new))
+    )
+    is_real = abs(new - old) > max(2 * (spread + other), LEAST_CHANGE * old)
+    change = f"{new / (old or 1):.2f}×" if is_real else "within the noise"
+    tone = "" if not is_real else "good" if new < old else "bad"
+    return FigureRow(
+        label,
+        f"{duration(old)} ± {duration(spread)}",
+        f"{duration(new)} ± {duration(other)} ({change})",
+        tone,
+    )
+
+
+def _resources(codes: list[list[KernelCode]]) -> Iterator[FigureRow]:
+    for field, label in RESOURCES.items():
+        old, new = (
+            max((getattr(e.resources, field) for e in side if e.resources), default=None) for side in codes
+        )
+        yield from [_row(label, old, new)] * (old is not None or new is not None)
 
 
 def _accesses(pair: SimulatedPair) -> Iterator[FigureRow]:

@@ -1,5 +1,6 @@
 """A kernel's schedule as steps, and its schedule or its TIR as text to edit."""
 
+import itertools
 import json
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from explorer.compiler.history import Request
 from explorer.compiler.invocations import action_start
 from explorer.compiler.kernel_edits import EditSite, FoundSchedule
 from explorer.compiler.options import CUDA_WITHOUT_GPU
+from explorer.model import tir
 from explorer.model.errors import InputError
 from explorer.model.trace import ABOUT, Action, FunctionId
 from explorer.protocol import workbench as protocol
@@ -117,8 +119,22 @@ def _starter(branch: BranchAnalysis, function: FunctionId) -> str:
     stores = (each for each in branch.analyses.inventory(function).leaves if each.block and each.loops)
     if (leaf := max(stores, key=lambda each: len(each.loops), default=None)) is None or leaf.block is None:
         return "# It has no block inside a loop, which is what primitives work on."
-    names = ", ".join(each.name for each in leaf.loops) + "," * (len(leaf.loops) == 1)
-    return f"block = sch.get_sblock({leaf.block.name!r})\n{names} = sch.get_loops(block)\n"
+    # `get_loops` gives only those between the block and the block around it.
+    path = _path_to(branch.analyses.prim_func(function), leaf.block.name)
+    loops = list(itertools.takewhile(lambda each: not isinstance(each, tir.SBlock), reversed(path)))
+    names = [each.name for each in reversed(loops) if isinstance(each, tir.Loop)]
+    found = f"{', '.join(names)}{',' * (len(names) == 1)} = sch.get_loops(block)\n" * bool(names)
+    return f"block = sch.get_sblock({leaf.block.name!r})\n{found}"
+
+
+def _path_to(statement: tir.Stmt, block: str) -> list[tir.Stmt]:
+    """Return the statements around a block, outermost first."""
+    for child in tir.children(statement):
+        if isinstance(child, tir.SBlock) and child.name == block:
+            return [statement]
+        if inner := _path_to(child, block):
+            return [statement, *inner]
+    return []
 
 
 @handles
@@ -135,4 +151,7 @@ def edit_kernel(session: Session, request: protocol.EditKernel, monitor: Monitor
     requests: list[Request] = [(action, None)]
     requests += [(each, history.given(each) if each.kind == "object" else None) for each in rest]
     history.apply_as_one(requests, site.base, monitor, f"edit of {kernel}")
-    return moved_to(session, _site(session.workspace.branch(), kernel).first or 0)
+    edited = session.workspace.branch()
+    first = _site(edited, kernel).first or 0
+    after = (at for at in range(first + 1, len(edited.steps)) if edited.steps[at].action)
+    return moved_to(session, next(after, len(edited.steps)) - 1 if request.form == "schedule" else first)

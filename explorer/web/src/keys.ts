@@ -45,7 +45,7 @@ export function holdFocus(root: HTMLElement): () => void {
   const observer = new MutationObserver(() => {
     const gone =
       last && (!last.isConnected || last.matches(":disabled") || last.closest("details:not([open]) > div"));
-    if (gone) root.focus({ preventScroll: true });
+    if (gone) (root.querySelector("dialog") ?? root).focus({ preventScroll: true });
   });
   observer.observe(root, { subtree: true, childList: true, attributeFilter: ["disabled", "open"] });
   root.addEventListener("focusin", note);

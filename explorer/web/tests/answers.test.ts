@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { connect } from "../src/hosts/host";
 import { Answers, ask } from "../src/state/answers";
 
@@ -54,4 +54,23 @@ test("a polling host has one poll under way while it waits, and none after", () 
   reply(2, { type: "Answered", result: 0 });
   reply(3, { type: "Answered", result: {} });
   expect(sent.map((each) => each.type)).toEqual(["Ask", "Poll", "Ask", "Poll"]);
+});
+
+test("a request that Python never heard is sent again, and a lost poll is followed by another", () => {
+  vi.useFakeTimers();
+  const { sent, connection, reply } = channel(true);
+  connection.ask({ kind: "GetOverview" });
+  vi.advanceTimersByTime(1000);
+  reply(0, { type: "Unheard" });
+  expect(sent.map((each) => each.type)).toEqual(["Ask", "Poll", "Poll", "Ask"]);
+  expect(sent[3]).toEqual(sent[0]);
+  vi.useRealTimers();
+});
+
+test("a server that falls silent ends the wait with an error", async () => {
+  vi.useFakeTimers();
+  const asked = channel().connection.ask({ kind: "GetOverview" });
+  vi.advanceTimersByTime(100_000);
+  await expect(asked).rejects.toMatchObject({ message: "Gone." });
+  vi.useRealTimers();
 });

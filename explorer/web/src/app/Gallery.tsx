@@ -1,4 +1,4 @@
-import { useSignal } from "@preact/signals";
+import { useSignal, useSignalEffect } from "@preact/signals";
 import { useEffect, useMemo, useRef } from "preact/hooks";
 import { Prose } from "../format";
 import { Banner, Busy } from "../panels/Banners";
@@ -8,6 +8,7 @@ import { type Subject, subjectOf } from "./address";
 import type { Navigator } from "./Navigator";
 
 const DRAFT_KEY = "relax-explorer-draft";
+const FORM_KEY = "relax-explorer-form";
 const LARGEST_DRAFT = 2 ** 20;
 
 export function Gallery({ home, navigator }: { home: Home; navigator: Navigator }) {
@@ -16,21 +17,36 @@ export function Gallery({ home, navigator }: { home: Home; navigator: Navigator 
   const back = useRef<HTMLButtonElement>(null);
   useEffect(() => back.current?.focus({ preventScroll: true }), [resumable]);
   const linked = useMemo(() => subjectOf(new URLSearchParams(location.search)), []);
-  const target = useSignal(linked && linked.what !== "trace" ? linked.target : "cuda");
-  const passes = useSignal((!home.restriction && linked?.passes) || "");
+  const saved: Partial<Record<"target" | "passes" | "first", string>> = useMemo(
+    () => JSON.parse(sessionStorage.getItem(FORM_KEY) ?? "{}"),
+    [],
+  );
   const text = useSignal(sessionStorage.getItem(DRAFT_KEY) ?? "");
+  // The user's own text comes with its own target and passes.
+  const form = text.peek() || !linked || linked.what === "trace" ? saved : linked;
+  const target = useSignal(form.target ?? "cuda");
+  const passes = useSignal((!home.restriction && form.passes) || "");
+  /** The passes that the text needs first, because the example that it came from does. */
+  const first = useSignal(saved.first ?? "");
+  useSignalEffect(() =>
+    sessionStorage.setItem(
+      FORM_KEY,
+      JSON.stringify({ target: target.value, passes: passes.value, first: first.value }),
+    ),
+  );
   const targets = [...new Set([...home.targets, target.value])].filter(Boolean);
 
   /** Always with the form as it stands. */
   function open(what: Subject["what"], content: string, module = "", file?: File) {
     const subject = { what, content: what === "text" ? text.value : content, module };
-    if (!busy) navigator.open({ ...subject, target: target.value, passes: passes.value }, file);
+    const all = [what === "text" && first.value, passes.value].filter(Boolean).join(",");
+    if (!busy) navigator.open({ ...subject, target: target.value, passes: all }, file);
   }
 
-  function editExample({ source, passes: first }: Example) {
+  function editExample({ source, passes: needed }: Example) {
     if (text.value.trim() && !confirm("Replace the text in the editor?")) return;
     edit(source);
-    if (!passes.value.includes(first)) passes.value = [first, passes.value].filter(Boolean).join(",");
+    first.value = needed;
   }
 
   function edit(value: string) {
@@ -89,7 +105,7 @@ export function Gallery({ home, navigator }: { home: Home; navigator: Navigator 
               {targets.map((name) => (
                 <option>{name}</option>
               ))}
-              {!home.restriction && <option value="">no target</option>}
+              <option value="">no target</option>
             </select>
           </label>
           {!home.restriction && (
@@ -156,6 +172,15 @@ export function Gallery({ home, navigator }: { home: Home; navigator: Navigator 
               >
                 Open the text
               </button>
+              {first.value && (
+                <button
+                  type="button"
+                  title="The example needs it before a build. Click to leave it out."
+                  onClick={() => (first.value = "")}
+                >
+                  {first.value} runs first ×
+                </button>
+              )}
               <label>
                 or upload TVMScript, TVM JSON, ONNX, .pt2 or a trace:{" "}
                 <input type="file" onChange={(event) => upload(event.currentTarget)} />

@@ -2,21 +2,35 @@ import { signal } from "@preact/signals";
 import { toBase64 } from "../format";
 import type { Connection, HostEvents } from "../hosts/host";
 import { unlock } from "../hosts/token";
-import type { Home, Location, Refusal } from "../protocol";
+import type { Home, Location, Overview, Refusal } from "../protocol";
 import { fromQuery, record, START } from "../state/address";
 import { ask, refusalOf } from "../state/answers";
 import { Store } from "../state/store";
-import { addressOf, type Subject, subjectOf } from "./address";
+import { addressOf, KEPT, type Subject, subjectOf } from "./address";
 
 const CHUNK = 4 * 2 ** 20;
 const RECONNECT_MS = 1500;
-const DROPPED = "The server no longer has what was open here: it was idle too long, or the server restarted.";
+const DROPPED = "The server no longer has what was open here, most likely because it has restarted.";
+const REPLAYED = "This trace had been idle, so its passes were run again. Runs and checks were not kept.";
+const NOT_CARRIED =
+  "This link is to a module that somebody pasted or uploaded, and a link does not carry that. Ask them for the file from “Save as one HTML file”, in the ⋯ menu.";
+const PASTED: Subject = { what: "text", content: "", target: "", passes: "", module: "" };
 
 /** What the browser's history keeps beside an address. The server holds a `kept` trace under `key`. */
 interface Entry {
   subject: Subject;
   key: string;
   kept: boolean;
+}
+
+function unlinked({ what }: Subject, { branches, runs }: Overview): string[] {
+  const parts = {
+    "your module": what === "text" || what === "upload",
+    "the file, to anybody without the token": what === "launched",
+    "the passes and edits that you applied": branches.length > 1 || branches.some((each) => each.can_undo),
+    "your runs": runs.length > 0,
+  };
+  return Object.entries(parts).flatMap(([part, isLeftOut]) => (isLeftOut ? [part] : []));
 }
 
 /** Moves the app between the gallery and a trace, in step with the browser's history. */
@@ -64,28 +78,43 @@ export class Navigator {
     const opened = this.opened.value;
     if (!opened) return;
     this.inGallery.value = false;
-    record(addressOf(opened.entry.subject, opened.store.location.value), opened.entry, true);
+    const { entry, store } = opened;
+    record(
+      addressOf(entry.subject, store.location.value, entry.key),
+      { ...entry, stepKey: store.step.value?.key },
+      true,
+    );
   }
 
   /** Shows what the address and its entry in the history say. */
   private async arrive(): Promise<void> {
     const query = new URLSearchParams(location.search);
-    const entry: Entry | null = history.state?.key ? history.state : null;
+    const key = query.get(KEPT);
+    const own: Entry | null = key ? { subject: PASTED, key, kept: true } : null;
+    const entry: Entry | null = history.state?.key ? history.state : own;
     const [subject, place, opened] = [subjectOf(query), fromQuery(query), this.opened.value];
-    this.inGallery.value = true;
+    const stepKey: number | undefined = history.state?.stepKey;
     if (entry && entry.key === opened?.entry.key) {
       this.inGallery.value = false;
-      opened.store.adopt(place);
-    } else if (entry || subject)
-      await this.attempt(subject ?? undefined, async () => {
-        const may = entry?.kept && !this.home.value?.restriction;
-        if (may && (await ask(this.connection, "Resume", { key: entry.key })))
-          return this.show(entry, place, false);
-        if (!subject) throw new Error(DROPPED);
-        this.show(await this.load(subject), place, false);
-        if (entry?.kept && this.opened.value)
-          this.opened.value.store.notice.value = `${DROPPED} It was opened anew, without any passes or runs of yours.`;
-      });
+      opened.store.goBack(place, stepKey);
+      return;
+    }
+    this.inGallery.value = true;
+    if (!entry && !subject) return;
+    await this.attempt(subject ?? undefined, async () => {
+      const isRestricted = !!this.home.value?.restriction;
+      const progress = (text: string) => (this.busy.value = text);
+      const found =
+        entry?.kept && !isRestricted
+          ? await ask(this.connection, "Resume", { key: entry.key }, progress)
+          : "gone";
+      if (found === "gone" && !subject)
+        throw new Error(isRestricted || !history.state?.key ? NOT_CARRIED : DROPPED);
+      this.show(entry && found !== "gone" ? entry : await this.load(subject as Subject), place, false);
+      const anew = entry?.kept ? `${DROPPED} It was opened anew, without any passes or runs of yours.` : null;
+      if (this.opened.value)
+        this.opened.value.store.notice.value = { kept: null, replayed: REPLAYED, gone: anew }[found];
+    });
   }
 
   private async attempt(subject: Subject | undefined, work: () => Promise<void>): Promise<void> {
@@ -103,8 +132,9 @@ export class Navigator {
     const [home, progress] = [this.home.value as Home, (text: string) => (this.busy.value = text)];
     if (content.length > home.largest_text)
       throw new Error(`The text is over ${home.largest_text >> 20} MiB, the limit for TVMScript.`);
-    // Passes need the token. Leaving them out would show a different trace at the link's step.
-    if (what === "trace" || (what === "example" && !subject.passes && home.restriction)) {
+    // Passes other than an example's own need the token. Leaving them out would show a different trace at the link's step.
+    const usual = ["", home.examples.find(({ name }) => name === content)?.passes];
+    if (what === "trace" || (what === "example" && usual.includes(subject.passes) && home.restriction)) {
       await ask(this.connection, "Browse", { what, name: content, target }, progress);
       return { subject, key: JSON.stringify(subject), kept: false };
     }
@@ -128,10 +158,13 @@ export class Navigator {
       ask: this.connection.ask,
       cancel: this.connection.cancel,
       opening,
-      publish: (place, went) => this.inGallery.peek() || record(addressOf(entry.subject, place), entry, went),
+      publish: (place, went, stepKey) =>
+        this.inGallery.peek() ||
+        record(addressOf(entry.subject, place, entry.key), { ...entry, stepKey }, went),
+      unlinked: (overview) => unlinked(entry.subject, overview),
       subscribe: (given) => (events = given),
     });
-    record(addressOf(entry.subject, opening), entry, moved);
+    record(addressOf(entry.subject, opening, entry.key), entry, moved);
     const stop = store.start();
     this.opened.value = { entry, store, events, stop };
     this.inGallery.value = false;

@@ -3,6 +3,7 @@ import type { Location } from "../protocol";
 import { toQuery } from "../state/address";
 
 const NO_TARGET = "none";
+export const KEPT = "own";
 const ADDRESSED = ["example", "trace", "launched"] as const;
 
 /** What to open. `content` is a name or pasted text, and an empty `target` is none. */
@@ -28,9 +29,14 @@ export function subjectOf(query: URLSearchParams): Subject | null {
   };
 }
 
-/** Pasted and uploaded modules are in no link, so their address holds only the location. */
-export function addressOf({ what, content, target, passes, module }: Subject, place: Location): string {
+/** A pasted or uploaded module is in no link. Its address has the `key` under which the server keeps it. */
+export function addressOf(
+  { what, content, target, passes, module }: Subject,
+  place: Location,
+  key: string,
+): string {
   const build = what === "trace" ? {} : { target: target || (passes ? "" : NO_TARGET), passes, module };
-  const subject = what === "text" || what === "upload" ? [] : Object.entries({ [what]: content, ...build });
+  const subject =
+    what === "text" || what === "upload" ? [[KEPT, key]] : Object.entries({ [what]: content, ...build });
   return `?${new URLSearchParams([...(subject.filter(([, value]) => value) as string[][]), ...toQuery(place)])}`;
 }

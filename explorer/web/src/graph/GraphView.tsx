@@ -31,7 +31,12 @@ function DataflowView() {
   const graph = entry ? answers.read("GetGraph", { view: entry.view, raw }) : next(changes, () => PENDING);
   const isDrawn = store.selection.detail.value.value !== null;
   const focus = store.focused.value && isDrawn ? variable : null;
-  const matches = useComputed(() => new Set(matchesOf(store).value?.map((match) => match.node ?? 0)));
+  const matches = useComputed(() => {
+    const fused = store.companions.value;
+    const isCurrent = fused?.anchor === store.selection.anchor.value && fused?.step === store.index.value;
+    const found = matchesOf(store).value?.map((match) => match.node ?? 0) ?? [];
+    return new Set([...found, ...(isCurrent ? fused.variables : [])]);
+  });
 
   const layout = useMemo(
     () =>

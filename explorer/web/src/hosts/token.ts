@@ -3,16 +3,16 @@ import type { Transport } from "./host";
 
 const TOKEN_KEY = "relax-explorer-token";
 
-/** The token leaves the address at once, so that sharing a link does not share it. */
+/** The token leaves the address at once, so that sharing a link does not share it. Other tabs find it. */
 function takeToken(): string {
   const url = new URL(location.href);
   const token = url.searchParams.get("token");
   if (token) {
-    sessionStorage.setItem(TOKEN_KEY, token);
+    localStorage.setItem(TOKEN_KEY, token);
     url.searchParams.delete("token");
     history.replaceState(history.state, "", url);
   }
-  return sessionStorage.getItem(TOKEN_KEY) ?? "";
+  return localStorage.getItem(TOKEN_KEY) ?? "";
 }
 
 /**

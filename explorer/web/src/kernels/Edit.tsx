@@ -29,28 +29,28 @@ export function Edit({ kernel }: { kernel: string }) {
 
 function Bench({ kernel, texts }: { kernel: string; texts: P.KernelTexts }) {
   const store = useStore();
-  const form = useSignal<Form>(texts.edited ?? "schedule");
+  const keyOf = (form: Form) => `${store.branch.value?.name} ${kernel} ${form}`;
+  const drafted = FORMS.find(([name]) => store.drafts.get(keyOf(name)) !== undefined)?.[0];
+  const chosenForm = useSignal<Form | null>(null);
+  const form = chosenForm.value ?? drafted ?? texts.edited ?? "schedule";
   const refusal = useSignal<{ message: string; line: number | null } | null>(null);
-  const [edits, copying] = [useSignal(0), useSignal(false)];
-  const { text: seed, about, refusal: impossible } = texts[form.value];
-  // A draft outlives a change of view and a reload.
-  const key = `relax-explorer ${store.branch.value?.title} ${store.branch.value?.name} ${kernel} ${form.value}`;
-  edits.value;
-  const text = sessionStorage.getItem(key) ?? seed;
+  const copying = useSignal(false);
+  const { text: seed, about, refusal: impossible } = texts[form];
+  const key = keyOf(form);
+  const text = store.drafts.get(key) ?? seed;
   const [isDirty, isBusy] = [text !== seed, !!store.busy.value];
-  const trial = store.trials.value[`${store.here.value.branch} ${kernel}`];
+  const trial = store.branch.value?.trials[kernel];
   const devices = ["auto", ...(store.overview.value?.devices ?? [])].filter((name) => name !== "simulator");
   const device = devices.includes(store.runForm.value.device) ? store.runForm.value.device : "auto";
 
   function edit(value: string) {
-    if (value === seed) sessionStorage.removeItem(key);
-    else sessionStorage.setItem(key, value);
-    edits.value++;
+    chosenForm.value = form;
+    store.drafts.set(key, value === seed ? null : value);
   }
 
   async function apply(): Promise<boolean> {
     refusal.value = null;
-    const request = { branch: store.here.value.branch, kernel, form: form.value, text };
+    const request = { branch: store.here.value.branch, kernel, form: form, text };
     const applied = await store.command(
       "EditKernel",
       request,
@@ -61,11 +61,9 @@ function Bench({ kernel, texts }: { kernel: string; texts: P.KernelTexts }) {
   }
 
   async function tryIt() {
-    const chosen = await chosenInputs(store, (why) => (store.problem.value = why));
-    if (!chosen || (isDirty && !(await apply()))) return;
-    const branch = store.here.value.branch;
-    const found = await store.command("TryKernel", { branch, kernel, device, ...chosen });
-    if (found) store.trials.value = { ...store.trials.value, [`${branch} ${kernel}`]: found };
+    const chosen = chosenInputs(store);
+    if (isDirty && !(await apply())) return;
+    await store.command("TryKernel", { branch: store.here.value.branch, kernel, device, ...chosen });
   }
 
   return (
@@ -75,10 +73,11 @@ function Bench({ kernel, texts }: { kernel: string; texts: P.KernelTexts }) {
           {FORMS.map(([name, label]) => (
             <button
               type="button"
-              aria-pressed={name === form.value}
-              onClick={() => ([form.value, refusal.value] = [name, null])}
+              aria-pressed={name === form}
+              onClick={() => ([chosenForm.value, refusal.value] = [name, null])}
             >
               {label}
+              {name !== form && store.drafts.get(keyOf(name)) !== undefined && " (draft)"}
             </button>
           ))}
         </div>
@@ -102,9 +101,7 @@ function Bench({ kernel, texts }: { kernel: string; texts: P.KernelTexts }) {
         <select
           aria-label="Device"
           value={device}
-          onChange={(event) =>
-            (store.runForm.value = { ...store.runForm.value, device: event.currentTarget.value })
-          }
+          onChange={(event) => store.fillIn({ device: event.currentTarget.value })}
         >
           {devices.map((name) => (
             <option>{name}</option>
@@ -135,14 +132,14 @@ function Bench({ kernel, texts }: { kernel: string; texts: P.KernelTexts }) {
       <div class="halves">
         {!impossible && (
           <Editor
-            key={form.value}
-            label={`${kernel}: ${form.value}`}
+            key={form}
+            label={`${kernel}: ${form}`}
             text={text}
             badLine={refusal.value?.line ?? null}
             onEdit={edit}
           />
         )}
-        {trial && form.value === texts.edited && <Trial trial={trial} isStale={isDirty} />}
+        {trial && form === texts.edited && <Trial trial={trial} isStale={isDirty} />}
       </div>
       {copying.value && (
         <CodeDialog
@@ -156,7 +153,7 @@ function Bench({ kernel, texts }: { kernel: string; texts: P.KernelTexts }) {
 }
 
 function Trial({ trial, isStale }: { trial: P.KernelTrial; isStale: boolean }) {
-  const tone = { agrees: "good", unknown: "warning" }[trial.verdict] ?? "refusal";
+  const tone = { agrees: "good", unknown: "warning", same: "warning" }[trial.verdict] ?? "refusal";
   return (
     <section class="trial" aria-label="Trial">
       {isStale && <p class="warning">This is for the text as it was last applied.</p>}

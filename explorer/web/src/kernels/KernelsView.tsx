@@ -20,19 +20,26 @@ export function KernelsView() {
   const branch = store.here.value.branch;
   const answer = store.answers.read("GetKernels", { branch });
   const kernels = answer.value;
-  const kernel = kernels?.find((each) => each.name === store.place.value.kernel) ?? kernels?.[0];
+  const wanted = store.place.value.kernel;
+  const kernel = kernels?.find((each) => wanted === null || each.name === wanted);
   const run = store.overview.value?.runs.findLast((each) => each.branch_id === branch && each.own_kernels);
   const times = new Map(run?.kernels.map((each) => [each.name, each]));
   useEffect(() => void (kernels && markDrawn()), [kernels, store.index.value]);
   if (!kernels) return <Unanswered answer={answer} />;
-  if (!kernel) return <p class="empty">This branch has no kernels. LegalizeOps makes them from operators.</p>;
+  if (!kernels.length)
+    return <p class="empty">This branch has no kernels. LegalizeOps makes them from operators.</p>;
   return (
     <div class="kernels">
       <select
         aria-label="Kernel"
-        value={kernel.name}
+        value={kernel?.name ?? ""}
         onChange={(event) => store.navigate({ kernel: event.currentTarget.value })}
       >
+        {!kernel && (
+          <option value="" disabled>
+            Choose a kernel
+          </option>
+        )}
         {kernels.map(({ name, calls }) => {
           const time = times.get(name);
           return (
@@ -42,7 +49,13 @@ export function KernelsView() {
           );
         })}
       </select>
-      <KernelPage kernel={kernel} />
+      {kernel ? (
+        <KernelPage kernel={kernel} />
+      ) : (
+        <p class="empty" role="status">
+          This branch does not end with a kernel named {wanted}.
+        </p>
+      )}
     </div>
   );
 }
@@ -111,7 +124,7 @@ function KernelPage({ kernel }: { kernel: KernelSummary }) {
           </button>
         )}
         {active.startsWith("TIR") && <QuietButton />}
-        {store.step.value?.caption && <span class="quiet">This is after the last primitive.</span>}
+        {active !== tab && <span class="quiet">{tab} is not available for this kernel.</span>}
       </div>
       {content && <Sources sources={kernel.sources} />}
       {content && kernel.more > 0 && <p class="quiet">and {kernel.more} more</p>}

@@ -15,13 +15,11 @@ export function Sizes() {
             size={4}
             placeholder="8"
             value={form.dims[name] ?? ""}
-            onInput={(event) =>
-              (store.runForm.value = { ...form, dims: { ...form.dims, [name]: event.currentTarget.value } })
-            }
+            onInput={(event) => store.fillIn({ dims: { ...form.dims, [name]: event.currentTarget.value } })}
           />
         </label>
       ))}
-      {form.file && <span class="quiet">with {form.file.name}</span>}
+      {form.file && <span class="quiet">with {form.file}</span>}
     </>
   );
 }

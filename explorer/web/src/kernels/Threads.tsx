@@ -19,19 +19,18 @@ export function Threads({ kernel }: { kernel: string }) {
   const store = useStore();
   const branch = store.here.value.branch;
   const isLive = !!store.overview.value?.connected;
-  const inputs = useSignal<Awaited<ReturnType<typeof chosenInputs>>>(isLive ? null : IN_REPORT);
-  const choose = async () => (inputs.value = await chosenInputs(store, (why) => (store.problem.value = why)));
+  const inputs = useSignal<ReturnType<typeof chosenInputs> | null>(isLive ? null : IN_REPORT);
+  const choose = () => (inputs.value = chosenInputs(store));
   useEffect(() => {
     if (isLive) store.answers.fetch("GetEntryPoints", store.here.value).then(choose, choose);
   }, []);
   const request = inputs.value && { branch, kernel, ...inputs.value };
   const answer = request ? store.slowAnswers.read("CaptureCall", request) : PENDING;
 
-  async function simulate(event: SubmitEvent) {
+  function simulate(event: SubmitEvent) {
     event.preventDefault();
     const before = JSON.stringify(inputs.value);
-    if (JSON.stringify(await choose()) === before && request)
-      store.slowAnswers.forget("CaptureCall", request);
+    if (JSON.stringify(choose()) === before && request) store.slowAnswers.forget("CaptureCall", request);
   }
 
   return (
@@ -76,7 +75,8 @@ function Call({ call }: { call: P.ThreadsCall }) {
     iteration: null,
   });
   const focus = useSignal(onHazard(0, 0));
-  const set = (patch: Partial<Focus>) => (focus.value = { ...focus.value, ...patch });
+  const absent = useSignal<string | null>(null);
+  const set = (patch: Partial<Focus>) => ([focus.value, absent.value] = [{ ...focus.value, ...patch }, null]);
   const { block, hazard, iteration } = focus.value;
   const sides = call.hazards[hazard ?? -1]?.sides ?? [];
   const side = sides[focus.value.side];
@@ -108,7 +108,7 @@ function Call({ call }: { call: P.ThreadsCall }) {
             <button
               type="button"
               aria-pressed={hazard === at && focus.value.side === side && !focus.value.access}
-              onClick={() => (focus.value = onHazard(at, side))}
+              onClick={() => set(onHazard(at, side))}
             >
               {each.sides.length === 1 ? "Show it" : side ? "The other thread" : "The first thread"}
             </button>
@@ -116,7 +116,7 @@ function Call({ call }: { call: P.ThreadsCall }) {
         </p>
       ))}
       <p class="sentence" role="status">
-        <Prose text={sentence} />
+        <Prose text={absent.value === null ? sentence : ""} />
       </p>
       <div class="halves">
         <div>
@@ -173,10 +173,11 @@ function Call({ call }: { call: P.ThreadsCall }) {
                 disabled={!isLive}
                 min={0}
                 max={(blocks[launch] ?? 1) - 1}
-                value={block}
-                onInput={({ currentTarget }) =>
-                  currentTarget.validity.valid && set({ block: currentTarget.valueAsNumber || 0, access })
-                }
+                value={absent.value ?? block}
+                onInput={({ currentTarget }) => {
+                  if (currentTarget.validity.valid) set({ block: currentTarget.valueAsNumber || 0, access });
+                  else absent.value = currentTarget.value;
+                }}
               />
               <span class="quiet">of {blocks[launch] ?? 1}</span>
             </label>
@@ -195,7 +196,14 @@ function Call({ call }: { call: P.ThreadsCall }) {
             )}
           </div>
           <div class="view">
-            {shown && access && <AccessGrid map={shown} verb={VERBS[access.verb] ?? ""} />}
+            {absent.value !== null && (
+              <p class="refusal" role="alert">
+                There is no block {absent.value}. They are numbered from 0 to {(blocks[launch] ?? 1) - 1}.
+              </p>
+            )}
+            {shown && access && absent.value === null && (
+              <AccessGrid map={shown} verb={VERBS[access.verb] ?? ""} />
+            )}
             <Unanswered answer={access ? map : answer} />
           </div>
         </div>

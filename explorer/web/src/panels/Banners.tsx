@@ -92,7 +92,7 @@ export function Banners() {
       )}
       {check && !store.busy.value && (
         <Dismissable
-          subject={branch?.id}
+          subject={`${branch?.id} ${check.message}`}
           tone={{ ok: "good", inconclusive: "plain" }[check.verdict] ?? "bad"}
         >
           <span>
@@ -100,7 +100,7 @@ export function Banners() {
           </span>
           {place && (
             <button type="button" onClick={() => store.visit(place)}>
-              Open in the viewer
+              Show the fault
             </button>
           )}
         </Dismissable>

@@ -23,6 +23,7 @@ export function Dialog({
     <div class="veil">
       <dialog
         open
+        tabIndex={-1}
         ref={element}
         aria-label={title}
         onKeyDown={(event) => event.key === "Escape" && onClose()}

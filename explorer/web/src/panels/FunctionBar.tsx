@@ -12,7 +12,7 @@ export function FunctionBar() {
   const changes = store.changes.value;
   const { functions = [], entry = undefined } =
     useKept(next(changes, ({ functions }) => given({ functions, entry: store.entry.value }))) ?? {};
-  const [callers, run] = [store.callers.value, store.lastRun.value];
+  const [callers, run, asked] = [store.callers.value, store.lastRun.value, store.place.value.function];
   const lenses = (store.overview.value?.lenses ?? []).filter(
     ({ name, needs_run }) => !needs_run || run?.lenses.includes(name),
   );
@@ -41,6 +41,11 @@ export function FunctionBar() {
           );
         })}
       </select>
+      {changes.value && asked !== null && entry && ![entry.name, entry.split_from].includes(asked) && (
+        <span class="quiet absent" role="status">
+          This step has no {asked}.
+        </span>
+      )}
       <select
         aria-label="Lens"
         value={store.lens.value ?? ""}

@@ -34,8 +34,9 @@ export function MoreMenu() {
     ["Check for faults", overview?.can_run, () => checkBranch(store)],
     ["Compare with another step…", overview?.connected, () => (dialog.value = "compare")],
     ["Copy as Python…", true, () => (dialog.value = "python")],
-    ["Save the trace", overview?.can_run, () => save("rxtrace")],
-    ["Save as one HTML file", overview?.can_run, () => save("html")],
+    ["Share a link…", !!store.host.unlinked, () => (dialog.value = "share")],
+    ["Save the trace", overview?.can_save, () => save("rxtrace")],
+    ["Save as one HTML file", overview?.can_save, () => save("html")],
     ["Keys and marks…", true, () => (dialog.value = "keys")],
   ];
 
@@ -75,6 +76,7 @@ export function MoreMenu() {
         />
       )}
       {dialog.value === "compare" && <CompareDialog onClose={close} />}
+      {dialog.value === "share" && <ShareDialog onClose={close} onSave={() => save("html")} />}
       {dialog.value === "keys" && (
         <Dialog title="Keys and marks" onClose={close}>
           <dl>{KEYS.map(([key, what]) => [<dt>{key}</dt>, <dd>{what}</dd>])}</dl>
@@ -83,6 +85,35 @@ export function MoreMenu() {
         </Dialog>
       )}
     </>
+  );
+}
+
+function ShareDialog({ onClose, onSave }: { onClose: () => void; onSave: () => void }) {
+  const store = useStore();
+  const overview = store.overview.value;
+  const missing = (overview && store.host.unlinked?.(overview)) || [];
+  return (
+    <Dialog title="Share a link" onClose={onClose}>
+      <input
+        class="address"
+        readOnly
+        aria-label="Link"
+        value={location.href}
+        onFocus={(event) => event.currentTarget.select()}
+      />
+      <p>
+        {missing.length
+          ? `This link does not carry ${new Intl.ListFormat("en").format(missing)}. One HTML file carries the module and every branch, and needs no server.`
+          : "This link shows the same thing to anybody who can reach this server."}
+      </p>
+      {missing.length > 0 && overview?.can_save && (
+        <footer>
+          <button type="button" class="primary" onClick={() => [onClose(), onSave()]}>
+            Save as one HTML file
+          </button>
+        </footer>
+      )}
+    </Dialog>
   );
 }
 
@@ -104,6 +135,14 @@ function CompareDialog({ onClose }: { onClose: () => void }) {
     onClose();
   }
 
+  async function buildFor(target: string) {
+    const from = { branch: own, step: store.index.value };
+    const request = { branch: store.here.value.branch, passes: "", options: "", target };
+    if (!(await store.command("Rebuild", request))) return;
+    [branch.value, index.value] = [from.branch, from.step];
+  }
+
+  const targets = store.overview.value?.targets.filter((each) => each !== store.branch.value?.target) ?? [];
   return (
     <Dialog title={`Compare ${store.step.value?.name} with`} onClose={onClose}>
       <div class="fields">
@@ -127,6 +166,16 @@ function CompareDialog({ onClose }: { onClose: () => void }) {
           </select>
         </label>
       </div>
+      {store.branch.value?.can_edit && (
+        <div class="switches">
+          <span class="quiet">To compare two targets, build this branch for</span>
+          {targets.map((target) => (
+            <button type="button" disabled={!!store.busy.value} onClick={() => buildFor(target)}>
+              {target}
+            </button>
+          ))}
+        </div>
+      )}
       <footer>
         {same.value === branch.value && (
           <span role="status">The two branches do the same at every step.</span>

@@ -12,7 +12,7 @@ export function OfferButton({ offer }: { offer: Offer | null }) {
     if (!offer) return;
     const passes = offer.suggestion === null ? offer.passes : offer.passes.replace("{}", () => value.value);
     const { branch, step } = store.here.value;
-    if (offer.rebuild) store.command("Rebuild", { branch, passes, options: offer.options });
+    if (offer.rebuild) store.command("Rebuild", { branch, passes, options: offer.options, target: "" });
     else store.command("ApplyPasses", { branch, step, passes, options: offer.options });
   }
 

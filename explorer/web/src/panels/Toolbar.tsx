@@ -55,12 +55,18 @@ export function Toolbar({ leading }: { leading?: ComponentChild }) {
         {arrow(1, "Next change", "▶")}
       </div>
       <div class="current" aria-live="polite">
-        <b title={store.step.value?.name}>
-          {store.step.value?.pipeline ? store.step.value.label : store.step.value?.name}
-        </b>
-        <span>
-          {index}/{steps.length - 1}
-        </span>
+        {store.mode.value === "kernels" ? (
+          <b title="This view shows the kernels as the branch ends with them">Final kernels</b>
+        ) : (
+          <>
+            <b title={store.step.value?.name}>
+              {store.step.value?.pipeline ? store.step.value.label : store.step.value?.name}
+            </b>
+            <span>
+              {index}/{steps.length - 1}
+            </span>
+          </>
+        )}
       </div>
       {branch?.can_edit && (
         <button

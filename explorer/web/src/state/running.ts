@@ -4,30 +4,41 @@ import type { Store } from "./store";
 /** Below the size of message that Jupyter and Panel accept. */
 export const LARGEST_MESSAGE = 6 * 2 ** 20;
 
-/** The function, sizes and inputs that the Run tab holds, for a run or a check. Null if they are refused. */
-export async function chosenInputs(store: Store, refuse: (why: string) => unknown) {
-  const { file, ...form } = store.runForm.value;
-  if ((file?.size ?? 0) > LARGEST_MESSAGE) {
-    refuse("Inputs over 6 MiB go through Python or the `relax-explorer` command.");
-    return null;
-  }
+export async function chooseFile(store: Store, file: File | null): Promise<void> {
   try {
-    const entry = store.answers.read("GetEntryPoints", store.here.value).value;
-    return {
-      function: entry?.functions.find((each) => each === form.function) ?? "",
-      dims: Object.fromEntries(
-        Object.entries(form.dims).filter(([name]) => entry?.dims.includes(name) ?? true),
-      ),
-      driver: (form.device !== "browser" && entry?.drivers.find((each) => each === form.driver)) || "",
-      inputs: file && (await toBase64(file)),
-    };
-  } catch {
-    refuse(`${file?.name} cannot be read. Choose it again.`);
-    return null;
+    if ((file?.size ?? 0) > LARGEST_MESSAGE) throw new RangeError();
+    store.drafts.set("run inputs", file && (await toBase64(file)));
+    store.fillIn({ file: file?.name ?? null });
+  } catch (error) {
+    store.problem.value =
+      error instanceof RangeError
+        ? "Inputs over 6 MiB go through Python or the `relax-explorer` command."
+        : `${file?.name} cannot be read. Choose it again.`;
   }
 }
 
+/** The function, sizes and inputs that the Run tab holds, for a run or a check. */
+export function chosenInputs(store: Store) {
+  const form = store.runForm.value;
+  const entry = store.answers.read("GetEntryPoints", store.here.value).value;
+  return {
+    function: entry?.functions.find((each) => each === form.function) ?? "",
+    dims: Object.fromEntries(
+      Object.entries(form.dims).filter(([name]) => entry?.dims.includes(name) ?? true),
+    ),
+    driver: (form.device !== "browser" && entry?.drivers.find((each) => each === form.driver)) || "",
+    inputs: store.drafts.get("run inputs") ?? null,
+  };
+}
+
+/** It lands on the fault. Threads then has to use the sizes that showed it. */
 export async function checkBranch(store: Store): Promise<void> {
-  const chosen = await chosenInputs(store, (why) => (store.problem.value = why));
-  if (chosen) await store.command("CheckBranch", { branch: store.here.value.branch, ...chosen });
+  const report = await store.command("CheckBranch", {
+    branch: store.here.value.branch,
+    ...chosenInputs(store),
+  });
+  if (!report?.at) return;
+  const sizes = Object.entries(report.dims).map(([name, size]) => [name, `${size}`]);
+  if (report.at.tab) store.fillIn({ dims: Object.fromEntries(sizes) });
+  store.visit(report.at);
 }

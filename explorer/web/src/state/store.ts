@@ -5,6 +5,7 @@ import type { Host } from "../hosts/host";
 import type * as P from "../protocol";
 import { START } from "./address";
 import { type Answer, Answers, ask, given, type Kind, PENDING, type Reply, refusalOf } from "./answers";
+import { Drafts } from "./drafts";
 import { functionToShow } from "./following";
 import { Selection } from "./selection";
 import { StatementSelection } from "./statements";
@@ -12,12 +13,27 @@ import { StatementSelection } from "./statements";
 type Place = Omit<P.Location, "selection" | "origin">;
 export type RunForm = Omit<P.RunStep, "kind" | "branch" | "step" | "inputs"> & {
   address: string;
-  file: File | null;
+  /** The name of the inputs' file, whose bytes are a draft of their own. */
+  file: string | null;
+};
+
+const EMPTY_FORM: RunForm = {
+  device: "auto",
+  address: "",
+  function: "",
+  dims: {},
+  file: null,
+  compare: true,
+  values: false,
+  roofline: false,
+  cuda_graph: false,
+  driver: "",
 };
 
 /** Their replies say which step to go to. */
 const EDITS: Kind[] = ["ApplyPasses", "Rebuild", "Undo", "Redo", "OpenSchedule", "EditKernel"];
 const NOTHING = given(null);
+const UNDONE = "That step is no longer in this trace, since its pass was undone. This is the input.";
 const UNREACHABLE = "That step is not in this trace. A link does not hold passes that were applied later.";
 
 /** One open trace: where the user is in it, and what Python has said of it. */
@@ -38,26 +54,18 @@ export class Store {
   readonly drawn = signal(-1);
   readonly raw = signal(false);
   readonly callers = signal<string[]>([]);
-  readonly dialog = signal<"passes" | "python" | "compare" | "keys" | null>(null);
+  readonly dialog = signal<"passes" | "python" | "compare" | "share" | "keys" | null>(null);
   readonly query = signal("");
   readonly focused = signal(false);
   readonly toggled = signal<ReadonlySet<number>>(new Set());
   /** Whether kernels are shown without the `T.int64(…)` around their numbers. */
   readonly quiet = signal(false);
-  /** The last trial of each kernel in each branch. */
-  readonly trials = signal<Record<string, P.KernelTrial>>({});
-  readonly runForm = signal<RunForm>({
-    device: "auto",
-    address: "",
-    function: "",
-    dims: {},
-    file: null,
-    compare: true,
-    values: false,
-    roofline: false,
-    cuda_graph: false,
-    driver: "",
-  });
+  readonly drafts = new Drafts({ ask: (request) => this.host.ask(request), cancel: () => {} });
+  readonly runForm = computed(
+    (): RunForm => ({ ...EMPTY_FORM, ...JSON.parse(this.drafts.get("run form") ?? "{}") }),
+  );
+  /** The other values that the selection's kernel computes, after a link from that kernel. */
+  readonly companions = signal<{ anchor: unknown; step: number; variables: number[] } | null>(null);
   /** Runs in a report, which has no Python to keep them. */
   readonly offlineRuns = signal<P.RunReport[]>([]);
   private moved = false;
@@ -130,13 +138,17 @@ export class Store {
       lost: (why) => (this.lost.value = why),
     });
     this.adopt({ ...START, ...this.host.opening });
-    this.reload().then((reached) => {
+    this.reload().then(async (reached) => {
       if (!reached) this.problem.value ??= UNREACHABLE;
+      if (!this.overview.value?.can_run) return;
+      const drafts = this.drafts.load().catch(() => {});
+      if (this.overview.value.is_busy) await this.command("FollowJobs", {});
+      await drafts;
     });
     const publish = () => {
       const location = this.location.value;
       if (!this.overview.value || this.lost.value) return;
-      this.host.publish(location, this.moved);
+      this.host.publish(location, this.moved, this.step.value?.key ?? 0);
       this.moved = false;
     };
     const stops = [...this.selection.follow(), effect(publish)];
@@ -151,8 +163,23 @@ export class Store {
     this.place.value = place;
   }
 
+  /** The Kernels view shows the branch's end, so a step is shown in the graph, with the same kernel. */
   go(step: number): void {
-    this.navigate({ step: Math.max(0, Math.min(step, this.steps.value.length - 1)) });
+    const view =
+      this.mode.value === "kernels" ? { mode: "graph" as const, function: this.place.value.kernel } : {};
+    this.navigate({ step: Math.max(0, Math.min(step, this.steps.value.length - 1)), ...view });
+  }
+
+  fillIn(patch: Partial<RunForm>): void {
+    this.drafts.set("run form", JSON.stringify({ ...this.runForm.value, ...patch }));
+  }
+
+  /** The browser's history leads here. The pass that had `stepKey` may since have been undone. */
+  goBack(location: P.Location, stepKey: number | undefined): void {
+    const step = this.named(location.branch || this.overview.value?.current)?.steps[location.step];
+    const isGone = !!this.overview.value && (!step || (stepKey !== undefined && step.key !== stepKey));
+    this.problem.value = isGone ? UNDONE : null;
+    this.adopt(isGone ? { ...START, branch: this.branch.value?.name ?? "", mode: location.mode } : location);
   }
 
   /** The host says where to be. */
@@ -197,12 +224,16 @@ export class Store {
   }
 
   /** Shows a binding, of this branch or of the one that is named. */
-  point({ step, function: name, variable }: P.Pointer, branch = this.place.value.branch): void {
+  point(
+    { step, function: name, variable, variables }: P.Pointer & { variables?: number[] },
+    branch = this.place.value.branch,
+  ): void {
     const mode = this.mode.value === "run" || this.mode.value === "kernels" ? "graph" : this.mode.value;
     batch(() => {
       this.navigate({ branch, step, mode, base: null, function: null });
       this.callers.value = [];
       this.selection.set({ step, module: this.step.value?.after ?? -1, function: name, variable }, true);
+      this.companions.value = variables ? { anchor: this.selection.anchor.value, step, variables } : null;
     });
   }
 

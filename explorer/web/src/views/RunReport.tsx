@@ -1,6 +1,6 @@
 import type { ComponentChild } from "preact";
 import { duration, Prose } from "../format";
-import type { Pointer, RunReport } from "../protocol";
+import type { Pointer, RunReport, Timing } from "../protocol";
 import { useStore } from "../state/store";
 import { FunctionCaption, KernelTable } from "./KernelTable";
 import { ModuleTimes } from "./ModuleTimes";
@@ -24,19 +24,24 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
         {label}
       </button>
     );
-  const link = (kernel: string, label: ComponentChild, style?: string) =>
-    go(label, run.sources[kernel], style);
-  const page = (kernel: string, label: string, tab: string | null) =>
-    branch &&
-    run.in_kernels.includes(kernel) && (
-      <button
-        type="button"
-        class="link"
-        onClick={() => store.navigate({ branch: branch.name, mode: "kernels", kernel, tab })}
-      >
-        {label}
-      </button>
+  const source = (kernel: string, caller = "") =>
+    run.sources[kernel]?.[caller] ?? Object.values(run.sources[kernel] ?? {})[0];
+  const link = (kernel: string, label: ComponentChild, style?: string) => go(label, source(kernel), style);
+  /** A kernel that a later pass fuses away is opened at the step that was run. */
+  function page(kernel: string, label: string, tab: string | null) {
+    const place = run.in_kernels.includes(kernel)
+      ? { mode: "kernels" as const, kernel, tab }
+      : !tab &&
+        run.at_step.includes(kernel) && { mode: "graph" as const, step: run.step_index, function: kernel };
+    return (
+      branch &&
+      place && (
+        <button type="button" class="link" onClick={() => store.navigate({ branch: branch.name, ...place })}>
+          {label}
+        </button>
+      )
     );
+  }
   const overlay = (lens: string, label: string) => (
     <button type="button" onClick={() => store.navigate({ lens, mode: "graph" })}>
       {label}
@@ -100,7 +105,10 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
         <Timeline
           key={run.id}
           run={run}
-          choose={(name) => branch && run.sources[name] && store.point(run.sources[name], branch.name)}
+          choose={(name, caller) => {
+            const place = source(name, caller);
+            if (branch && place) store.point(place, branch.name);
+          }}
         />
       )}
       {runs.length > 1 && <Earlier runs={runs} />}
@@ -118,7 +126,7 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
             kernels={table?.kernels ?? run.kernels}
             outside={table?.outside_us ?? null}
             page={(name) => page(name, "open", null)}
-            link={(name) => link(name, <code>{name}</code>, "link") ?? <code>{name}</code>}
+            link={(name) => go(<code>{name}</code>, source(name, table?.name), "link") || <code>{name}</code>}
           />
         ))
       ) : (
@@ -126,6 +134,11 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
       )}
     </section>
   );
+}
+
+function ratioOf(time: Timing, first: Timing): string {
+  const isReal = Math.abs(time.median_us - first.median_us) > 2 * (time.spread_us + first.spread_us);
+  return isReal ? `${(time.median_us / first.median_us).toFixed(2)}×` : "within the noise";
 }
 
 function Earlier({ runs }: { runs: RunReport[] }) {
@@ -139,7 +152,7 @@ function Earlier({ runs }: { runs: RunReport[] }) {
       </tr>
       {runs.map((run) => {
         const calls = run.kernels.reduce((sum, kernel) => sum + kernel.calls, 0);
-        const ratio = run.time && first && `${(run.time.median_us / first.median_us).toFixed(2)}×`;
+        const ratio = run.time && first && run.time !== first && ratioOf(run.time, first);
         const time = run.time ? duration(run.time.median_us) : "not timed";
         return (
           <tr>

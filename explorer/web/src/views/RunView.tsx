@@ -2,7 +2,7 @@ import { useSignal } from "@preact/signals";
 import { Prose } from "../format";
 import { Unanswered } from "../panels/Unanswered";
 import { runInBrowser } from "../state/browser";
-import { checkBranch, chosenInputs } from "../state/running";
+import { checkBranch, chooseFile, chosenInputs } from "../state/running";
 import { type RunForm, useStore } from "../state/store";
 import { RunResults } from "./RunReport";
 
@@ -36,17 +36,16 @@ export function RunView() {
       name === "compare" ||
       !(inBrowser || (simulates && name !== "values") || (driver && name === "roofline")),
   );
-  const set = (patch: Partial<RunForm>) => (store.runForm.value = { ...store.runForm.value, ...patch });
+  const set = (patch: Partial<RunForm>) => store.fillIn(patch);
 
-  async function submit(event: SubmitEvent) {
+  function submit(event: SubmitEvent) {
     event.preventDefault();
     const { file: _, address, ...settings } = form;
     const refuse = (why: string) => (refusal.value = why);
     refuse("");
-    const chosen = await chosenInputs(store, refuse);
+    const chosen = chosenInputs(store);
     const device = form.device === "remote" ? address : form.device;
     const timed = { roofline: form.roofline && !simulates, cuda_graph: form.cuda_graph && !simulates };
-    if (!chosen) return;
     const { driver, ...what } = { ...store.here.value, ...chosen, function: name };
     if (inBrowser) runInBrowser(store, { ...what, compare: form.compare }, refuse);
     else store.command("RunStep", { ...settings, ...what, ...timed, device, driver }, refuse);
@@ -118,8 +117,8 @@ export function RunView() {
                   <input
                     type="button"
                     title="Leave these inputs out"
-                    value={`${form.file.name} ×`}
-                    onClick={() => set({ file: null })}
+                    value={`${form.file} ×`}
+                    onClick={() => chooseFile(store, null)}
                   />
                 </label>
               ) : (
@@ -128,7 +127,7 @@ export function RunView() {
                   <input
                     type="file"
                     accept=".npz"
-                    onChange={(event) => set({ file: event.currentTarget.files?.[0] ?? null })}
+                    onChange={(event) => chooseFile(store, event.currentTarget.files?.[0] ?? null)}
                   />
                 </label>
               )}

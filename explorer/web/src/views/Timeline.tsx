@@ -13,7 +13,13 @@ const LABELLED_PERCENT = 4;
 const endOf = (span: CallSpan) => span.start_us + span.duration_us;
 
 /** The calls of one run, and the gaps between them. `choose` leads to what a kernel computes. */
-export function Timeline({ run, choose }: { run: RunReport; choose: (kernel: string) => void }) {
+export function Timeline({
+  run,
+  choose,
+}: {
+  run: RunReport;
+  choose: (kernel: string, caller: string) => void;
+}) {
   const store = useStore();
   const zoomed = useSignal(-1);
   const calls = run.timeline.filter((span) => span.kind === "function");
@@ -24,7 +30,7 @@ export function Timeline({ run, choose }: { run: RunReport; choose: (kernel: str
 
   function open(span: CallSpan) {
     if (span.kind === "function") zoomed.value = call ? -1 : calls.indexOf(span);
-    else choose(span.name);
+    else choose(span.name, span.function);
   }
 
   async function save() {

@@ -1,0 +1,43 @@
+"""How to make an open trace again, which takes far less room than the trace itself."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+
+from explorer.api import opening
+from explorer.frontends.source import Source
+from explorer.protocol.editing import ApplyPasses, Rebuild, Redo, Undo
+from explorer.protocol.workbench import EditKernel, OpenSchedule
+from explorer.views.session import Session
+from explorer.views.workspace import Workspace
+from explorer.worker import Monitor
+
+# A pass that the user cancelled may never end.
+CANCELLED_SECONDS = 2
+Edit = ApplyPasses | Rebuild | Undo | Redo | OpenSchedule | EditKernel
+
+
+@dataclass
+class Recipe:
+    """Each of the `edits` has the name of its branch, and whether the user cancelled it part way."""
+
+    source: Source
+    passes: Any
+    target: str | None
+    edits: list[tuple[Edit, str, bool]] = field(default_factory=list)
+    drafts: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return len(self.source.data) + sum(map(len, self.drafts.values()))
+
+    def replay(self, monitor: Monitor) -> Session:
+        session = Session(
+            Workspace(opening.start(self.source, self.passes, self.target, "{}", True, monitor))
+        )
+        session.drafts = self.drafts
+        for request, name, was_cancelled in self.edits:
+            own = replace(monitor, timeout=CANCELLED_SECONDS) if was_cancelled else monitor
+            session.answer(msgspec.structs.replace(request, branch=session.workspace.branch(name).id), own)
+        return session
