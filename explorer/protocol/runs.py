@@ -50,8 +50,8 @@ class RunReport(Struct):
     in each function that calls it.
 
     With `own_kernels`, the kernels that ran are that branch's, and not those of another target.
-    `in_kernels` names those that the Kernels view has, and `at_step` those of the step that was run. `timeline` has the first of
-    `timeline_calls`. `lenses` names those that can show this run.
+    `in_kernels` names those that the Kernels view has, and `at_step` those of the step that was run.
+    `timeline` has the first of `timeline_calls`. `lenses` names those that can show this run.
     """
 
     id: int

@@ -37,7 +37,7 @@ class AccessSite:
             start = min(start, len(text) - LONGEST_STATEMENT)
             end = start + LONGEST_STATEMENT
             text = "…" * bool(start) + text[start:end] + "…" * (end < len(text))
-        return f"`{text}` (in {self.function.name})"
+        return f"`{text}`"
 
 
 class Reports:
@@ -74,7 +74,9 @@ class Reports:
     ) -> Hazard:
         name = self.name(site, allocation) if allocation else None
         known = allocation is not None and (allocation.is_parameter or name in self._names)
-        return Hazard(kind, self._kernel, name if known else None, f"In {self._kernel}, {text}", places)
+        is_first = site.function.name in (self._kernel, f"{self._kernel}_kernel")
+        where = self._kernel if is_first else f"{self._kernel}, in its launch {site.function.name}"
+        return Hazard(kind, self._kernel, name if known else None, f"In {where}, {text}", places)
 
     def add(self, hazard: Hazard) -> None:
         self.hazards.setdefault((hazard.kind, hazard.buffer), hazard)

@@ -80,9 +80,8 @@ class BranchAnalysis:
     def step_keys(self) -> list[int]:
         """For each step, a checksum of what led to it. Another pass with the same number has another."""
         texts = (f"{s.name} {s.code} {s.action and (s.action.text, s.action.python)}" for s in self.steps)
-        return list(itertools.accumulate(texts, lambda key, text: zlib.crc32(text.encode(), key), initial=0))[
-            1:
-        ]
+        _, *keys = itertools.accumulate(texts, lambda key, text: zlib.crc32(text.encode(), key), initial=0)
+        return keys
 
     def chosen_passes(self) -> list[Any]:
         """The passes before the build: names, and the very objects that were applied."""
@@ -267,13 +266,9 @@ class Workspace:
 
 
 def _kind_of(target: str) -> str:
-    return (
-        json.loads(target).get("kind", target)
-        if target.startswith("{")
-        else "llvm"
-        if target == "cpu"
-        else target
-    )
+    if target.startswith("{"):
+        return json.loads(target).get("kind", target)
+    return "llvm" if target == "cpu" else target
 
 
 def same_release(first: BranchAnalysis, second: BranchAnalysis) -> bool:

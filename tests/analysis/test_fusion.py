@@ -38,13 +38,15 @@ def test_the_case_has_its_groups_and_reasons():
         ("gated", "total"): "not element-wise",
         ("total", "result"): "a reduction",
     }
-    for step in ("input", "FuseOps", "FuseTIR"):
+    said = trace["input"].explain("fusion")
+    assert "6 groups, which end at first_active, second_biased, second_active, gated, total, result" in said
+    assert "another user, `gated`. Its paths to `gated`" in said and "cross `shares` (softmax)" in said
+    assert said.index("first_active → second: 512 B") < said.index("total → result: 32 B")
+    # Afterwards, each value has the name that the module on show gives it.
+    for step, softmax in (("FuseOps", "`shares` (softmax)"), ("FuseTIR", "the softmax in lv2")):
         said = trace[step].explain("fusion")
-        assert (
-            "6 groups, which end at first_active, second_biased, second_active, gated, total, result" in said
-        )
-        assert "another user, `gated`. Its paths to `gated`" in said and "cross `shares` (softmax)" in said
-        assert said.index("first_active → second: 512 B") < said.index("total → result: 32 B")
+        assert "6 groups, which end at lv, lv1, second_active, lv2, total, result" in said
+        assert "`lv1` has another user, `lv2`" in said and f"cross {softmax}, which is heavy" in said
     before = trace._branch.reading(0, "main", "fusion")
     assert [len(each.variables) for each in before.regions] == [3, 2, 2]
 

@@ -140,6 +140,8 @@ def test_the_simulator_shows_a_hazard_and_check_takes_the_same_inputs(page, url,
     page.get_by_label("Inputs").set_input_files(tmp_path / "in.npz")
     page.get_by_role("button", name="Check", exact=True).click()
     expect(page.locator(".banner.bad")).to_contain_text(re.compile(r"hazard.*x\[4\]"))
+    expect(page.locator(".node.chosen")).to_have_attribute("data-name", "picked")
+    page.get_by_role("tab", name="Run").click()
     run(page)
     page.get_by_role("button", name="Show it", exact=True).click()
     expect(page.locator(".node.chosen")).to_have_attribute("data-name", "picked")

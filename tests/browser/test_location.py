@@ -48,7 +48,7 @@ def test_the_location_comes_back_from_the_address_for_every_view_and_kind_of_ste
             other.goto(expected[1])
         else:  # As Back and Forward deliver an address, which takes a tenth of the time of a load.
             other.evaluate(
-                "(url) => { history.pushState(history.state, '', url);"
+                "(url) => { history.pushState({ ...history.state, stepKey: undefined }, '', url);"
                 " dispatchEvent(new Event('popstate')); }",
                 expected[1],
             )

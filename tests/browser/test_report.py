@@ -312,7 +312,7 @@ def test_search_finds_what_is_on_screen_and_goes_to_it_in_text(page, show):
     for words, found in (
         ("R.nn.softmax", "softmax"),
         ("layers_7_merge_weight", "weight"),
-        ("softmax silu", "softmax"),
+        ("layers_7 weight", "weight"),
     ):
         search(page, words)
         expect(page.locator(".node.chosen")).to_contain_text(found)
@@ -322,7 +322,7 @@ def test_search_finds_what_is_on_screen_and_goes_to_it_in_text(page, show):
     go_to(page, "LegalizeOps")
     page.get_by_label("Function", exact=True).last.select_option("softmax")
     page.get_by_role("tab", name="Text").click()
-    search(page, "T_softmax_norm axis")
+    search(page, "T_softmax_norm sblock")
     expect(page.locator(".line[aria-current=true]")).to_be_in_viewport()
     page.get_by_label("Function", exact=True).last.select_option("main")
     expect(page.locator(".code")).to_contain_text("R.call_tir")

@@ -27,8 +27,9 @@ pn.serve(component, port, "127.0.0.1", f"127.0.0.1:{port}", show=False, **login)
 ASK = """(request) => new Promise((resolve) => {
     const models = [...Bokeh.documents[0].all_models];
     const view = Bokeh.index.get_one(models.find((each) => each.type.includes("esm.")));
-    view.model_proxy.on("msg:custom", (text) => JSON.parse(text).id === "raw" && resolve(JSON.parse(text)));
-    view.model_proxy.send_msg(JSON.stringify({ type: "Ask", id: "raw", request }));
+    const id = crypto.randomUUID();
+    view.model_proxy.on("msg:custom", (text) => JSON.parse(text).id === id && resolve(JSON.parse(text)));
+    view.model_proxy.send_msg(JSON.stringify({ type: "Ask", id, request }));
 })"""
 
 

@@ -69,11 +69,11 @@ def simulate(body, blocks=1, **conditions):
 
 
 @pytest.mark.parametrize("name", HAZARDS)
-def test_a_hazard_names_its_buffer_element_threads_and_line(name):
+def test_a_hazard_names_its_buffer_element_threads_and_statement(name):
     body, kind, buffer, words = HAZARDS[name]
     hazard = simulate(body)[0].hazards[0]
     assert (hazard.kind, hazard.kernel, hazard.buffer) == (kind, "kernel", buffer)
-    assert words in hazard.message and "(line " in hazard.message
+    assert words in hazard.message and hazard.message.startswith("In kernel, ") and "`" in hazard.message
 
 
 @pytest.mark.parametrize("name", HARMLESS)

@@ -78,7 +78,7 @@ def test_a_verdict_leads_to_the_guilty_pass_with_its_source_operator_selected():
     at = ask(runs.CheckBranch(branch, "", {}, None)).at
     checked = next(each for each in ask(steps.GetOverview()).branches if each.name == at.branch)
     assert (checked.steps[at.step].name, at.origin.step) == ("ApplyDefaultSchedule", 0) and at.selection
-    assert checked.title == "cuda_double_mean.py" and not checked.can_edit
+    assert checked.title == "cuda_double_mean.py" and checked.id == branch and checked.can_edit
 
 
 def test_a_check_judges_the_pass_that_was_applied():

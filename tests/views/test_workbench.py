@@ -6,7 +6,6 @@ import tvm_ffi
 import explorer
 from explorer.execution.results import Timing
 from explorer.protocol.editing import Undo
-from explorer.protocol.kernels import GetKernels
 from explorer.protocol.runs import CheckBranch
 from explorer.protocol.threads import AccessName, CaptureCall, GetAccessMap, GetBlockFigures
 from explorer.protocol.workbench import EditKernel, GetKernelTexts, OpenSchedule, TryKernel
@@ -186,17 +185,15 @@ def test_after_two_edits_each_kernel_is_tried_against_its_original_and_the_user_
         assert (trial.verdict, trial.original) == ("agrees", "main")
 
 
-@pytest.mark.parametrize("name", ["transpose_tiled", "transpose_direct", "missing_guard"])
-def test_the_starter_schedule_applies_to_a_kernel_that_is_already_scheduled(name):
-    trace = explorer.trace(CASES / f"kernels/{name}.py", target="cuda")
+@pytest.mark.parametrize("scheduler", ["the user", "DLight"])
+def test_the_starter_schedule_applies_to_a_kernel_that_is_already_scheduled(scheduler):
+    source, kernel = CASES / "kernels/transpose_tiled.py", "transpose_tiled"
+    if scheduler == "DLight":
+        source = explorer.trace("example:mlp", target="cuda")["ApplyDefaultSchedule"].after
+        kernel = "fused_matmul1_add1"
+    trace = explorer.trace(source, target="cuda")
     ask, main = kit.session(trace)
-    (kernel,) = (each.name for each in ask(GetKernels(main)))
-    ask(
-        EditKernel(
-            main,
-            kernel,
-            "schedule",
-            ask(GetKernelTexts(main, kernel)).schedule.text + "sch.annotate(block, 'mine', 1)",
-        )
-    )
+    starter = ask(GetKernelTexts(main, kernel)).schedule.text
+    assert "get_loops" in starter
+    ask(EditKernel(main, kernel, "schedule", starter + "sch.annotate(block, 'mine', 1)"))
     assert len(trace.branches) == 2 and not any(step.error for step in trace)

@@ -95,7 +95,12 @@ class FusionStory:
                     yield Boundary(producer, consumer, size, stop, *self._words(producer, consumer, stop))
 
     def named(self, key: Id) -> str:
-        return f"`{self.name(key)}` ({title(self.model.values[key])})"
+        name = self._quoted(key)
+        return name if " " in name else f"{name} ({title(self.model.values[key])})"
+
+    def _quoted(self, key: Id) -> str:
+        name = self.name(key)
+        return name if " " in name else f"`{name}`"
 
     def _words(self, producer: Id, consumer: Id, stop: Stop | None) -> tuple[str, str]:
         model, named = self.model, self.named
@@ -116,13 +121,13 @@ class FusionStory:
                     f"the group would pass relax.FuseOps.max_depth, which is {self._most}",
                 )
             case Stop("user", obstruction, meeting):
-                others = listed((f"`{self.name(e)}`" for e in model.users[producer] if e != consumer), 3)
-                lead = f"`{self.name(producer)}` has another user, {others}"
+                others = listed((self._quoted(e) for e in model.users[producer] if e != consumer), 3)
+                lead = f"{self._quoted(producer)} has another user, {others}"
                 if obstruction is None or meeting is None:
                     return "another user", f"{lead}, and its paths do not meet again in this dataflow block"
                 where = "end at" if obstruction.binding == meeting else "cross"
                 return "another user", (
-                    f"{lead}. Its paths to `{self.name(meeting)}` would have to be fused whole, and "
+                    f"{lead}. Its paths to {self._quoted(meeting)} would have to be fused whole, and "
                     f"they {where} {named(obstruction.binding)}, which {self._nature(obstruction)}"
                 )
         return UNKNOWN, "the reason is unknown, since FuseOps grouped these otherwise than its rules predict"
@@ -146,10 +151,10 @@ class FusionStory:
             callee = getattr(self.model.values[key], "callee", None)
             if isinstance(callee, ir.Extern) or (isinstance(callee, ir.Operator) and not callee.pure):
                 return "an impure call", f"{self.named(key)} is an impure call, outside any dataflow block"
-        name = self.name(producer)
+        name = self._quoted(producer)
         if producer in self.model.outside:
-            return "no dataflow block", f"`{name}` is outside any dataflow block"
-        return "a block's edge", f"`{name}` is an output of its dataflow block"
+            return "no dataflow block", f"{name} is outside any dataflow block"
+        return "a block's edge", f"{name} is an output of its dataflow block"
 
     def _obstruction(self, obstruction: Obstruction) -> str:
         return f"{self.named(obstruction.binding)} {self._nature(obstruction)}"

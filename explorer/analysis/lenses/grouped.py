@@ -47,12 +47,12 @@ class GroupingPass:
         return next(iter(self.viewer.counterparts(self.before, self.function, key)), None)
 
     def name(self, key: Id) -> str:
-        """Return what a value from before the pass is called in the module on show. Names are used again."""
-        old, table, shown = (
-            self.before.tables[self.function],
-            self.viewer.tables.get(self.function),
-            self.shown(key),
-        )
+        """Return what a value from before the pass is called in the module on show, or else a phrase for it.
+
+        Its old name will not do, since a pass may give that to another value.
+        """
+        old, table = self.before.tables[self.function], self.viewer.tables.get(self.function)
+        shown = self.shown(key)
         if self._is_just_after and shown == key and key not in self.matching.pairs:
             if old.name(key) not in self._names_after:
                 return old.name(key)
@@ -65,4 +65,4 @@ class GroupingPass:
             self.after.module, self.viewer.module
         )
         name = self.viewer.flow(self.function).holder(shown).name
-        return f"{what} in {name}" if is_inside else name
+        return f"the {what} in {name}" if is_inside else name

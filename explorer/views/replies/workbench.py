@@ -118,7 +118,7 @@ def _starter(branch: BranchAnalysis, function: FunctionId) -> str:
     """The block with the most loops around it."""
     stores = (each for each in branch.analyses.inventory(function).leaves if each.block and each.loops)
     if (leaf := max(stores, key=lambda each: len(each.loops), default=None)) is None or leaf.block is None:
-        return "# It has no block inside a loop, which is what primitives work on."
+        return "# It has no block inside a loop, which is what primitives work on.\n"
     # `get_loops` gives only those between the block and the block around it.
     path = _path_to(branch.analyses.prim_func(function), leaf.block.name)
     loops = list(itertools.takewhile(lambda each: not isinstance(each, tir.SBlock), reversed(path)))
