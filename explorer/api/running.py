@@ -45,7 +45,9 @@ class RunResult:
         self.functions = function_records(data)
         self.modules = [{k: v for k, v in vars(each).items() if k != "source"} for each in module_times(data)]
         self.arrays = data.arrays
-        self.hazards = [{k: v for k, v in vars(each).items() if k != "places"} for each in data.hazards]
+        self.hazards = [
+            {k: v for k, v in vars(each).items() if k not in ("places", "operation")} for each in data.hazards
+        ]
         self.values = [
             {"function": each.place[0], **{k: v for k, v in asdict(each).items() if k != "place"}}
             for each in data.values

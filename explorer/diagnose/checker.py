@@ -18,8 +18,8 @@ from explorer.diagnose.kernel_versions import Coverage, KernelFault, KernelVersi
 from explorer.diagnose.layouts import laid_out, new_indices
 from explorer.diagnose.sizes import sizes_for
 from explorer.diagnose.trials import WIDE_STYLES, Options
-from explorer.execution.build import Build
-from explorer.execution.devices import registry
+from explorer.execution.build import Build, build_for
+from explorer.execution.devices import generated, registry
 from explorer.execution.devices.device import Device
 from explorer.execution.devices.simulated import ReferenceCpu
 from explorer.execution.entry import WRAPPER, result_names, returned_by
@@ -36,6 +36,7 @@ from explorer.frontends.source import KeptModel
 from explorer.model.errors import InputError, RunError
 from explorer.model.values import Place
 from explorer.numerics.tolerance import ON_A_GPU, Array, Bound, Difference, Tolerance, is_float
+from explorer.simulator.results import Conditions
 from explorer.worker import Monitor
 
 # For the references' arguments and results. Beyond it they are made again, though one is always kept.
@@ -227,8 +228,14 @@ class Checker:
                 ends, gpu, self.is_native, self.monitor, self.case.rtol
             )
         check.coverage.has_cache = bool(runner.build.cache_kernels)
+        inputs, for_target = trial.inputs(self.case.inputs), replace(candidate.spec, target=str(self.target))
+        are_given = inputs.given is not None and not runner.build.resolve(inputs).generated
+        conditions = Conditions(
+            registers=lambda launch: generated.registers(build_for(for_target, self.monitor), launch),
+            real_inputs=are_given or inputs.driver is not None,
+        )
         try:
-            outputs = self._run(runner, candidate, trial, [check.observer(part)])
+            outputs = self._run(runner, candidate, trial, [check.observer(part, conditions)])
         except RunError:
             if check.fault is None:
                 raise

@@ -35,13 +35,14 @@ class KernelCheck(SimulationObserver):
         self._calls = {name: KernelCall(name, versions[0], gpu, rtol) for name, versions in ends.items()}
         self._runs: list[KernelRun] = []
         self._tensors: Sequence[Any] = ()
+        self._conditions = Conditions()
         self.coverage = Coverage()
         self.fault: KernelFault | None = None
 
-    def observer(self, part: float) -> "KernelCheck":
+    def observer(self, part: float, conditions: Conditions) -> "KernelCheck":
         """Start a new run, with that part of the simulator's budget."""
         super().__init__(self._ends, part)
-        self.fault = None
+        self.fault, self._conditions = None, conditions
         return self
 
     def before(self, name: str, args: Sequence[Any]) -> None:
@@ -72,7 +73,8 @@ class KernelCheck(SimulationObserver):
         self.coverage.simulated += 1
         self._monitor.progress(f"Simulating {name}")
         try:
-            call.take(self.unwritten.arguments(call.names, args), allowance)
+            within = replace(self._conditions, allowance=allowance.allowance, limit=allowance.limit)
+            call.take(self.unwritten.arguments(call.names, args), within)
             for version in self._ends[name]:
                 self._runs.append(run := call.run(version))
                 is_first = len(self._runs) == 1
@@ -126,8 +128,8 @@ class KernelCheck(SimulationObserver):
         assert self.fault is not None
         call, reference = self._calls[self.fault.kernel], self._runs[0]
         usual = call.allowance
-        call.allowance = Conditions(
-            allowance=usual.allowance * BLAME_FACTOR, limit=usual.limit * BLAME_FACTOR
+        call.allowance = replace(
+            usual, allowance=usual.allowance * BLAME_FACTOR, limit=usual.limit * BLAME_FACTOR
         )
         found, sure = None, True
         for position in reversed(range(len(versions))):

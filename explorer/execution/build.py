@@ -26,6 +26,7 @@ from explorer.execution.entry import choose_entry
 from explorer.execution.inputs.arguments import ResolvedInputs, resolve
 from explorer.execution.inputs.integers import kernel_lookup
 from explorer.execution.kernels import uses_threads
+from explorer.execution.schedules import is_kind_of, suits, with_unscheduled_kernels
 from explorer.execution.sites import CallSites
 from explorer.execution.spec import BuildSpec, Inputs
 from explorer.model import known_passes, tir
@@ -41,7 +42,8 @@ BUILDS_KEPT = 6
 class Build:
     """`module` is what is compiled and `given` describes it.
 
-    `plain` has no kernel that a GPU's pass scheduled.
+    `plain` has no kernel that a GPU's pass scheduled, and `swapped` names those. The ones that were
+    `rescheduled` had a schedule for another kind of GPU.
     `code` keeps what each device has generated from it.
     """
 
@@ -50,7 +52,12 @@ class Build:
         self.on_gpu = is_gpu(self.target)
         mod, self.notices = _load(spec.source, monitor)
         donor = spec.unscheduled and _load(spec.unscheduled, monitor)[0]
-        self.plain, self.swapped = with_unscheduled_kernels(mod, donor) if donor else (mod, 0)
+        self.plain, self.swapped = with_unscheduled_kernels(mod, donor) if donor else (mod, [])
+        self.rescheduled: list[str] = []
+        if self.on_gpu and self.swapped and not is_kind_of(spec.scheduled_for, self.target):
+            monitor.progress(f"Trying the schedules on {self.target.kind.name}")
+            unfit = [name for name in self.swapped if not suits(name, mod[name], self.target, spec)]
+            mod, self.rescheduled = with_unscheduled_kernels(mod, donor, unfit)
         self.module, self.function = mod if self.on_gpu else self.plain, spec.function or ""
         if spec.has_entry:
             self.module, self.function = choose_entry(self.module, spec.function)
@@ -196,16 +203,3 @@ def has_local_functions(mod: Any) -> bool:
                 lambda node: found.append(node) if isinstance(node, tvm.relax.Function) else None,
             )
     return bool(found)
-
-
-def with_unscheduled_kernels(mod: Any, donor: Any) -> tuple[Any, int]:
-    """Swap kernels that were scheduled for a GPU for their earlier selves, and count them."""
-    mod, swapped = mod.clone(), 0
-    earlier = {str(name.name_hint): kernel for name, kernel in donor.functions.items()}
-    for name, kernel in list(mod.functions.items()):
-        if release.is_kernel(kernel) and name.name_hint in earlier and uses_threads(kernel):
-            symbol = kernel.attrs.get("global_symbol")
-            plain = earlier[name.name_hint]
-            mod[name] = plain.with_attr("global_symbol", symbol) if symbol else plain
-            swapped += 1
-    return mod, swapped

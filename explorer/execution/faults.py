@@ -8,10 +8,13 @@ from explorer.model.errors import RunError, describe
 LAUNCH = re.compile(
     r"CUDALaunch Error: (\w+)\s+grid=(\([^)]*\)),\s+block=(\([^)]*\))(?:\s*// func_name=(\w+))?"
 )
+SHARED = re.compile(r"Failed to set the allowed dynamic shared memory size to (\d+)")
 # After one of these every call into CUDA fails, so it is not the call that reports it that is at fault.
 STICKY = re.compile(
     r"illegal.(?:memory access|address|instruction)|misaligned.address|launch.fail(?:ed|ure)"
-    r"|device-side assert|CUDA_ERROR_ASSERT",
+    r"|device-side assert|CUDA_ERROR_ASSERT|hardware.stack.error|invalid.(?:pc|program counter|address.space)"
+    r"|not supported on global/shared address space|launch.time(?:out|d out)"
+    r"|ecc.uncorrectable|uncorrectable ECC",
     re.IGNORECASE,
 )
 DEVICE_FUNCTION = re.compile(r"_kernel(_\d+)?$")
@@ -43,5 +46,10 @@ def run_error(lead: str, error: BaseException) -> RunError:
             f"{lead} CUDA refuses to launch {function or 'a kernel'} with a grid of {grid} and blocks of "
             f"{block}: {code}.",
             primfunc_of(function or ""),
+        )
+    if shared := SHARED.search(text):
+        return RunError(
+            f"{lead} A kernel asks for {int(shared[1]):,} bytes of dynamic shared memory, which is more than "
+            "this GPU gives a block. `check`, or the device `simulator`, names it."
         )
     return RunError(f"{lead} {describe(error)}")

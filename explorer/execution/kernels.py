@@ -11,6 +11,7 @@ from cachetools import LRUCache, cached
 
 from explorer.analysis.kernels import effects
 from explorer.analysis.kernels.reading import read_kernel
+from explorer.compiler.compat.cuda import source_only
 from explorer.compiler.passes import actions
 
 
@@ -36,8 +37,8 @@ def _identity(name: str, kernel: Any, target: Any, options: str = "{}") -> tuple
 
 @cached(LRUCache(256), key=_identity)
 def build_kernel(name: str, kernel: Any, target: Any, options: str = "{}") -> Any:
-    """Return a library that has this one PrimFunc, under `name`."""
-    with actions.pass_context(options):
+    """Return a library that has this one PrimFunc, under `name`. For a GPU it holds only the source."""
+    with actions.pass_context(options), source_only():
         return tvm.tirx.build(tvm.IRModule({name: kernel.with_attr("global_symbol", name)}), target)
 
 

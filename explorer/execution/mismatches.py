@@ -10,6 +10,7 @@ from explorer.model.annotation import Id
 from explorer.model.values import Place
 from explorer.numerics.comparison import Comparison
 from explorer.numerics.tolerance import Array, Difference, Tolerance
+from explorer.simulator.departures import POWER
 
 
 def first_wrong_kernel(
@@ -60,5 +61,8 @@ def first_wrong_kernel(
         assert traced is not None
         source, site, _ = traced
         message = f"The first kernel that differs is {site.kernel}, for {build.sites.describe(site)}: "
-        return Mismatch(f"{message}{comparison.differences[place]}.", site.kernel, source)
+        has_power = any("T.pow(" in line for line in build.kernel(site.kernel).lines)
+        cause = POWER.reasons.get(build.target.kind.name) if has_power else None
+        suspect = f" It works out a power, which fails here for a negative base. {cause}" if cause else ""
+        return Mismatch(f"{message}{comparison.differences[place]}.{suspect}", site.kernel, source)
     return None

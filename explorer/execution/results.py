@@ -91,8 +91,11 @@ class CallSpan:
 
 @dataclass(frozen=True)
 class Ceilings:
+    """`tensor_gigaflops` is measured only on CUDA, with float16 tiles."""
+
     gigaflops: float
     gigabytes_per_second: float
+    tensor_gigaflops: float | None = None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from explorer.analysis.lenses.cuda_graph import CUDA_GRAPH
+from explorer.analysis.lenses.vocabulary import listed
 from explorer.analysis.relax.memory import plan_memory
 from explorer.compiler.compat import release
 from explorer.compiler.compat.targets import is_gpu, make_target
@@ -21,7 +22,7 @@ from explorer.execution.inputs.driver import Driver
 from explorer.execution.mismatches import first_wrong_kernel
 from explorer.execution.observers.stopwatch import Stopwatch
 from explorer.execution.profiles import call_times, driven
-from explorer.execution.profiles.ceilings import measure_ceilings
+from explorer.execution.profiles.ceilings import above_the_roof, measure_ceilings, uses_tensor_cores
 from explorer.execution.profiles.kernel_times import profile
 from explorer.execution.profiles.simulation import with_observations
 from explorer.execution.reference import Reference
@@ -57,10 +58,15 @@ class Run:
         keeps_graphs = target.kind.name == "cuda" and not request.cuda_graph and not device.simulates
         self.runner = VmRunner(self._spec, device, monitor) if keeps_graphs else self._with_graphs(False)
         build = self.build = self.runner.build
-        self.notes = list(build.notices)
+        self.notes = [*device.notes, *build.notices]
         if build.swapped and not build.on_gpu:
             self.notes.append(
-                f"{build.swapped} kernels are scheduled for a GPU here, so the CPU ran them unscheduled."
+                f"{len(build.swapped)} kernels are scheduled for a GPU here, so the CPU ran them unscheduled."
+            )
+        if build.rescheduled:
+            self.notes.append(
+                f"The schedule of {listed(sorted(build.rescheduled), 6)} is for another kind of GPU and does "
+                f"not suit {device.name}, so DLight made a new one for this run."
             )
         if not build.on_gpu and any(
             "Primitive" in (each.attrs or {}) for each in build.module.functions.values()
@@ -93,7 +99,9 @@ class Run:
         if request.values:
             data = self._with_values(data, driver or data.inputs, wanted)
         if request.roofline:
-            data = replace(data, ceilings=measure_ceilings(self.device, self.build.target, self.monitor))
+            ceilings = measure_ceilings(self.device, self.build.target, self.monitor)
+            data = replace(data, ceilings=ceilings)
+            self.notes += above_the_roof(data.kernels, ceilings, uses_tensor_cores(self.build))
         if self.build.function == WRAPPER:
             (kernel,) = filter(release.is_kernel, self.build.module.functions.values())
             data = replace(data, outputs=written_only(kernel, data.inputs, data.outputs))

@@ -55,7 +55,8 @@ class VmRunner:
 
     def __init__(self, spec: BuildSpec | Build, device: Device, monitor: Monitor) -> None:
         if isinstance(spec, BuildSpec):
-            spec = build_for(replace(spec, target=spec.target or str(device.target)), monitor)
+            target = spec.target or str(device.target)
+            spec = build_for(replace(spec, target=target, most_threads=device.most_threads), monitor)
         self.build, self.device = spec, device
 
     def load(self, observers: Sequence[Observer] = ()) -> tuple[Any, Any]:

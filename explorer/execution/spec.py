@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 class BuildSpec:
     """`unscheduled` holds the same kernels from before they were scheduled for a GPU, for a CPU to run.
 
+    That GPU's target is `scheduled_for`. On another kind, a kernel whose schedule does not suit is scheduled
+    afresh. `most_threads` is what the device allows a block, where that is more than its target says.
+
     With no `target` it is built for its device's own. Unless it is `optimized`, only the passes that the VM
     cannot do without are run. Without `has_entry` a driver makes the calls, so no function is chosen.
     """
@@ -35,6 +38,8 @@ class BuildSpec:
     optimized: bool = True
     legalized: bool = False
     has_entry: bool = True
+    scheduled_for: str | None = None
+    most_threads: int = 0
 
 
 @dataclass(frozen=True)
@@ -105,4 +110,11 @@ def spec_at(history: History, branch: Branch, index: int, monitor: Monitor | Non
     if any(step.name == known_passes.CAPTURE_CUDA_GRAPHS for step in captured):
         options = with_disabled(options, [known_passes.CAPTURE_CUDA_GRAPHS])  # It would nest the captures.
     unscheduled = None if earlier is None else source(earlier, True)
-    return BuildSpec(source(index, False), unscheduled, options=options, legalized=is_legalized(steps, index))
+    targets = (step.action.target for step in reversed(steps[: reached + 1]) if step.action)
+    return BuildSpec(
+        source(index, False),
+        unscheduled,
+        options=options,
+        legalized=is_legalized(steps, index),
+        scheduled_for=next(filter(None, targets), None) if unscheduled else None,
+    )

@@ -38,6 +38,8 @@ from explorer.worker import Monitor
 # Set while lessons are built into static pages, where a viewer has to bring its trace along.
 STATIC_VARIABLE = "RELAX_EXPLORER_STATIC"
 WITH_PLANS = "plans"
+# Colab has ipywidgets 7.7, which keeps them on the class.
+_OPEN_WIDGETS = getattr(ipywidgets.widgets.widget, "_instances", vars(ipywidgets.Widget).get("widgets"))
 MOST_STEPS_SUMMARISED, MOST_BINDINGS_SUMMARISED = 400, 300
 # A live viewer hides its summary. Under a summary that shows, JupyterLab's "model not found" adds nothing.
 SUMMARY = """<div class="relax-explorer-summary" id="relax-explorer-{id}">{table}
@@ -90,7 +92,7 @@ class Viewer(anywidget.AnyWidget):
         self.on_msg(lambda viewer, message, _: interrupts.receive(viewer._dispatcher, message))
         interrupts.watch(self._dispatcher)
         # ipywidgets and the kernel's comm would each hold every widget until it is closed.
-        ipywidgets.widgets.widget._instances[self.model_id] = weakref.proxy(self)
+        _OPEN_WIDGETS[self.model_id] = weakref.proxy(self)
         self.comm.on_msg(_weakly(self._handle_msg))
 
     @property

@@ -29,6 +29,7 @@ def _row(name: str, *traits: Trait) -> str:
 
 
 # In the order in which a build runs them.
+POWER_AS_PRODUCTS = "PowerAsProducts"
 SET_ATTRIBUTE = _row("SetFunctionAttribute")
 SPECIALIZE_KERNEL = _row("SpecializePrimFunc")
 BIND_SYMBOLS = _row("BindSymbolicVars")

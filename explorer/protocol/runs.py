@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from explorer.analysis.lenses.vocabulary import Offer
 from explorer.execution.browser.plans import LaunchPlan
 from explorer.execution.results import CallSpan, Ceilings, FunctionTime, KernelTime, Timing
 from explorer.model.values import Value
@@ -69,6 +70,7 @@ class RunReport(Struct):
     max_error: float | None
     mismatch: str | None
     mismatch_at: Pointer | None
+    remedy: Offer | None
     kernels: tuple[KernelTime, ...]
     sources: dict[str, dict[str, KernelPointer]]
     modules: list[ModuleRow]
@@ -164,6 +166,7 @@ class CheckReport(Struct):
     message: str
     at: Location | None
     dims: dict[str, int]
+    remedy: Offer | None
 
 
 class CheckBranch(Job[CheckReport], frozen=True):

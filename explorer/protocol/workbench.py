@@ -4,8 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from explorer.execution.browser.plans import LaunchPlan
 from explorer.protocol.location import BranchStep
-from explorer.protocol.messages import Command, Job
+from explorer.protocol.messages import Command, Done, Job
 
 Form = Literal["schedule", "tir"]
 
@@ -78,3 +79,14 @@ class TryKernel(Job[KernelTrial], frozen=True):
     dims: dict[str, str]
     inputs: bytes | None
     driver: str = ""
+
+
+class GetTrialPlans(Command[list[LaunchPlan]], frozen=True):
+    """The original's plan and the edit's, if the last trial is to be timed on the device `browser`."""
+
+
+class TimeTrial(Command[Done], frozen=True):
+    """Adds to that trial what the browser measured: the samples of each run, for the two plans in turn."""
+
+    adapter: str
+    samples: list[list[float]]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.model import tir
-from explorer.simulator import arithmetic, buffers, lanes
+from explorer.simulator import arithmetic, buffers, departures, lanes
 from explorer.simulator.arithmetic import binary, numpy_type, split_dtype
 from explorer.simulator.buffers import BufferView, Closure
 from explorer.simulator.frames import Frame, Tainted
@@ -109,7 +109,7 @@ class Scope:
         found = arithmetic.math_function(name, concrete(codes[0].dtype)) if codes else None
         if found is None:
             raise Unsupported(f"`{name}`")
-        return mapped(found[0], found[1], *codes)
+        return self.on_target(departures.of_operation(name, found[1]), *found, *codes)
 
     def reaches(self, site: AccessSite, indices: Sequence[tir.PrimExpr]) -> list[Closure]:
         """For each part of the value that the indices select."""
@@ -125,7 +125,25 @@ class Scope:
     def _binary(self, sign: str, left: Code, right: Code) -> Code:
         dtype = _common(left.dtype, right.dtype)
         function, (left, right) = binary(sign, dtype), (converted(each, dtype) for each in (left, right))
-        return mapped(function, "bool" if sign in arithmetic.RELATIONS else dtype, left, right)
+        result = "bool" if sign in arithmetic.RELATIONS else dtype
+        return self.on_target(departures.of_operation(sign, dtype), function, result, left, right)
+
+    def on_target(
+        self, departure: departures.Departure | None, function: Callable[..., Any], dtype: str, *codes: Code
+    ) -> Code:
+        """Like `mapped`, for a function that a GPU may work out in its own way."""
+        if departure is None or not self.in_launch:
+            return mapped(function, dtype, *codes)
+        site = self.site(departure.name, "computes")
+
+        def apply(*parts: Closure) -> Closure:
+            def evaluate(machine: Machine, frame: Frame) -> Any:
+                operands = [each(machine, frame) for each in parts]
+                return departure.follow(machine, frame, site, function(*operands), operands)
+
+            return evaluate
+
+        return Code(dtype, tuple(apply(*parts) for parts in aligned(*codes)))
 
 
 def concrete(dtype: str) -> str:

@@ -87,8 +87,9 @@ class SimulatedKernel:
                 if is_number
                 else arg
             )
-        extents = zip(tags, args[len(function.params) :], strict=False)
-        machine.launch_extents = {tag: int(extent) for tag, extent in extents if "Idx." in tag}
+        extents = dict(zip(tags, args[len(function.params) :], strict=False))
+        machine.launch_extents = {tag: int(extent) for tag, extent in extents.items() if "Idx." in tag}
+        machine.dynamic_shared = int(extents.get("tirx.use_dyn_shared_memory", 0))
         try:
             self._compiled[name](machine, frame)
         except Returned as returned:

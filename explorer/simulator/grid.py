@@ -5,11 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from explorer.model.architectures import MOST_THREADS, WARP
 from explorer.simulator.frames import Frame
 from explorer.simulator.lanes import Array, Memo, index_of, spread
-from explorer.simulator.results import KernelFailure
 
-WARP, MOST_THREADS = 32, 1024
 BLOCK_TAGS = ("blockIdx.x", "blockIdx.y", "blockIdx.z")
 THREAD_TAGS = ("threadIdx.x", "threadIdx.y", "threadIdx.z")
 # Variables that every lane of a launch has. The first is `block * MOST_THREADS + thread`, over the
@@ -27,10 +26,6 @@ class Grid:
         self.blocks, self.threads, self.virtual = map(
             self.count, (BLOCK_TAGS, THREAD_TAGS, self.virtual_tags)
         )
-        if self.threads > MOST_THREADS:
-            raise KernelFailure(
-                f"it launches {self.threads} threads in a block, and the most is {MOST_THREADS}"
-            )
         self.per_block = self.threads * self.virtual
         self.copies: dict[str, int] = {}
         self.now = 1

@@ -15,6 +15,7 @@ from explorer.simulator.frames import Address, Frame, Selection
 from explorer.simulator.grid import Grid
 from explorer.simulator.independence import LoopBody
 from explorer.simulator.lanes import Memo, index_of
+from explorer.simulator.launch_limits import launch_test
 from explorer.simulator.machine import LANES_PER_STEP, Machine
 from explorer.simulator.memory import Allocation
 from explorer.simulator.results import Unsupported
@@ -204,6 +205,7 @@ def _launch(scope: Scope, loop: tir.Loop, compile_body: CompileBody) -> Closure:
             extents.append(
                 (_tag(each), scope.scalar(tir.substitute(tir.Op("-", (each.stop, each.start)), values)))
             )
+    can_run = launch_test(scope.site())
     scope.in_launch = True
     body = _bound(scope, loop, compile_body)
     scope.in_launch = False
@@ -215,6 +217,8 @@ def _launch(scope: Scope, loop: tir.Loop, compile_body: CompileBody) -> Closure:
                 if type(size := index_of(extent(machine, frame))) is not int:
                     raise Unsupported(f"an extent of {tag} that differs between lanes")
                 sizes[tag] = max(sizes.get(tag, 0), size)
+        if not can_run(machine, sizes):
+            return
         grid = machine.grid = Grid(sizes)
         machine.written = {each for each in footprint.written(frame) if each.scope == "global"}
         most = _lanes_at_once(machine, accesses, MOST_THREADS_AT_ONCE)

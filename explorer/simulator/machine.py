@@ -42,6 +42,7 @@ class Machine:
         self.conditions, self.reports, self.call, self.aliased = conditions, reports, call, aliased
         self.grid: Grid | None = None
         self.launch_extents: dict[str, int] = {}
+        self.dynamic_shared = 0
         self.written: set[Allocation] = set()
         self.detectors: dict[Allocation, RaceDetector] = {}
         self.known: dict[Hashable, Any] = {}

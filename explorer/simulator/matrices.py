@@ -10,17 +10,18 @@ import numpy as np
 
 from explorer.analysis.kernels.effects import pointee
 from explorer.model import tir
+from explorer.model.architectures import WARP
 from explorer.simulator import buffers, lanes
 from explorer.simulator.arithmetic import is_float, numpy_type, typed
 from explorer.simulator.expressions import Code, Scope, rule
 from explorer.simulator.frames import Frame
-from explorer.simulator.grid import THREAD, WARP
+from explorer.simulator.grid import THREAD
 from explorer.simulator.machine import Machine, Reach
 from explorer.simulator.operators import Args, literal
 from explorer.simulator.results import Unsupported
 from explorer.simulator.threads import grid_of
 
-WMMA_ALIGNMENT = 32
+WMMA_ALIGNMENT, WMMA_STRIDE = 32, 16
 
 
 class _Tile:
@@ -97,6 +98,15 @@ def _transfer(scope: Scope, loads: bool, args: Args, sizes: Args, transposed: bo
         is_placed = machine.conditions.gpu == "cuda" and not machine.conditions.implied_barriers
         if is_placed and (start := memory.reach(machine, warps, 0)):
             machine.inspect_request(memory.site, start, WMMA_ALIGNMENT, WMMA_ALIGNMENT)
+            apart = lanes.bounds(lanes.index_of(stride(machine, warps)))[0] * memory.dtype.itemsize
+            if apart % WMMA_STRIDE:
+                text = (
+                    f"the rows of a `wmma` tile lie {apart} bytes apart, in {memory.site.statement}. "
+                    f"CUDA needs a multiple of {WMMA_STRIDE}."
+                )
+                place = machine.place(memory.site, warps, 0, None)
+                hazard = machine.reports.make("misaligned", memory.site, start.allocation, text, place)
+                machine.reports.add(hazard)
         each = warps.repeated(size := rows * columns)
         within = each.counting(size)
         row, column = lanes.floor_divide(within, columns), lanes.floor_modulo(within, columns)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from explorer.model import tir
-from explorer.simulator import arithmetic, buffers, lanes
+from explorer.simulator import arithmetic, buffers, departures, lanes
 from explorer.simulator.arithmetic import numpy_type, split_dtype
 from explorer.simulator.buffers import BufferView, Closure
 from explorer.simulator.expressions import (
@@ -40,7 +40,8 @@ def literal(expression: tir.PrimExpr) -> Any:
 @rule("Cast")
 def _cast(scope: Scope, args: Args) -> Code:
     code, (target, _) = scope.compile(args[1]), split_dtype(literal(args[0]))
-    return mapped(arithmetic.cast(concrete(code.dtype), target), target, code)
+    source = concrete(code.dtype)
+    return scope.on_target(departures.of_cast(source, target), arithmetic.cast(source, target), target, code)
 
 
 @rule("reinterpret")

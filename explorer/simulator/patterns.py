@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from explorer.simulator.grid import WARP
+from explorer.model.architectures import WARP
 from explorer.simulator.lanes import Array
 
 SECTOR, BANKS, BANK_WIDTH = 32, 32, 4

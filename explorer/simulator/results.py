@@ -13,7 +13,14 @@ if TYPE_CHECKING:  # The package's build imports this, without NumPy.
     from numpy.typing import NDArray
 
 HazardKind = Literal[
-    "race", "out-of-bounds", "misaligned", "uninitialized", "divergent-barrier", "host-access"
+    "race",
+    "out-of-bounds",
+    "misaligned",
+    "uninitialized",
+    "divergent-barrier",
+    "host-access",
+    "launch",
+    "arithmetic",
 ]
 
 
@@ -45,7 +52,8 @@ class Conditions:
     Until ThreadSync has run, a kernel has `implied_barriers` around its uses of shared memory.
     After `allowance` steps of work, the blocks and independent iterations that remain are left out.
     A loop that would take the work past `limit` runs only its first and last iterations.
-    With a `watcher`, only its block runs.
+    With a `watcher`, only its block runs. `registers` counts those of a device function, by its name.
+    Only with `real_inputs` does it matter what a GPU makes of a NaN, or of a cast that overflows.
     """
 
     gpu: str | None = None
@@ -55,6 +63,8 @@ class Conditions:
     limit: float = math.inf
     progress: Callable[[int, int], None] | None = None
     watcher: BlockWatcher | None = None
+    registers: Callable[[str], int] | None = None
+    real_inputs: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,13 +80,17 @@ class HazardPlace:
 
 @dataclass(frozen=True)
 class Hazard:
-    """`kernel` is the function that was called. `buffer` is the name in the user's kernel, if it has one."""
+    """`kernel` is the function that was called. `buffer` is the name in the user's kernel, if it has one.
+
+    `operation` is what a GPU works out otherwise than a CPU: pow, min, max, or the dtype of a cast.
+    """
 
     kind: HazardKind
     kernel: str
     buffer: str | None
     message: str
     places: tuple[HazardPlace, ...] = ()
+    operation: str | None = None
 
 
 @dataclass(frozen=True)

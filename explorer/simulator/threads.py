@@ -8,11 +8,12 @@ import numpy as np
 
 from explorer.analysis.kernels.effects import pointee
 from explorer.model import tir
+from explorer.model.architectures import MOST_THREADS, WARP
 from explorer.simulator import buffers
 from explorer.simulator.arithmetic import numpy_type, typed
 from explorer.simulator.expressions import Code, Scope, concrete, constant, rule
 from explorer.simulator.frames import Frame
-from explorer.simulator.grid import LANE, LOCAL_BLOCK, MOST_THREADS, THREAD, WARP, Grid
+from explorer.simulator.grid import LANE, LOCAL_BLOCK, THREAD, Grid
 from explorer.simulator.lanes import Array, Memo, spread
 from explorer.simulator.machine import Machine
 from explorer.simulator.operators import Args, literal

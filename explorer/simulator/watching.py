@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from explorer.simulator.grid import MOST_THREADS, THREAD, Grid
+from explorer.model.architectures import MOST_THREADS
+from explorer.simulator.grid import THREAD, Grid
 from explorer.simulator.lanes import Array, Index, bounds, index_of, spread
 from explorer.simulator.machine import Reach
 from explorer.simulator.reports import AccessSite

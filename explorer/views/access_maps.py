@@ -12,6 +12,7 @@ from explorer.analysis.kernels.effects import uses_threads
 from explorer.analysis.kernels.inventory import Inventory
 from explorer.analysis.kernels.outline import outline_of
 from explorer.analysis.kernels.pairing import count_of
+from explorer.model.architectures import MOST_THREADS, WARP
 from explorer.model.errors import InputError, RunError
 from explorer.optimize.workbench.calls import CapturedCall
 from explorer.protocol.threads import (
@@ -25,7 +26,6 @@ from explorer.protocol.threads import (
 )
 from explorer.simulator import patterns
 from explorer.simulator.functions import SimulatedKernel, buffer_names, copied
-from explorer.simulator.grid import MOST_THREADS, WARP
 from explorer.simulator.results import Conditions, HazardPlace, TensorArgument
 from explorer.simulator.watching import BlockRequest, WatchedAccess, Watcher
 from explorer.views.drawing.kernel import picture_of

@@ -11,6 +11,7 @@ from typing import Any
 
 from explorer.analysis.lenses.vocabulary import MeasuredRun
 from explorer.execution.browser.completion import PlannedRun
+from explorer.execution.browser.plans import LaunchPlan
 from explorer.execution.results import RunData
 from explorer.execution.spec import RunRequest
 from explorer.protocol.messages import Job, R, Request
@@ -89,6 +90,7 @@ class Session:
         self.calls: dict[int, WatchedCall] = {}
         self.checks: dict[int, CheckReport] = {}
         self.trials: dict[int, dict[str, KernelTrial]] = {}
+        self.trial_to_time: tuple[KernelTrial, list[LaunchPlan]] | None = None
         self.drafts: dict[str, str] = {}
         self.jobs: list[RunningJob] = []
         self.can_save = True

@@ -67,6 +67,7 @@ def _kernels(branch: BranchAnalysis, monitor: Monitor) -> Iterator[Cells]:
         origins = ", ".join(dict.fromkeys(each.name for each in kernel.origins)) or None
         for name, grid, block in kernel.launches or [LaunchShape("", [], [])]:
             used = figures.get(name)
+            held = used.occupancy if used else None
             yield (
                 kernel.entry.name,
                 len(kernel.calls),
@@ -76,6 +77,7 @@ def _kernels(branch: BranchAnalysis, monitor: Monitor) -> Iterator[Cells]:
                 *((used.registers, used.shared_bytes, used.spill_bytes) if used else (None,) * 3),
                 operators,
                 origins,
+                *((round(held.share, 4), " and ".join(held.limits) or None) if held else (None,) * 2),
             )
 
 
@@ -116,7 +118,11 @@ TABLES: dict[str, tuple[str, Callable[[BranchAnalysis, Monitor], Iterator[Cells]
     "passes": ("step name depth seconds self_seconds changed error", _passes),
     "changes": ("step pass function binding kind before after", _changes),
     "findings": ("step pass lens function binding message origin", _findings),
-    "kernels": ("name calls launch grid block registers shared_bytes spill_bytes operators origin", _kernels),
+    "kernels": (
+        "name calls launch grid block registers shared_bytes spill_bytes operators origin occupancy "
+        "limited_by",
+        _kernels,
+    ),
     "memory": ("function storage bytes size first_use last_use tensors", _memory),
 }
 

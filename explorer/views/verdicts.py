@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from explorer.analysis.lenses.vocabulary import Offer
 from explorer.diagnose.kernel_versions import Coverage
 from explorer.diagnose.verdict import Fact, Tried, Verdict
+from explorer.model import known_passes
 from explorer.model.origins import ValueOrigin
 from explorer.numerics.tolerance import Difference
 from explorer.tracefile.redaction import without_comments
@@ -219,3 +221,10 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "first-value": _first_value,
     "values-unread": "\nThe values inside it could not be read. {reason}",
 }
+
+
+def remedy_in(*messages: str) -> Offer | None:
+    """Return the pass that a message about a fault advises, as one step for the viewer to offer."""
+    name = known_passes.POWER_AS_PRODUCTS
+    is_advised = any(f"the pass {name}" in each for each in messages)
+    return Offer(f"Build again with {name}", name, rebuild=True) if is_advised else None

@@ -65,3 +65,16 @@ def paste(page, url, text, passes="", target="no target"):
 def run(page):
     page.get_by_role("button", name="Run from").click()
     expect(page.locator(".banner.busy")).to_have_count(0)
+
+
+def run_in_browser(scope, **dims):
+    scope.get_by_role("tab", name="Run").click()
+    scope.get_by_label("Device").select_option("browser")
+    for name, size in dims.items():
+        scope.locator(f"[name='dim {name}']").fill(str(size))
+    run(scope)
+
+
+def run_prepared(page):
+    page.get_by_role("tab", name="Run").click()
+    page.get_by_role("button", name="Run in this browser").click()

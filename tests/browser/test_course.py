@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from benchmarks import browser
 from explorer.cli import lessons
 from tests import kit
-from tests.browser.driving import go_to
+from tests.browser.driving import go_to, run_in_browser
 from tests.course import COURSE, IN_A_BROWSER, LESSONS, assert_graded, viewers_in, with_answers
 
 pytestmark = [pytest.mark.browser, pytest.mark.download]
@@ -49,6 +49,9 @@ def test_a_lesson_shows_its_viewers_passes_solutions_and_hints_at_wrong_answers(
         expect(viewer.locator(".node, .statement, .code .line").first).to_be_attached()
         assert viewer.bounding_box()["height"] >= 400
         expect(viewer.locator(".banner.bad")).to_have_count(0)
+        if path.name.startswith("1-"):
+            run_in_browser(viewer)
+            expect(viewer.locator(".run :is(.good, .refusal)")).to_contain_text("agrees with the CPU")
     if path.name.startswith("9"):
         go_to(viewer, "VMShapeLower")
         expect(viewer.locator(".changes summary").first).to_contain_text("lost batch_size, sequence_length")

@@ -1,6 +1,8 @@
 """The widget in a real JupyterLab."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 from playwright.sync_api import expect
@@ -242,3 +244,26 @@ def test_jupyters_stop_ends_a_run_and_a_looping_pass_and_never_freezes_the_viewe
     expect(viewer.get_by_role("dialog").get_by_role("status")).to_have_text("looping")
     stop(1)
     expect(viewer.locator(".failure")).to_contain_text("looping failed")
+
+
+@pytest.mark.download
+def test_the_viewer_works_with_the_ipywidgets_that_colab_has(page, lab, tmp_path):
+    install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--no-deps", "--target", tmp_path]
+    subprocess.run([*install, "ipywidgets==7.7.1", "ipython-genutils"], check=True)
+    cells = [
+        f"import sys; sys.path.insert(0, {str(tmp_path)!r})\nimport explorer, ipywidgets\n"
+        "view = explorer.explore('example:mlp', 'LegalizeOps'); view",
+        "print(ipywidgets.__version__, view.selection); view.step = 'LegalizeOps'",
+    ]
+    browser.open_notebook(page, *lab, "colab.ipynb", [cells[0], "pass"])
+    viewer = page.locator(".viewer")
+    go_to(viewer, "input")
+    node(viewer, "biased").click()
+    expect(viewer.get_by_label("Inspector")).to_contain_text("LegalizeOps")
+    expect(viewer.locator(".unanswered")).to_have_count(0)
+    page.locator(".jp-Cell .cm-content").nth(1).fill(cells[1])
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".jp-Cell").nth(1)).to_contain_text("7.7.1 biased")
+    expect(viewer.locator(".current b")).to_have_text("LegalizeOps")
+    apply_pass(viewer, "ToNonDataflow")
+    expect(viewer.locator(".current b")).to_have_text("ToNonDataflow")

@@ -9,7 +9,8 @@ from playwright.sync_api import expect
 import explorer
 from benchmarks import browser
 from tests import kit
-from tests.browser.driving import paste, run
+from tests.browser.driving import paste, run, run_in_browser, run_prepared
+from tests.execution.devices.test_webgpu import IN_PLACE
 from tests.kit import script, tensor
 
 pytestmark = pytest.mark.browser
@@ -18,19 +19,6 @@ CUBE = script(f"x: {tensor(4, 30)}", "a = R.sin(x); b = R.power(a, R.const(3.0))
 COUNT_REQUESTS = """window.asked = 0;
 const plain = GPU.prototype.requestAdapter;
 GPU.prototype.requestAdapter = function (...args) { window.asked++; return plain.apply(this, args); };"""
-
-
-def run_in_browser(scope, **dims):
-    scope.get_by_role("tab", name="Run").click()
-    scope.get_by_label("Device").select_option("browser")
-    for name, size in dims.items():
-        scope.locator(f"[name='dim {name}']").fill(str(size))
-    run(scope)
-
-
-def run_prepared(page):
-    page.get_by_role("tab", name="Run").click()
-    page.get_by_role("button", name="Run in this browser").click()
 
 
 def agrees(scope, kernel):
@@ -77,10 +65,10 @@ def test_from_jupyterlab_with_the_result_in_python_and_with_a_driver(page, lab):
 
 
 def test_a_visitor_runs_the_examples_without_the_token(page, url):
-    for name, kernel in zip(EXAMPLES, ("softmax", "conv2d"), strict=True):
-        page.goto(f"{url}?example={name}&target=llvm")
+    for name in explorer.examples.SUMMARIES:
+        page.goto(f"{url}?example={name}&target=none")
         run_prepared(page)
-        agrees(page, kernel)
+        agrees(page, {"attention": "softmax", "convnet": "conv2d"}.get(name, re.compile(r"\d [µm]s")))
         expect(page.locator(".run select")).to_have_count(0)
     page.get_by_role("button", name="Time on the graph").click()
     expect(page.get_by_label("Inspector")).to_contain_text("Kernel time on browser")
@@ -92,6 +80,10 @@ def test_the_app_names_a_wrong_kernel_and_what_stops_a_run(page, url):
     expect(page.locator(".run .refusal")).to_contain_text(
         re.compile(r"first kernel that differs .* b \(power\)")
     )
+    page.get_by_role("button", name="Build again with PowerAsProducts").click()
+    expect(page.locator(".current b")).to_have_text("PowerAsProducts")
+    run(page)
+    agrees(page, "softmax")
     names = [f"x{at}" for at in range(40)]
     for source, reason in (
         (script(f"x: {tensor(9)}", "a = R.exp(x); b = R.unique(a)"), "depends on the numbers of a (exp)"),
@@ -139,3 +131,45 @@ def test_a_report_tells_a_wrong_result_and_a_browser_that_cannot_run(new_page, t
         page.goto(address)
         run_prepared(page)
         expect(page.locator(".run .refusal")).to_contain_text(said)
+
+
+BOUNDED_LOOP = """
+@T.prim_func(s_tir=True)
+def main(count: T.Buffer((1,), "int32"), x: T.Buffer((32,), "float32"), y: T.Buffer((32,), "float32")):
+    b = T.launch_thread("blockIdx.x", 1)
+    t = T.launch_thread("threadIdx.x", 32)
+    s = T.alloc_buffer((32,), "float32", scope="shared")
+    y[t] = x[t]
+    for i in range(T.tvm_thread_invariant(count[0])):
+        s[t] = y[t]
+        y[t] = s[31 - t] + T.float32(1)
+"""
+
+
+def test_a_barrier_in_a_loop_that_an_input_bounds_and_a_buffer_that_is_bound_twice(page, tmp_path):
+    for at, source in enumerate((BOUNDED_LOOP, IN_PLACE)):
+        explorer.trace(source, []).to_html(report := tmp_path / f"{at}.html", plan=True)
+        page.goto(report.as_uri())
+        run_prepared(page)
+        expect(page.locator(".run :is(.good, .refusal)")).to_contain_text("agrees with the CPU")
+
+
+def test_an_edit_is_timed_in_the_browser_and_a_kernel_says_what_limits_it(page, url):
+    paste(page, url, (kit.CASES / "kernels/transpose_tiled.py").read_text(), target="cuda")
+    page.get_by_role("tab", name="Kernels").click()
+    page.get_by_role("button", name="Show its registers and occupancy").click()
+    expect(page.locator(".kernels table")).to_contain_text(re.compile(r"occupancy on sm_\d+.*%, limited by"))
+    page.get_by_role("tab", name="Edit").click()
+    page.locator(".bench").get_by_role("button", name="TIR").click()
+    editor = page.locator(".bench .cm-content")
+    editor.fill(
+        browser.editor_text(editor)
+        .replace("1024", "1056")
+        .replace("row * 32", "row * 33")
+        .replace("t * 32", "t * 33")
+    )
+    page.get_by_label("Device", exact=True).select_option("browser")
+    page.get_by_role("button", name="Check and time").click()
+    expect(page.get_by_label("Trial")).to_contain_text(
+        re.compile(r"time on browser[1-9].*(×|noise).*occupancy")
+    )

@@ -105,6 +105,7 @@ TORCH_GRAPH = _importing("PyTorch's source lines", TORCH, "ExportedProgramImport
 
 NEW_VM = _row(Scope.PROFILING, "profiling a script's own VM", "tvm", "relax.VirtualMachine.__init__")
 CUDA_COMPILER = _row(Scope.WORKER, "compiling CUDA with no toolkit", GLOBAL, "tvm_callback_cuda_compile")
+NVRTC_PROGRAM = _row(Scope.WORKER, "PTX and register counts", "cuda.bindings.nvrtc", "nvrtcDestroyProgram")
 EXPORTED_CODE = _row(Scope.WORKER, "sending cubins to a remote GPU", GLOBAL, "codegen.codegen_blob")
 WEBGPU_MEMORY = _row(Scope.WORKER, "running on WebGPU", GLOBAL, "device_api.webgpu")
 # `frontends/scripts/old_interface.py` also adds the names that TVM used to have, for a recorded script.

@@ -4,6 +4,7 @@ from typing import Any
 
 import tvm
 
+from explorer.compiler.compat.cuda import OLDEST_ARCH, local_target
 from explorer.compiler.options import CUDA_WITHOUT_GPU, target_spec
 from explorer.model.errors import InputError, message_of
 
@@ -11,9 +12,8 @@ from explorer.model.errors import InputError, message_of
 def make_target(spec: Any) -> Any:
     spec = target_spec(spec)
     if isinstance(spec, str) and spec == "cuda":
-        if tvm.runtime.enabled("cuda") and tvm.cuda().exist:
-            return tvm.target.Target.from_device(tvm.cuda())
-        spec = CUDA_WITHOUT_GPU
+        local = local_target()
+        spec = local if local and int(local["arch"].removeprefix("sm_")) >= OLDEST_ARCH else CUDA_WITHOUT_GPU
     try:
         return tvm.target.Target("llvm" if spec == "cpu" else spec)
     except Exception as error:

@@ -9,6 +9,7 @@ from typing import Any
 
 import tvm
 
+from explorer.compiler.compat.cuda import source_only
 from explorer.compiler.compat.targets import make_target
 from explorer.compiler.options import CONTEXT_ARGUMENTS, split_options
 from explorer.compiler.passes import catalog, kernel_actions
@@ -52,7 +53,7 @@ def prepare(action: Action, given: Any = None) -> tuple[Action, Callable[[Any], 
         pipeline = None if action.text == "none" else action.text
 
         def build(mod: Any) -> Any:
-            with pass_context(action.options):
+            with pass_context(action.options), source_only():
                 return tvm.compile(mod, target, relax_pipeline=pipeline)
 
         return _pin_target(action, target), build

@@ -1,6 +1,6 @@
 """Small passes that let a user try what a lens suggests.
 
-Their source is copied into exported scripts, so each uses nothing but `tvm`.
+Their source is copied into exported scripts, so each uses nothing but TVM.
 """
 
 from typing import Any
@@ -50,4 +50,66 @@ def SpecializePrimFunc(function: str, shapes: dict[str, list[int]]) -> Any:
     return tvm.transform.module_pass(edit, opt_level=0, name="SpecializePrimFunc")
 
 
-EDITS = (SetFunctionAttribute, SpecializePrimFunc)
+def PowerAsProducts(most: int = 16) -> Any:
+    """Write each power with a constant whole exponent, of up to `most`, as multiplications.
+
+    On CUDA and WebGPU, a power of a negative number is NaN. It rewrites Relax operators and kernels alike.
+    """
+    relax, tirx = tvm.relax, tvm.tirx
+
+    def product(base: Any, count: int, multiply: Any) -> Any:
+        if count == 1:
+            return base
+        half = product(base, count // 2, multiply)
+        return multiply(multiply(half, half), base) if count % 2 else multiply(half, half)
+
+    def is_whole(exponent: float) -> bool:
+        return float(exponent).is_integer() and 1 <= abs(exponent) <= most
+
+    @relax.expr_functor.mutator
+    class Operators(tvm.relax.PyExprMutator):
+        def visit_call_(self, call: Any) -> Any:
+            call = self.visit_expr_post_order(call)
+            if getattr(call.op, "name", "") != "relax.power":
+                return call
+            base, given = call.args
+            given = self.lookup_binding(given) if isinstance(given, relax.Var) else given
+            held = getattr(given, "data", getattr(given, "value", None))
+            if not isinstance(held, tvm.runtime.Tensor) or (exponent := held.numpy()).size != 1:
+                return call
+            rank = (base.ty if hasattr(base, "ty") else base.struct_info).ndim
+            if exponent.dtype.kind in "iub" or exponent.ndim > rank or not is_whole(exponent.item()):
+                return call
+            count = int(exponent.item())
+            result = product(base, abs(count), lambda a, b: self.builder_.emit(relax.op.multiply(a, b)))
+            return result if count > 0 else relax.op.divide(relax.const(1, str(exponent.dtype)), result)
+
+    def in_kernel(node: Any) -> Any:
+        is_power = getattr(getattr(node, "op", None), "name", "") == "tirx.pow"
+        if not is_power or not isinstance(node.args[1], tirx.FloatImm) or not is_whole(node.args[1].value):
+            return node
+        count = int(node.args[1].value)
+        result = product(node.args[0], abs(count), lambda a, b: a * b)
+        return result if count > 0 else 1 / result
+
+    def rewritten(body: Any) -> Any:
+        if hasattr(tirx, "stmt_functor"):
+            return tirx.stmt_functor.ir_transform(body, None, in_kernel)
+        import tvm_ffi
+
+        return tvm_ffi.structural_map(body, (tvm.ir.Call, in_kernel))
+
+    def edit(mod: Any, _: Any) -> Any:
+        mod, operators = mod.clone(), Operators(mod)
+        for name, function in list(mod.functions.items()):
+            if isinstance(function, relax.Function):
+                mod[name] = operators.visit_expr(function)
+            elif isinstance(function, tirx.PrimFunc):
+                body = rewritten(function.body)
+                mod[name] = function if body.same_as(function.body) else function.with_body(body)
+        return mod
+
+    return tvm.transform.module_pass(edit, opt_level=0, name="PowerAsProducts")
+
+
+EDITS = (SetFunctionAttribute, SpecializePrimFunc, PowerAsProducts)

@@ -2,6 +2,7 @@
 
 import bisect
 
+from explorer.analysis.kernels.effects import uses_threads
 from explorer.diagnose.case import Candidate, Trial
 from explorer.diagnose.inquiry import Inquiry
 from explorer.diagnose.kernel_versions import Coverage, KernelFault, KernelVersions
@@ -15,6 +16,8 @@ from explorer.simulator.results import Hazard
 
 # The part of the simulator's budget that each trial after the first gets.
 LATER_TRIAL = 0.25
+# The Relax operator behind each operation of a hazard, other than a cast.
+OPERATORS = {"pow": "power", "min": "minimum", "max": "maximum"}
 
 
 def judge_kernels(inquiry: Inquiry) -> Verdict | None:
@@ -78,8 +81,15 @@ def _blame(inquiry: Inquiry, fault: KernelFault, versions: KernelVersions, trial
             trial=trial,
             kernel=fault.kernel,
         )
-        return at_kernel(found, inquiry.timeline, versions.last_whole, fault.kernel, named=True)
+        suspect = OPERATORS.get(hazard.operation, "astype") if hazard and hazard.operation else ""
+        return at_kernel(found, inquiry.timeline, versions.last_whole, fault.kernel, True, suspect)
 
+    if fault.hazard and fault.hazard.kind == "arithmetic":
+        return verdict("no-pass", fault, forms[0].step, False)
+    if fault.hazard and fault.hazard.kind == "launch":  # Only the last form is held against every limit.
+        bound = next(each for each in forms if any(map(uses_threads, each.functions.values())))
+        is_users = bound is forms[0]
+        return verdict("no-pass" if is_users else "pass-spoils-kernel", fault, bound.step, not is_users)
     inquiry.suspected = verdict("search-unfinished", fault, forms[-1].step, False)
     try:
         if fault.where == "first":

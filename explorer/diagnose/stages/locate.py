@@ -50,10 +50,13 @@ def locate(verdict: Verdict, history: History, timeline: Timeline, monitor: Moni
     return verdict
 
 
-def at_kernel(verdict: Verdict, timeline: Timeline, index: int, kernel: str, named: bool = False) -> Verdict:
+def at_kernel(
+    verdict: Verdict, timeline: Timeline, index: int, kernel: str, named: bool = False, suspect: str = ""
+) -> Verdict:
     """Names the kernel, unless it is `named`, and its source operators.
 
-    The viewer opens on the last one of its first call."""
+    The viewer opens on the last one of its first call, or on the operator `suspect` if that call has it.
+    """
     place = timeline.place(timeline.steps[index].result)
     lineages = Lineages.of(place[0]) if place else None
     calls = lineages.calls(kernel, place[1]) if lineages and place else []
@@ -61,7 +64,9 @@ def at_kernel(verdict: Verdict, timeline: Timeline, index: int, kernel: str, nam
     if not lineages or not sources:
         return verdict.adding(*[Fact("kernel", kernel=kernel, sources=[])] * (not named), function=kernel)
     operators = [(lineages.name(ref), title(value)) for ref in sources if (value := lineages.value(ref))]
-    last = (lineages.sources_of(calls[:1]) or sources)[-1]
+    first_call = lineages.sources_of(calls[:1]) or sources
+    suspects = (ref for ref in first_call if (value := lineages.value(ref)) and title(value) == suspect)
+    last = next(suspects, first_call[-1])
     return verdict.adding(
         Fact("kernel", kernel=kernel, sources=operators),
         step=verdict.step if verdict.guilty else 0,

@@ -1,7 +1,7 @@
 """Has a library that is exported hold cubins, where TVM would put CUDA source.
 
-Without a driver TVM's CUDA runtime does not load, and a build then keeps the source for whoever loads it
-to compile. No function makes a module from a cubin there, so the serialised modules are edited.
+A build for a remote device keeps the source, for whoever loads it to compile. Without a driver no
+function makes a module from a cubin, so the serialised modules are edited.
 """
 
 import contextlib

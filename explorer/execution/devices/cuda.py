@@ -1,21 +1,23 @@
 """NVIDIA GPUs, for a user who has a driver and the `cuda` extra and no toolkit."""
 
 import ctypes
-import sys
 from pathlib import Path
 from typing import Any
 
 import tvm
 
 from explorer.compiler.compat import patches
+from explorer.compiler.compat.cuda import DRIVER, OLDEST_ARCH
+from explorer.compiler.compat.targets import make_target
 from explorer.execution.build import Build
-from explorer.execution.devices import nvrtc
+from explorer.execution.devices import nvrtc, wheels
 from explorer.execution.devices.device import Device
-from explorer.execution.devices.records import Unavailable
+from explorer.execution.devices.records import Unavailable, Unusable
 from explorer.execution.kernels import Code
+from explorer.model.errors import InputError
 
-DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
-OLDEST_ARCH = 75
+# What `cuInit` says of a machine with no GPU: that the library is a stub, or that it sees no device.
+NO_GPU = (34, 100)
 
 
 class Cuda(Device):
@@ -27,13 +29,18 @@ class Cuda(Device):
         load_runtime()
         self.handle = tvm.cuda()
         if not self.handle.exist:
-            raise Unavailable("The CUDA runtime finds no GPU. It needs a driver for CUDA 13 (580 or later).")
+            raise Unusable("The CUDA runtime finds no GPU. It needs a driver for CUDA 13 (580 or later).")
         self.adapter = str(self.handle.device_name)
         require_recent(self.adapter, self.handle)
-        self.target = tvm.target.Target.from_device(self.handle)
+        try:
+            nvrtc.require()
+        except InputError as error:
+            raise Unusable(str(error)) from None
+        self.target = make_target("cuda")
 
     def generate(self, lowered: Any, build: Build) -> Code:
-        use_own_compiler(str(build.target.attrs.get("arch")))
+        arch = str(build.target.attrs.get("arch"))
+        patches.CUDA_COMPILER.set(lambda source, *_: bytearray(nvrtc.compile_cuda(str(source), arch).cubin))
         return super().generate(lowered, build)
 
     def free_memory(self) -> int | None:
@@ -42,7 +49,7 @@ class Cuda(Device):
 
 def require_recent(adapter: str, handle: Any) -> None:
     if (arch := int(handle.compute_version.replace(".", ""))) < OLDEST_ARCH:
-        raise Unavailable(
+        raise Unusable(
             f"The {adapter} is sm_{arch}, and CUDA 13 compiles for sm_{OLDEST_ARCH} or later. "
             "The device webgpu can still use it."
         )
@@ -58,7 +65,7 @@ def _require_driver() -> None:
     if status := driver.cuInit(0):
         reason = ctypes.c_char_p()
         driver.cuGetErrorString(status, ctypes.byref(reason))
-        raise Unavailable(
+        raise (Unavailable if status in NO_GPU else Unusable)(
             f"The NVIDIA driver says: {(reason.value or b'').decode()} (error {status}). "
             "Check `nvidia-smi` and CUDA_VISIBLE_DEVICES."
         )
@@ -67,22 +74,15 @@ def _require_driver() -> None:
 def load_runtime() -> None:
     """TVM does not look among pip's wheels for libcudart, and without it just reports no device."""
     try:
-        from cuda import pathfinder
-
-        pathfinder.load_nvidia_dynamic_lib("cudart")
-    except (ImportError, RuntimeError):
-        raise Unavailable(f"The CUDA runtime is not installed. {nvrtc.INSTALL}") from None
+        wheels.load("runtime")
+    except OSError:
+        raise Unusable(f"The runtime of CUDA 13 is not installed. {wheels.INSTALL}") from None
     if tvm.runtime.enabled("cuda"):
         return
     library = next(Path(tvm.__file__).parent.glob("lib/*tvm_runtime_cuda.*"), None)
     if library is None:
-        raise Unavailable("This build of TVM has no CUDA runtime. Install the apache-tvm wheel.")
+        raise Unusable("This build of TVM has no CUDA runtime. Install the apache-tvm wheel.")
     try:
         ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
     except OSError as error:
-        raise Unavailable(f"TVM's CUDA runtime does not load: {error}") from None
-
-
-def use_own_compiler(arch: str) -> None:
-    """TVM's callback does not look among pip's wheels for the headers either."""
-    patches.CUDA_COMPILER.set(lambda source, *_: bytearray(nvrtc.compile_cuda(str(source), arch).cubin))
+        raise Unusable(f"TVM's CUDA runtime does not load: {error}") from None

@@ -24,6 +24,7 @@ class Device:
     fix.
 
     `auto` chooses only a `real_gpu`. Without `can_observe` its VM is remote, and cannot call back.
+    `notes` go into the result of every run.
     """
 
     name: str
@@ -34,6 +35,8 @@ class Device:
     can_observe = True
     simulates = False
     takes_driver = True
+    most_threads = 0
+    notes: tuple[str, ...] = ()
 
     def accept(self, build: Build) -> None:
         """Refuse, before any code is generated, what the device cannot do."""

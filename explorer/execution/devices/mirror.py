@@ -43,7 +43,7 @@ class Mirror:
         block = self._blocks.get(address)
         if block is None:
             raise RunError("A kernel was given a view into the middle of a buffer, which WebGPU cannot bind.")
-        padded = max(-(-block.size // 4) * 4, 4)
+        padded = self.size_at(address)
         if block.newest == "host":
             block.buffer = self._gpu.allocate(
                 padded, ctypes.string_at(address, block.size).ljust(padded, b"\0")
@@ -55,6 +55,9 @@ class Mirror:
         if writes:
             block.newest = "gpu"
         return block.buffer
+
+    def size_at(self, address: int) -> int:
+        return max(-(-self._blocks[address].size // 4) * 4, 4)
 
     def fetch(self, address: int, size: int) -> None:
         block = self._blocks.get(address)

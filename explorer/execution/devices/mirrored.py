@@ -24,7 +24,7 @@ from explorer.execution.build import Build
 from explorer.execution.devices.device import Device
 from explorer.execution.devices.mirror import GpuMemory, Mirror
 from explorer.execution.devices.sources import split_shaders
-from explorer.execution.devices.wgsl import Shader
+from explorer.execution.devices.wgsl import COPY, COPY_THREADS, Shader
 from explorer.execution.faults import primfunc_of
 from explorer.execution.kernels import Code
 from explorer.execution.observers.observer import Observer
@@ -51,7 +51,7 @@ class MirroredDevice(Device):
     def __init__(self, memory: GpuMemory) -> None:
         self.target = tvm.target.Target("webgpu", host="llvm")
         self.handle = tvm.device("webgpu")
-        self.mirror = Mirror(memory)
+        self.mirror, self._memory = Mirror(memory), memory
         patches.WEBGPU_MEMORY.set(tvm.get_global_func("device_api.cpu"))
         self._watch_workspaces()
 
@@ -115,9 +115,13 @@ class MirroredDevice(Device):
         return tensor.numpy()
 
     def _launch(self, shader: Shader, *args: Any) -> None:
-        buffers = [
-            self.mirror.bind(arg.value, writes) for arg, writes in zip(args, shader.writes, strict=False)
-        ]
+        bindings = [(arg.value, writes) for arg, writes in zip(args, shader.writes, strict=False)]
+        buffers = [self.mirror.bind(*each) for each in bindings]
+        for at, (address, writes) in enumerate(bindings):
+            if not writes and (address, True) in bindings:  # WebGPU binds a buffer twice only to read it.
+                size = self.mirror.size_at(address)
+                given, buffers[at] = buffers[at], self._memory.allocate(size, None)
+                self.dispatch(COPY, [buffers[at], given], *COPY.launch([-(-size // 4 // COPY_THREADS)]))
         self.dispatch(shader, buffers, *shader.launch(args[len(buffers) :]))
 
     def _watch_workspaces(self) -> None:

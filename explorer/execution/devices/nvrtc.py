@@ -1,18 +1,24 @@
-"""Compiles CUDA with NVRTC from pip's wheels or a system toolkit. It needs no GPU."""
+"""Compiles CUDA as TVM itself does, with the NVRTC and the headers of pip's wheels. It needs no GPU."""
 
 import functools
+import os
 import re
 import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
+from typing import Any
 
+from tvm.support import nvcc
+
+from explorer.compiler.compat import patches
+from explorer.execution.devices import wheels
 from explorer.execution.devices.records import Resources
 from explorer.model.errors import InputError, RunError
 
-INSTALL = 'Run: pip install "relax-explorer[cuda]"'
+# From this one on, TVM compiles for the very chip, as in sm_90a, since some instructions need that.
+FIRST_SPECIFIC = 90
 
 
 @dataclass(frozen=True)
@@ -22,44 +28,59 @@ class Compiled:
     log: str
 
 
-@functools.lru_cache(1)  # A run loads its program several times.
-def compile_cuda(source: str, arch: str, cached: bool = True) -> Compiled:
-    """With a driver, NVRTC 12.9 and later cache their work, and the log of a cache hit has no figures."""
+@functools.cache
+def _bindings() -> Any:
     try:
-        from cuda import pathfinder
+        wheels.load("nvrtc")
         from cuda.bindings import nvrtc
 
-        _, *version = nvrtc.nvrtcVersion()
-    except (ImportError, RuntimeError):
-        raise InputError(f"NVRTC is not installed. {INSTALL}") from None
-    headers = pathfinder.find_nvidia_header_directory("cudart")
-    if headers is None:
-        raise InputError(f"The CUDA headers are not installed. {INSTALL}")
-    # Fast math is what TVM's own build uses.
-    options = [f"--gpu-architecture={arch}", "-default-device", "--use_fast_math", "--ptxas-options=-v"]
-    options += [f"-I{headers}", f"-I{Path(headers, 'cccl')}"]
-    options += ["--no-cache"] * (not cached and version >= [12, 9])
-    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernels.cu", 0, [], [])
+        nvrtc.nvrtcVersion()
+    except (OSError, ImportError, RuntimeError):
+        raise InputError(f"NVRTC is not installed. {wheels.INSTALL}") from None
+    return nvrtc
 
-    def fetch(what: str) -> bytes:
-        _, size = getattr(nvrtc, f"nvrtcGet{what}Size")(program)
-        buffer = bytearray(size)
-        getattr(nvrtc, f"nvrtcGet{what}")(program, buffer)
-        return bytes(buffer)
+
+def _headers() -> Path:
+    """TVM looks only in a toolkit, which the wheels' folder can stand for."""
+    if header := wheels.find("runtime", "cuda_runtime.h"):
+        os.environ["CUDA_PATH"] = str(header.parents[1])
+    try:
+        return Path(nvcc.find_cuda_path(), "include")
+    except RuntimeError:
+        raise InputError(f"The CUDA headers are not installed. {wheels.INSTALL}") from None
+
+
+def require() -> None:
+    _bindings()
+    _headers()
+
+
+@functools.lru_cache(1)  # A run loads its program several times.
+def compile_cuda(source: str, arch: str, cached: bool = True) -> Compiled:
+    """With a driver, NVRTC caches its work, and the log of a cache hit has no figures."""
+    nvrtc, kept = _bindings(), dict[str, str]()
+    options = [f"-I{_headers() / 'cccl'}", "--ptxas-options=-v", *["--no-cache"] * (not cached)]
+    number = arch.removeprefix("sm_")
+    arch += "a" * (number.isdecimal() and int(number) >= FIRST_SPECIFIC)
+
+    def keep_texts(destroy: Any, program: Any) -> Any:
+        for what in ("ProgramLog", "PTX"):
+            buffer = bytearray(getattr(nvrtc, f"nvrtcGet{what}Size")(program)[1] or 1)
+            getattr(nvrtc, f"nvrtcGet{what}")(program, buffer)
+            kept[what] = buffer.decode().rstrip("\0")
+        return destroy(program)
 
     try:
-        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [each.encode() for each in options])
-        log = fetch("ProgramLog").decode().rstrip("\0")
-        if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
-            errors = [line for line in log.splitlines() if "error" in line]
-            raise RunError(f"NVRTC cannot compile the kernels for {arch}:\n" + "\n".join(errors[:10]))
-        return Compiled(fetch("CUBIN"), fetch("PTX").decode().rstrip("\0"), log)
-    finally:
-        nvrtc.nvrtcDestroyProgram(program)
+        with patches.NVRTC_PROGRAM.applied(keep_texts):
+            cubin = nvcc.compile_cuda(source, "cubin", arch, options, compiler="nvrtc")
+    except RuntimeError as error:
+        errors = [line for line in str(error).splitlines() if "error" in line] or [str(error)]
+        raise RunError(f"NVRTC cannot compile the kernels for {arch}:\n" + "\n".join(errors[:10])) from None
+    return Compiled(bytes(cubin), kept["PTX"], kept["ProgramLog"])
 
 
 def resources(source: str, arch: str) -> Resources:
-    """For a source that holds one kernel."""
+    """For a source that holds one kernel. Its shared memory is only that which it declares."""
     compiled = compile_cuda(source, arch, cached=False)
 
     def figure(pattern: str) -> int:
@@ -75,11 +96,7 @@ def resources(source: str, arch: str) -> Resources:
 
 
 def _disassemble(cubin: bytes) -> str | None:
-    try:
-        files = metadata.files("nvidia-cuda-nvdisasm") or []
-        program = next((str(file.locate()) for file in files if file.stem == "nvdisasm"), None)
-    except metadata.PackageNotFoundError:
-        program = shutil.which("nvdisasm")
+    program = wheels.find("nvdisasm", "nvdisasm*") or shutil.which("nvdisasm")
     if program is None:
         return None
     with tempfile.TemporaryDirectory() as folder:

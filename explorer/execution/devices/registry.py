@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from explorer.execution.devices.records import REMOTE_FORMS, DeviceStatus, Unavailable
+from explorer.execution.devices.records import (
+    REMOTE_FORMS,
+    DeviceStatus,
+    Unavailable,
+    Unusable,
+    has_gpu_files,
+)
 from explorer.model import plugins
 from explorer.model.errors import InputError, describe
 
@@ -22,7 +26,6 @@ BUILT_IN = {
     "cpu": f"{__package__}.cpu:Cpu",
     "simulator": f"{__package__}.simulated:Simulator",
 }
-GPU_FILES = ("dri/*", "nvidia*", "dxg", "mali*", "kgsl*")
 
 
 def device_names() -> list[str]:
@@ -80,9 +83,17 @@ def _make(name: str) -> Device:
 
 def _best(for_driver: bool) -> Device:
     # Opening wgpu takes seconds, so it is left out where there can only be a software adapter.
-    is_bare = sys.platform == "linux" and not any(any(Path("/dev").glob(each)) for each in GPU_FILES)
+    is_bare = sys.platform == "linux" and not has_gpu_files()
+    skipped = []
     for name in (each for each in device_names() if each != "webgpu" or not is_bare):
-        with contextlib.suppress(Unavailable):
+        try:
             if (device := _make(name)).real_gpu and (device.takes_driver or not for_driver):
-                return device
-    return _make("cpu")
+                break
+        except Unusable as error:
+            skipped.append(f"This machine has a GPU, but `auto` passed over {name}. {error}")
+        except Unavailable:
+            pass
+    else:
+        device = _make("cpu")
+    device.notes = tuple(skipped)
+    return device

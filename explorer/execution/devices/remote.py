@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import tvm
 from tvm import rpc
 
+from explorer.compiler.compat.cuda import source_only
 from explorer.execution.build import Build
 from explorer.execution.devices import cuda
 from explorer.execution.devices.cubins import exporting_cubins
@@ -60,8 +61,8 @@ class Remote(Device):
 
     def generate(self, lowered: Any, build: Build) -> Code:
         self._arch = str(build.target.attrs.get("arch"))
-        cuda.use_own_compiler(self._arch)
-        return super().generate(lowered, build)
+        with source_only():
+            return super().generate(lowered, build)
 
     def open(self, executable: Any) -> tuple[Any, Any]:
         """Over RPC a kernel cannot be looked up through the executable, so the kernels go by themselves

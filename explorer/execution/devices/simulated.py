@@ -7,16 +7,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import tvm
 from numpy.typing import NDArray
 
 from explorer.analysis.kernels.effects import uses_threads
 from explorer.analysis.kernels.reading import read_kernel
 from explorer.compiler.compat import release
+from explorer.compiler.compat.targets import make_target
 from explorer.compiler.extraction.printing import print_function
-from explorer.compiler.options import CUDA_WITHOUT_GPU
 from explorer.compiler.passes.lowering import lower_kernels
 from explorer.execution.build import Build
+from explorer.execution.devices import generated
 from explorer.execution.devices.cpu import Cpu
 from explorer.execution.kernels import Code, build_kernel, compile_without, lazily_built
 from explorer.execution.observers.observer import Observer
@@ -98,7 +98,7 @@ class Simulator(_Simulating):
 
     def __init__(self) -> None:
         super().__init__()
-        self.adapter, self.target = "NumPy on the CPU, not a GPU", tvm.target.Target(CUDA_WITHOUT_GPU)
+        self.adapter, self.target = "NumPy on the CPU, not a GPU", make_target("cuda")
         self.observed, self._observer = Observations(), SimulationObserver(())
 
     def generate(self, lowered: Any, build: Build) -> Code:
@@ -157,7 +157,8 @@ class Simulator(_Simulating):
         def progress(done: int, total: int) -> None:
             build.monitor.progress(f"Simulating {name}: {done / total:.0%}")
 
-        whole = Conditions(gpu, patterns=True, progress=progress)
+        registers = functools.partial(generated.registers, build)
+        whole = Conditions(gpu, patterns=True, progress=progress, registers=registers, real_inputs=True)
         within = replace(whole, allowance=allowance.allowance, limit=allowance.limit) if allowance else whole
         try:
             require_room(original, given, gpu)

@@ -10,7 +10,7 @@ import numpy as np
 
 from explorer.compiler.compat.release import data_address
 from explorer.execution.devices.mirrored import MirroredDevice
-from explorer.execution.devices.records import Unavailable
+from explorer.execution.devices.records import Unavailable, Unusable, has_gpu_files
 from explorer.execution.devices.wgsl import Shader
 from explorer.execution.tensors import size_of, tensors_in
 from explorer.model.errors import InputError, RunError
@@ -26,10 +26,11 @@ class WebGpu(MirroredDevice):
 
     def __init__(self) -> None:
         os.environ.setdefault("XDG_RUNTIME_DIR", tempfile.gettempdir())  # Mesa complains without it.
+        refusal = Unusable if has_gpu_files() else Unavailable
         try:
             import wgpu
         except ImportError:
-            raise Unavailable(f"The wgpu package is not installed. {INSTALL}") from None
+            raise refusal(f"The wgpu package is not installed. {INSTALL}") from None
         try:
             adapter = wgpu.gpu.request_adapter_sync(power_preference="high-performance")
             self._features = [feature for feature in FEATURES if feature in adapter.features]
@@ -37,7 +38,7 @@ class WebGpu(MirroredDevice):
                 required_features=self._features, required_limits=adapter.limits
             )
         except Exception as error:
-            raise Unavailable(
+            raise refusal(
                 f"wgpu cannot open an adapter ({' '.join(str(error).split())}). Install your GPU's "
                 "Vulkan driver, or mesa-vulkan-drivers for a software one."
             ) from None
@@ -46,6 +47,8 @@ class WebGpu(MirroredDevice):
         if "shader-f16" in self._features:
             self.dtypes |= {"float16"}
         self.most_buffers = self._gpu.limits["max-storage-buffers-per-shader-stage"]
+        sizes = ("max-compute-invocations-per-workgroup", "max-compute-workgroup-size-x")
+        self.most_threads = min(self._gpu.limits[each] for each in sizes)
         self._pipelines: dict[str, tuple[Any, Any]] = {}
         self._queries: Any = None
         self._timed = 0
@@ -150,7 +153,7 @@ class WebGpu(MirroredDevice):
         import wgpu
 
         if shader.source not in self._pipelines:
-            kinds = ["storage"] * len(shader.writes) + ["uniform"]
+            kinds = [*("storage" if each else "read-only-storage" for each in shader.writes), "uniform"]
             layout = self._gpu.create_bind_group_layout(
                 entries=[
                     {"binding": index, "visibility": "COMPUTE", "buffer": {"type": kind}}

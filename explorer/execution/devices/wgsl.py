@@ -28,8 +28,7 @@ class Shader:
         scalars = SCALARS.search(source)
         assert scalars is not None
         self._packing = "".join(PACKING[kind] for kind in re.findall(r": (\w+)", scalars[2]))
-        # A buffer may be bound twice, to be read and to be written, only if both are writable.
-        self.source = _with_safe_names(source.replace("var<storage, read>", "var<storage, read_write>"))
+        self.source = _with_safe_names(source)
 
     def launch(self, numbers: Sequence[Any]) -> tuple[bytes, tuple[int, int, int]]:
         """The uniform and the grid, from the scalars and extents that follow the host's pointers."""
@@ -55,3 +54,24 @@ def _with_safe_names(source: str) -> str:
         source = re.sub(rf"\b{uniform}\.", f"{uniform}.own_", source)
     names = "|".join(set(DECLARED.findall(source)))
     return re.sub(rf"(?<![\w.@])({names})\b(?!\()", r"own_\1", source)
+
+
+COPY_THREADS = 256
+# It is launched like one of TVM's kernels, with the number of its blocks.
+COPY = Shader(
+    "copy_of_operand",
+    f"""@group(0) @binding(0) var<storage, read_write> copied : array<u32>;
+@group(0) @binding(1) var<storage, read> given : array<u32>;
+struct PODArgs {{ packGridDimX: u32 }}
+@group(0) @binding(2) var<uniform> scalars : PODArgs;
+
+@compute @workgroup_size({COPY_THREADS})
+fn copy_of_operand(
+  @builtin(global_invocation_id) thread : vec3<u32>, @builtin(num_workgroups) grid : vec3<u32>
+) {{
+  let at = thread.z * grid.x * {COPY_THREADS}u + thread.x;
+  if (at < arrayLength(&copied)) {{ copied[at] = given[at]; }}
+}}""",
+    ["blockIdx.x"],
+    "a copy of an operand that is also written",
+)

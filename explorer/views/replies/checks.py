@@ -16,7 +16,7 @@ from explorer.views.drawing.function import labels
 from explorer.views.kernel_list import list_kernels
 from explorer.views.replies.runs import inputs_of
 from explorer.views.session import Session, handles
-from explorer.views.verdicts import message_of
+from explorer.views.verdicts import message_of, remedy_in
 from explorer.views.workspace import BranchAnalysis
 from explorer.worker import Monitor
 from explorer.worker.monitor import DEFAULT_TIMEOUT
@@ -36,9 +36,8 @@ def check_branch(session: Session, request: CheckBranch, monitor: Monitor) -> Ch
     function = None if request.driver else request.function or None
     case = Case(source, passes, branch.target, branch.options, inputs_of(session, request), function=function)
     verdict, checked = check(case, replace(monitor, timeout=monitor.timeout or DEFAULT_TIMEOUT))
-    report = CheckReport(
-        verdict.kind, message_of(verdict), None, dict(verdict.trial.dims) if verdict.trial else {}
-    )
+    message, dims = message_of(verdict), dict(verdict.trial.dims) if verdict.trial else {}
+    report = CheckReport(verdict.kind, message, None, dims, remedy_in(message))
     if verdict.step is not None:
         found = workspace.adopt(checked, checked.branch)
         own = None if start else _own_branch(session, branch, found, verdict, monitor)

@@ -27,6 +27,7 @@ from explorer.protocol import runs as protocol
 from explorer.protocol.location import Pointer
 from explorer.views.kernel_list import list_kernels
 from explorer.views.session import Run, Session, handles
+from explorer.views.verdicts import remedy_in
 from explorer.worker import Monitor
 
 PREVIEW = 8
@@ -201,6 +202,7 @@ def report_of(run: Run, swept: str | None) -> protocol.RunReport:
         max_error=data.max_error,
         mismatch=data.mismatch.message if data.mismatch else None,
         mismatch_at=pointer_to(run, data.mismatch.place if data.mismatch else None),
+        remedy=remedy_in(*(each.message for each in (*data.hazards, data.mismatch) if each)),
         kernels=described(data.kernels),
         sources=sources,
         modules=[

@@ -9,14 +9,17 @@ from explorer.compiler.kernel_edits import site_of
 from explorer.compiler.loadable import Loadable
 from explorer.compiler.options import with_option
 from explorer.execution import workers
+from explorer.execution.browser.plans import LaunchPlan
 from explorer.execution.devices.records import KernelCode
+from explorer.execution.profiles.call_times import timing
 from explorer.execution.results import Timing
 from explorer.execution.spec import BuildSpec, Inputs, RunRequest
 from explorer.model.errors import InputError, RunError
 from explorer.model.text import duration
 from explorer.model.trace import Action
 from explorer.optimize.workbench.calls import CapturedCall, SimulatedPair
-from explorer.protocol.workbench import FigureRow, KernelTrial, TryKernel
+from explorer.protocol.messages import Done
+from explorer.protocol.workbench import FigureRow, GetTrialPlans, KernelTrial, TimeTrial, TryKernel
 from explorer.simulator.results import TensorArgument
 from explorer.views.kernel_list import last_whole_step
 from explorer.views.replies.kernels import target_of
@@ -35,7 +38,8 @@ LEAST_CHANGE = 0.05
 SAME_CODE = "This edit lowers to the very same code as the original, so it changes nothing."
 PADDING = (
     " If you padded a buffer, lowering has cut it back to the part that is used. To pad its rows, call "
-    "`sch.storage_align(block, 0, 0, 32, 1)` on the block that writes it, or give the buffer `strides`."
+    "`sch.storage_align(block, 0, 0, 32, 1)` on the block that writes it. In TIR, give the buffer one "
+    "dimension, and index it as in `tile[row * 33 + column]`."
 )
 RESOURCES = {"registers": "registers", "shared_bytes": "shared memory, bytes", "spill_bytes": "spills, bytes"}
 
@@ -69,19 +73,36 @@ def try_kernel(session: Session, request: TryKernel, monitor: Monitor) -> Kernel
         next((e.note for e in codes[1] if e.is_refused), None),
     )
     if refusal:
-        verdict = "fails", f"CUDA cannot compile this edit. {refusal.partition(': ')[2]}"
+        verdict = "fails", f"This edit cannot run. {refusal}"
     elif pair.is_same_code and not pair.hazards[1]:
         verdict = "same", SAME_CODE + PADDING * any(each.bank_ways for each in pair.accesses[1])
     else:
         notes += {each.note for side in codes for each in side if each.note}
-    times = (
-        () if verdict[0] in ("fails", "same") else _times(call, sides, pair, request.device, notes, monitor)
-    )
+    plans: list[LaunchPlan] = []
+    is_timed = verdict[0] not in ("fails", "same")
+    times = _times(call, sides, pair, request.device, notes, plans, monitor) if is_timed else ()
     rows = [_row("hazards", *map(len, pair.hazards)), *times, *_resources(codes), *_accesses(pair)]
     trial = session.trials.setdefault(branch.id, {})[kernel] = KernelTrial(
         *verdict, original.name, rows, notes
     )
+    session.trial_to_time = (trial, plans) if plans else None
     return trial
+
+
+@handles
+def trial_plans(session: Session, request: GetTrialPlans, _: Monitor) -> list[LaunchPlan]:
+    return session.trial_to_time[1] if session.trial_to_time else []
+
+
+@handles
+def time_trial(session: Session, request: TimeTrial, _: Monitor) -> Done:
+    if session.trial_to_time is None or len(request.samples) != 4 or not all(request.samples):
+        raise InputError("These times are not those of the last trial. Check and time it again.")
+    trial, session.trial_to_time = session.trial_to_time[0], None
+    original, edited = ([timing(each) for each in request.samples[at::2]] for at in (0, 1))
+    trial.rows.insert(1, time_row("time on browser", original, edited))
+    trial.notes.append(f"Timed on {request.adapter}.")
+    return Done()
 
 
 def _original(session: Session, branch: BranchAnalysis, kernel: str) -> BranchAnalysis:
@@ -140,8 +161,10 @@ def _times(
     pair: SimulatedPair,
     device: str,
     notes: list[str],
+    plans: list[LaunchPlan],
     monitor: Monitor,
 ) -> Iterator[FigureRow]:
+    """For the device `browser` it only fills `plans`, which the viewer then times."""
     if device == "auto":
         working = {each.name for each in workers.jobs.survey(monitor) if each.works}
         needs_gpu = any(pair.accesses)
@@ -154,15 +177,17 @@ def _times(
         return
     inputs = [each.array if isinstance(each, TensorArgument) else each for each in call.args]
     # TVM cannot generate WGSL for the vectors that DLight uses on other GPUs.
-    is_scalar = device == "webgpu" and "webgpu" not in sides[1].target
+    is_scalar = device in ("webgpu", "browser") and "webgpu" not in sides[1].target
     options = with_option("{}", "tirx.disable_vectorize", is_scalar)
     try:
         specs = [BuildSpec(each.kernels, options=options, function=call.kernel) for each in sides]
+        requests = [RunRequest(each, Inputs(inputs), device, compare=False) for each in specs]
+        if device == "browser":
+            plans += [workers.planning.plan_run(monitor, each).plan for each in requests]
+            notes += ["Vectorizing is off for the browser."] * is_scalar
+            return
         # In turn and twice over, so that a machine whose speed drifts cannot favour either.
-        runs = [
-            workers.run(RunRequest(each, Inputs(inputs), device, compare=False), monitor)
-            for each in specs * 2
-        ]
+        runs = [workers.run(each, monitor) for each in requests * 2]
     except (InputError, RunError) as error:
         notes.append(f"Not timed on {device}. {error}")
         return
@@ -198,6 +223,17 @@ def _resources(codes: list[list[KernelCode]]) -> Iterator[FigureRow]:
             max((getattr(e.resources, field) for e in side if e.resources), default=None) for side in codes
         )
         yield from [_row(label, old, new)] * (old is not None or new is not None)
+    lowest = [
+        min(
+            (each.resources.occupancy for each in side if each.resources and each.resources.occupancy),
+            key=lambda each: each.share,
+            default=None,
+        )
+        for side in codes
+    ]
+    if any(lowest):  # More is not always faster, so it gets no mark.
+        before, after = (each.text if each else "" for each in lowest)
+        yield FigureRow("occupancy", before, after, "")
 
 
 def _accesses(pair: SimulatedPair) -> Iterator[FigureRow]:

@@ -1,5 +1,6 @@
 """TVM's CUDA runtime: on an NVIDIA GPU if there is one, and otherwise on the stand-in for its driver."""
 
+import re
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import tvm
 
 import explorer
 from explorer.execution import workers
+from explorer.execution.faults import DeviceFault, run_error
 from explorer.worker import Monitor
 from tests import kit
 from tests.execution.devices import stand_in
@@ -53,9 +55,9 @@ def products(inputs):
     return np.linalg.multi_dot(list(inputs.values()))
 
 
-@pytest.mark.parametrize("example", explorer.examples.SUMMARIES)
+@pytest.mark.parametrize("example", ["shapes", "branches"])
 def test_the_examples_run_and_profile(example):
-    result = explorer.run(f"example:{example}", values=example in ("shapes", "branches"))
+    result = explorer.run(f"example:{example}", values=True)
     assert (result.device, result.mismatch) == ("cuda", None) and result.max_error < 1e-4
     assert min(each["median_us"] for each in result.kernels) > 0
     timed = [each for each in result.timeline if each["kind"] == "kernel"]
@@ -64,7 +66,7 @@ def test_the_examples_run_and_profile(example):
 
 def test_a_roofline_has_its_ceilings(folder):
     result = explorer.run(SMALL, device="cuda", roofline=True)
-    assert min(result.ceilings.values()) > (0 if folder else 10)
+    assert len(result.ceilings) == 3 and min(result.ceilings.values()) > (0 if folder else 10)
 
 
 def test_figures_survive_the_drivers_cache():
@@ -138,26 +140,93 @@ def test_a_launch_that_is_refused_names_its_binding_and_not_the_source():
 def test_an_old_gpu_is_unavailable_and_not_chosen(staged):
     staged(ARCH="61")
     assert not status().works and "sm_61" in status().detail
-    assert explorer.run(SMALL, profile=False).device != "cuda"
+    result = explorer.run(SMALL, profile=False)
+    assert result.device != "cuda" and "`auto` passed over cuda" in repr(result) and "sm_61" in repr(result)
 
 
-def test_nvrtc_compiles_for_the_arch_of_the_target(staged, folder):
-    for arch in ("sm_90a", "sm_80"):
-        explorer.run(
-            SMALL, device="cuda", target={"kind": "cuda", "arch": arch}, profile=False, compare=False
-        )
-        assert f"--gpu-architecture={arch} " in (folder / "options").read_text()
+def test_nvrtc_compiles_for_the_arch_of_the_target_with_tvms_own_options(staged, folder, monkeypatch):
+    monkeypatch.setenv("TVM_CUDA_NVRTC_EXTRA_OPTS", "--ftz=false")
+    for target, arch in ((None, "sm_90a"), ({"kind": "cuda", "arch": "sm_80"}, "sm_80")):
+        explorer.run(SMALL, device="cuda", target=target, profile=False, compare=False)
+        options = (folder / "options").read_text().split()
+        assert {f"--gpu-architecture={arch}", "--use_fast_math", "--ftz=false"} <= set(options)
+
+
+FIRST_TRY = f"""
+import explorer, tvm
+print(tvm.runtime.enabled("cuda"), end=" ")
+trace = explorer.trace({SMALL!r}, target="cuda")
+print(not any(step.error for step in trace), "sm_86" in trace.to_python(), end=" ")
+print(all(row["registers"] for row in trace.table("kernels") if row["launch"]), end=" ")
+checked, result = explorer.check({SMALL!r}, target="cuda", quick=True), explorer.run(trace, profile=False)
+print(checked.verdict, "No GPU" in checked.message, result.device, result.mismatch, end=" ")
+print(tvm.runtime.enabled("cuda"))
+"""
+
+
+@pytest.mark.parametrize("torch", ["13", "12", "none"])
+def test_with_a_driver_and_no_toolkit_all_works_whichever_cuda_pytorch_has_loaded(staged, torch):
+    staged(TORCH=torch, ARCH="86")
+    done, loaded = python(FIRST_TRY), torch == "13"
+    assert done.stdout == f"{loaded} True True True ok False cuda None {loaded}\n", done.stderr
+
+
+def test_the_toolkit_is_hidden_from_these_tests(staged):
+    done = python(f"import explorer, tvm; tvm.compile(explorer.load({SMALL!r}), 'cuda')")
+    assert "Cannot find CUDA path" in done.stderr
+
+
+def test_the_devices_own_tests_pass():
+    reply = kit.command_json("devices", "--test", "--device", "cuda")
+    assert {each["outcome"] for each in reply["tests"]} == {"passed"} and len(reply["tests"]) == 12
 
 
 @pytest.mark.parametrize(
-    ("sound", "said"),
-    [("0", "Running main.*illegal.*faults in softmax, which computes `b`"), ("3", "Timing main.*illegal")],
+    ("fault", "only", "said"),
+    [
+        ({"WRONG": "concatenate_kernel"}, "example shapes", "differs from the CPU's"),
+        ({"CLOCK": "1000"}, "timing", "by the host's clock"),
+    ],
 )
-def test_a_fault_on_the_device_is_a_message(staged, sound, said):
-    staged(FAULT="softmax_kernel", SOUND_LAUNCHES=sound)
+def test_the_devices_own_tests_find_a_planted_fault(staged, fault, only, said):
+    staged(**fault)
+    done = kit.command("devices", "--test", "--device", "cuda", "--only", only)
+    assert done.returncode == 1 and f"{only} | failed |" in done.stdout and said in done.stdout, done.stdout
+
+
+def test_a_t4_refuses_dlights_float16_matmul_as_the_simulator_says(staged):
+    staged(ARCH="75")
+    (test,) = kit.command_json("devices", "--test", "--device", "cuda", "--only", "tensor")["tests"]
+    assert test["outcome"] == "passed" and "is refused" in test["detail"] and "65,536" in test["detail"]
+
+
+def test_a_block_with_too_many_registers_is_refused_by_the_device_and_by_the_simulator():
+    with pytest.raises(explorer.RunError, match="OUT_OF_RESOURCES"):
+        explorer.run(kit.CASES / "many_registers.py", device="cuda", dims={"n": 1024})
+    result = explorer.check(kit.CASES / "many_registers.py", target="cuda", dims={"n": 1024})
+    assert result.verdict == "hazard" and "registers each" in result.message, result
+
+
+@pytest.mark.parametrize(
+    ("sound", "error", "said"),
+    [
+        ("0", "700", "Running main.*illegal.*faults in softmax, which computes `b`"),
+        ("3", "702", "Timing main.*reports a fault: launch time"),
+    ],
+)
+def test_a_fault_on_the_device_is_a_message(staged, sound, error, said):
+    staged(FAULT="softmax_kernel", SOUND_LAUNCHES=sound, ERROR=error)
     with pytest.raises(explorer.RunError, match=said) as failure:
         explorer.run(SMALL, device="cuda")
     assert not hasattr(failure.value, "__notes__") and "\n" not in str(failure.value)
+
+
+def test_every_sticky_error_is_known_by_the_drivers_name_and_by_the_runtimes_text():
+    rows = re.findall(r'\{(\d+), \{"(\w+)", "(.*)"', (stand_in.HERE / "driver.cc").read_text())
+    for number, *words in rows:
+        is_sticky = int(number) not in (1, 200, 701, 900)
+        assert [isinstance(run_error("", Exception(each)), DeviceFault) for each in words] == [is_sticky] * 2
+    assert len(rows) == 14
 
 
 SERVER = """

@@ -1,5 +1,6 @@
 """GPU-scheduled kernels, really executed: on Mesa's software adapter where there is no GPU."""
 
+import numpy as np
 import pytest
 
 import explorer
@@ -30,6 +31,7 @@ def test_a_silently_wrong_kernel_is_caught_and_named(tmp_path, operator, args):
     )
     reply = kit.command_json("run", tmp_path / "m.py", "--device", "webgpu", status=1)
     assert f"`b` ({operator})" in reply["mismatch"] and "softmax" not in reply["mismatch"]
+    assert ("PowerAsProducts" in reply["mismatch"]) == (operator == "power")
 
 
 @pytest.mark.releases
@@ -114,3 +116,41 @@ def test_timestamps_are_scaled_by_the_length_of_a_tick():
         script(f"x: {tensor(4)}", "y = R.exp(x)"),
     )
     assert done.stdout == "True\nTrue\n", done.stderr
+
+
+def test_the_devices_own_tests_pass_and_print_a_table():
+    done = kit.command("devices", "--test", "--device", "webgpu")
+    assert done.returncode == 0 and "| webgpu | example attention | passed |" in done.stdout, done.stdout
+    assert done.stdout.count("| webgpu |") == 9 and "apache-tvm 0." in done.stdout
+    for args, said in ((["--device", "cpu"], "need --test"), (["--test", "--only", "nope"], "No test has")):
+        assert said in kit.command("devices", *args).stderr
+
+
+def test_a_cuda_trace_runs_from_a_late_step_with_new_schedules_only_where_it_needs_them(attention):
+    result = explorer.run(attention["VMShapeLower"], device="webgpu", profile=False)
+    (note,) = (each for each in result.notes if "another kind of GPU" in each)
+    assert result.mismatch is None and result.max_error < 1e-4
+    assert "matmul" in note and "softmax" not in note
+
+
+IN_PLACE = """
+@I.ir_module
+class Module:
+    @T.prim_func(s_tir=True, private=True)
+    def add_to(y: T.Buffer((300,), "float32"), x: T.Buffer((300,), "float32")):
+        T.func_attr({"tirx.is_scheduled": True})
+        for at in T.thread_binding(300, thread="blockIdx.x"):
+            for _ in T.thread_binding(1, thread="threadIdx.x"):
+                y[at] = y[at] + x[at]
+
+    @R.function
+    def main(x: R.Tensor((300,), "float32")):
+        a = R.exp(x)
+        b = R.call_tir_inplace(Module.add_to, (a, a), inplace_indices=[0], out_ty=R.Tensor((300,), "float32"))
+        return b
+"""
+
+
+def test_a_buffer_that_a_kernel_both_reads_and_writes_is_bound_once_for_each():
+    result = explorer.run(IN_PLACE, device="webgpu", profile=False)
+    np.testing.assert_allclose(result.outputs[0], 2 * np.exp(result.inputs["x"]), rtol=1e-5)

@@ -142,7 +142,8 @@ export class Execution {
 
 /** An inferred layout would leave out any buffer that the kernel does not use. */
 function compile(device: GPUDevice, { name, source, writes, computes }: PlanShader) {
-  const types: GPUBufferBindingType[] = [...writes.map(() => "storage" as const), "uniform"];
+  const storage = writes.map((each): GPUBufferBindingType => (each ? "storage" : "read-only-storage"));
+  const types = [...storage, "uniform" as const];
   const entries = types.map((type, binding) => ({
     binding,
     visibility: GPUShaderStage.COMPUTE,

@@ -4,6 +4,7 @@ import { CodeDialog } from "../panels/CodeDialog";
 import { Unanswered } from "../panels/Unanswered";
 import type * as P from "../protocol";
 import { given } from "../state/answers";
+import { timeTrialInBrowser } from "../state/browser";
 import { chosenInputs } from "../state/running";
 import { useStore } from "../state/store";
 import { Editor } from "../views/Editor";
@@ -40,7 +41,9 @@ function Bench({ kernel, texts }: { kernel: string; texts: P.KernelTexts }) {
   const text = store.drafts.get(key) ?? seed;
   const [isDirty, isBusy] = [text !== seed, !!store.busy.value];
   const trial = store.branch.value?.trials[kernel];
-  const devices = ["auto", ...(store.overview.value?.devices ?? [])].filter((name) => name !== "simulator");
+  const devices = ["auto", ...(store.overview.value?.devices ?? []), "browser"].filter(
+    (name) => name !== "simulator",
+  );
   const device = devices.includes(store.runForm.value.device) ? store.runForm.value.device : "auto";
 
   function edit(value: string) {
@@ -63,7 +66,13 @@ function Bench({ kernel, texts }: { kernel: string; texts: P.KernelTexts }) {
   async function tryIt() {
     const chosen = chosenInputs(store);
     if (isDirty && !(await apply())) return;
-    await store.command("TryKernel", { branch: store.here.value.branch, kernel, device, ...chosen });
+    const made = await store.command("TryKernel", {
+      branch: store.here.value.branch,
+      kernel,
+      device,
+      ...chosen,
+    });
+    if (made && device === "browser") await timeTrialInBrowser(store);
   }
 
   return (

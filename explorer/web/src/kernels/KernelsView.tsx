@@ -1,11 +1,11 @@
 import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
-import { duration, markDrawn } from "../format";
+import { duration, markDrawn, Prose } from "../format";
 import { Sources } from "../panels/Inspector";
 import { Origins } from "../panels/Origins";
 import { QuietButton } from "../panels/QuietButton";
 import { Unanswered } from "../panels/Unanswered";
-import type { KernelCode, KernelSummary } from "../protocol";
+import type { KernelCode, KernelSummary, Occupancy } from "../protocol";
 import { type Answer, given, next } from "../state/answers";
 import { useStore } from "../state/store";
 import { CodeBlock } from "../views/CodeBlock";
@@ -131,6 +131,28 @@ function KernelPage({ kernel }: { kernel: KernelSummary }) {
       {content && <Origins rows={kernel.origins.slice(0, MOST_ORIGINS)} />}
       {content && kernel.origins.length > MOST_ORIGINS && <p class="quiet">and more of the model</p>}
       {content && kernel.launches.length > 0 && <Launches kernel={kernel} codes={codes ?? []} />}
+      {content && canAsk && isCuda && kernel.launches.length > 0 && asked.value !== key && !codes?.length && (
+        <p>
+          <button type="button" class="link" onClick={() => (asked.value = key)}>
+            Show its registers and occupancy
+          </button>
+        </p>
+      )}
+      {content &&
+        asked.value === key &&
+        generated.state === "failed" &&
+        active !== "PTX" &&
+        active !== "SASS" && <p class="refusal">{generated.message}</p>}
+      {content &&
+        codes?.map(({ note, is_refused }) =>
+          is_refused ? (
+            <p class="refusal" role="alert">
+              <Prose text={note ?? ""} />
+            </p>
+          ) : (
+            note && active.startsWith("TIR") && <p class="quiet">{note}</p>
+          ),
+        )}
       {!canAsk && (
         <p class="quiet">
           {isKept ? (isCuda ? "PTX, threads" : "Threads") : "Generated code, threads"} and editing need{" "}
@@ -155,14 +177,25 @@ function KernelPage({ kernel }: { kernel: KernelSummary }) {
   );
 }
 
+function occupancyText({ share, limits }: Occupancy): string {
+  const limited = limits.length ? `, limited by ${limits.join(" and ")}` : "";
+  return `${Math.round(share * 100)}%${limited}`;
+}
+
 function Launches({ kernel, codes }: { kernel: KernelSummary; codes: KernelCode[] }) {
   const measured = codes.some((each) => each.resources);
+  const arch = codes.find((each) => each.resources?.occupancy)?.resources?.occupancy?.arch;
   return (
     <table class="data">
       <tr>
         {["launch", "grid", "block", ...(measured ? ["registers", "shared", "spills"] : [])].map((name) => (
           <th>{name}</th>
         ))}
+        {arch && (
+          <th title="The share of a multiprocessor's warps that can be in use at once">
+            occupancy on {arch}
+          </th>
+        )}
       </tr>
       {kernel.launches.map(({ name, grid, block }) => {
         const used = codes.find((each) => each.name === name)?.resources;
@@ -181,6 +214,11 @@ function Launches({ kernel, codes }: { kernel: KernelSummary; codes: KernelCode[
                 <code>{cell}</code>
               </td>
             ))}
+            {used?.occupancy && (
+              <td title={`Blocks on a multiprocessor at once: ${used.occupancy.blocks}`}>
+                {occupancyText(used.occupancy)}
+              </td>
+            )}
           </tr>
         );
       })}

@@ -2,6 +2,7 @@ import { useSignal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { Prose } from "../format";
 import { useStore } from "../state/store";
+import { OfferButton } from "./OfferButton";
 
 export function Banner({
   tone,
@@ -103,6 +104,7 @@ export function Banners() {
               Show the fault
             </button>
           )}
+          <OfferButton offer={check.remedy} />
         </Dismissable>
       )}
       {base && (

@@ -51,6 +51,39 @@ export async function runInBrowser(
   }
 }
 
+/** Times the two sides of the trial that has just been made, in turn and twice over. */
+export async function timeTrialInBrowser(store: Store): Promise<void> {
+  const devices: GPUDevice[] = [];
+  try {
+    await store.working(async (say) => {
+      const plans = await ask(store.host, "GetTrialPlans", {});
+      const sides = [];
+      let name = "";
+      for (const plan of plans) {
+        say("Compiling the shaders");
+        // An adapter gives only one device.
+        const adapter = await findAdapter();
+        const device = await openDevice(adapter, plan);
+        devices.push(device);
+        name = nameOf(adapter);
+        const execution = await Execution.load(device, plan);
+        await execution.outputs();
+        sides.push(() => execution.sample(0, plan.launches.length, MODEL_BUDGET_MS / 2));
+      }
+      const samples = [];
+      for (const sample of [...sides, ...sides]) {
+        say("Timing on this browser's GPU");
+        samples.push(await sample());
+      }
+      if (plans.length) await ask(store.host, "TimeTrial", { adapter: name, samples });
+    });
+  } catch (error) {
+    store.problem.value = `Not timed on browser. ${refusalOf(error).message}`;
+  } finally {
+    for (const device of devices) device.destroy();
+  }
+}
+
 async function measure(
   execution: Execution,
   { plan }: BrowserPlan,

@@ -1,5 +1,6 @@
 import type { ComponentChild } from "preact";
 import { duration, Prose } from "../format";
+import { OfferButton } from "../panels/OfferButton";
 import type { Pointer, RunReport, Timing } from "../protocol";
 import { useStore } from "../state/store";
 import { FunctionCaption, KernelTable } from "./KernelTable";
@@ -85,6 +86,7 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
           </p>
         )
       )}
+      {run.branch_id === store.branch.value?.id && <OfferButton offer={run.remedy} />}
       {run.outputs.map((output, at) => (
         <p class="output">
           Output {at} <code>{output.type}</code> <code class="quiet">{output.preview}</code>{" "}

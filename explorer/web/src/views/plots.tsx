@@ -68,22 +68,33 @@ export function Roofline({
   kernels: KernelTime[];
   ceilings: NonNullable<RunReport["ceilings"]>;
 }) {
-  const { gigaflops: peak, gigabytes_per_second: bandwidth } = ceilings;
+  const { gigaflops: peak, gigabytes_per_second: bandwidth, tensor_gigaflops: tensor } = ceilings;
+  const peaks = tensor ? [peak, tensor] : [peak];
   const points = kernels.flatMap(({ name, flops, bytes, median_us }) =>
     flops && bytes && median_us ? [{ name, intensity: flops / bytes, rate: flops / median_us / 1e3 }] : [],
   );
-  const ridge = peak / bandwidth;
-  const x = logAxis("operations for each byte", [ridge, ...points.map((point) => point.intensity)], ACROSS);
+  const ridges = peaks.map((each) => each / bandwidth);
+  const x = logAxis(
+    "operations for each byte",
+    [...ridges, ...points.map((point) => point.intensity)],
+    ACROSS,
+  );
   const [low = 1, high = 1] = x.scale.domain();
-  const y = logAxis("GFLOP/s", [peak, low * bandwidth, ...points.map((point) => point.rate)], UP);
-  const roof = [low, ridge, high].map((at) => `${x.scale(at)},${y.scale(Math.min(peak, at * bandwidth))}`);
+  const y = logAxis("GFLOP/s", [...peaks, low * bandwidth, ...points.map((point) => point.rate)], UP);
+  const roof = (top: number) =>
+    [low, top / bandwidth, high]
+      .map((at) => `${x.scale(at)},${y.scale(Math.min(top, at * bandwidth))}`)
+      .join(" ");
+  const figure = (value: number) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
+  const dashed = tensor ? ` The dashed roof is the tensor cores', at ${figure(tensor)} GFLOP/s.` : "";
   return (
     <Plot
-      caption={`Each kernel, under ceilings of ${peak.toPrecision(3)} GFLOP/s and ${bandwidth.toPrecision(3)} GB/s`}
+      caption={`Each kernel, under ceilings of ${figure(peak)} GFLOP/s and ${figure(bandwidth)} GB/s.${dashed}`}
       x={x}
       y={y}
     >
-      <polyline points={roof.join(" ")} />
+      <polyline points={roof(peak)} />
+      {tensor && <polyline points={roof(tensor)} stroke-dasharray="5 4" />}
       {points.map(({ name, intensity, rate }) => (
         <circle cx={x.scale(intensity)} cy={y.scale(rate)} r={4}>
           <title>{`${name}: ${rate.toPrecision(3)} GFLOP/s`}</title>

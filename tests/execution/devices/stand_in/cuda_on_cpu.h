@@ -1,4 +1,4 @@
-// Enough of CUDA C for TVM's kernels to compile as C++. It has no half types and no tensor cores.
+// Enough of CUDA C for TVM's kernels to compile as C++.
 //
 // Blocks run one after another. If a kernel's threads wait for each other, each thread is a fibre.
 #include <math.h>
@@ -7,6 +7,7 @@
 #include <string.h>
 #include <ucontext.h>
 
+#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -42,6 +43,28 @@ VECTORS(unsigned short, ushort)
 template <class T> T min(T a, T b) { return b < a ? b : a; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }
 inline float rsqrtf(float x) { return 1 / sqrtf(x); }
+
+// These are as NVRTC's PTX has them under fast math.
+inline float min(float a, float b) { return fminf(a, b); }
+inline float max(float a, float b) { return fmaxf(a, b); }
+#define powf(x, y) exp2f(float(y) * log2f(x))
+
+// sitecustomize.py writes `(int)x` as `Cast<int>{}->*x`, which binds as tightly.
+template <class To> struct Cast {
+  using Wide = std::conditional_t<(sizeof(To) > 4), To, std::conditional_t<std::is_signed_v<To>, int, unsigned>>;
+  template <class From> To operator->*(From value) const {
+    if constexpr (std::is_integral_v<From>) return value;
+    else {
+      constexpr Wide least = std::numeric_limits<Wide>::min(), most = std::numeric_limits<Wide>::max();
+      double number = value;
+      return number != number ? 0 : number <= least ? least : number >= most ? most : Wide(number);
+    }
+  }
+};
+
+constexpr int MISALIGNED = 716;
+static int fault;
+alignas(128) static unsigned char dynamic_shared[228 << 10];
 
 static Extent threadIdx, blockIdx, blockDim, gridDim;
 
@@ -148,7 +171,7 @@ struct Entry<kernel, threads_wait> {
 
   template <size_t... at> static void call(std::index_sequence<at...>) { kernel(argument<Parameter>(at)...); }
 
-  static void launch(const Geometry& geometry, const uint64_t* given) {
+  static int launch(const Geometry& geometry, const uint64_t* given) {
     arguments = given, gridDim = geometry.grid, blockDim = geometry.block;
     fibres::body = [] { call(std::index_sequence_for<Parameter...>{}); };
     int threads = blockDim.x * blockDim.y * blockDim.z;
@@ -157,6 +180,7 @@ struct Entry<kernel, threads_wait> {
         for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++)
           if (threads_wait) fibres::run_block(threads);
           else for (int thread = 0; thread < threads; thread++) fibres::become(thread), fibres::body();
+    return std::exchange(fault, 0);
   }
 
   static constexpr StandInKernel described = {sizeof...(Parameter), sizes, launch};

@@ -13,11 +13,11 @@ struct Geometry {
   Extent grid, block;
 };
 
-// Each argument travels in 64 bits.
+// Each argument travels in 64 bits. A launch gives the error that it leaves behind, or 0.
 struct StandInKernel {
   size_t arguments;
   const size_t* sizes;
-  void (*launch)(const Geometry&, const uint64_t*);
+  int (*launch)(const Geometry&, const uint64_t*);
 };
 
 // A device address has a bit set that makes the host fault on it. The top byte would not do: ARM ignores it.
