@@ -18,7 +18,7 @@ result = explorer.run(mod, device="simulator", dims={"seq": 37})
 assert result.max_error is not None and not (result.hazards or result.mismatch), result
 assert not any("budget" in note or "sample" in note for note in result.notes), result"""
 CHECK = """
-result = explorer.check(path, target="cuda")
+result = explorer.check(path, "PowerAsProducts", "cuda")
 assert result.verdict == "ok" and "Not everything" not in result.message, result"""
 
 

@@ -52,7 +52,7 @@ class RunResult:
             {"function": each.place[0], **{k: v for k, v in asdict(each).items() if k != "place"}}
             for each in data.values
         ]
-        self.ceilings = data.ceilings and asdict(data.ceilings)
+        self.ceilings = data.ceilings and {k: v for k, v in vars(data.ceilings).items() if v is not None}
         self.sweep = [{"size": size, **asdict(time)} for size, time in data.sweep]
 
     @property

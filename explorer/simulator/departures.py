@@ -21,7 +21,7 @@ GPU_NAMES = {"cuda": "CUDA", "webgpu": "WebGPU"}
 
 @dataclass(frozen=True)
 class Departure:
-    """`compute` takes the CPU's result and the operands. `reasons` has the GPUs on which it holds.
+    """`compute` takes the GPU's kind, the CPU's result and the operands. `reasons` has the GPUs on which it holds.
 
     One that is `for_any_input` goes wrong on ordinary numbers. The others need a NaN or an overflow.
     """
@@ -37,7 +37,7 @@ class Departure:
         gpu, conditions = machine.conditions.gpu, machine.conditions
         if gpu not in self.reasons or not machine.grid or not (self.for_any_input or conditions.real_inputs):
             return usual
-        own = self.compute(usual, *operands)
+        own = self.compute(gpu, usual, *operands)
         wanted, got = (spread(typed(each, np.asarray(own).dtype), frame.size) for each in (usual, own))
         differs = (wanted != got) & ~((wanted != wanted) & (got != got))
         if frame.taint is not None:
@@ -61,7 +61,7 @@ def _text(number: Any) -> str:
     return str(number) if isinstance(number, np.integer) else f"{float(number):.4g}".replace("nan", "NaN")
 
 
-def _by_logarithm(usual: Any, base: Any, exponent: Any) -> Any:
+def _by_logarithm(_: str, usual: Any, base: Any, exponent: Any) -> Any:
     is_lost = np.isnan(np.float32(1) * exponent * np.log2(np.float32(1) * base))
     return np.where(is_lost, np.asarray(np.nan, np.asarray(usual).dtype), usual)[()]
 
@@ -78,8 +78,8 @@ POWER = Departure(
 )
 _SKIPS_NAN = {"cuda": "CUDA's `min` and `max` pass over a NaN."}
 EXTREMES = {
-    "min": Departure("min", lambda _, a, b: np.fmin(a, b), _SKIPS_NAN),
-    "max": Departure("max", lambda _, a, b: np.fmax(a, b), _SKIPS_NAN),
+    "min": Departure("min", lambda gpu, usual, a, b: np.fmin(a, b), _SKIPS_NAN),
+    "max": Departure("max", lambda gpu, usual, a, b: np.fmax(a, b), _SKIPS_NAN),
 }
 
 
@@ -99,11 +99,13 @@ def of_cast(source: str, target: str) -> Departure | None:
     through = wanted if is_direct else np.dtype("int32" if source == "float16" else f"{wanted.kind}4")
     least, most = np.iinfo(through).min, np.iinfo(through).max
 
-    def saturate(_: Any, value: Any) -> Any:
+    def saturate(gpu: str, _: Any, value: Any) -> Any:
         wide = np.nan_to_num(np.asarray(value, np.float64))
         is_over = wide >= float(most)
         inside = np.where(is_over, 0, np.maximum(wide, least)).astype(through)
-        return np.where(is_over, through.type(most), inside).astype(wanted)[()]
+        # WGSL clamps to the largest number that the float can hold too.
+        largest = int(np.nextafter(np.float32(most), np.float32(0))) if gpu == "webgpu" else most
+        return np.where(is_over, through.type(largest), inside).astype(wanted)[()]
 
     reason = "A GPU clamps a number that the integer cannot hold, and on a CPU that is undefined."
     return Departure(target, saturate, dict.fromkeys(GPU_NAMES, reason))

@@ -39,8 +39,8 @@ def test_the_decoder_is_ok():
 
 
 @pytest.mark.download
-def test_minilm_is_ok(minilm_path):
-    result = explorer.check(minilm_path, target="cuda")
+def test_minilm_is_ok_on_cuda_once_its_squares_are_products(minilm_path):
+    result = explorer.check(minilm_path, "PowerAsProducts", "cuda")
     assert result.verdict == "ok" and "have no hazard" in result.message, result
     assert "Not everything" not in result.message and result.compared_with[0] == "onnxruntime"
 

@@ -125,3 +125,10 @@ def test_the_rows_of_a_wmma_tile_lie_a_multiple_of_16_bytes_apart(stride):
     text = text.replace('16, "col_major"', f'{stride}, "col_major"')
     hazards = explorer.run(text, device="simulator", compare=False).hazards
     assert ["24 bytes apart" in each["message"] for each in hazards] == [True] * (stride == 12)
+
+
+def test_a_cast_that_overflows_is_simulated_as_webgpu_runs_it():
+    source, x = script(f"x: {tensor(3)}", 'y = R.astype(x, "int32")'), [np.float32([3e9, -3e9, -7.9])]
+    simulated = explorer.run(source, x, "simulator", target="webgpu")
+    real = explorer.run(source, x, "webgpu", compare=False, profile=False)
+    assert simulated.outputs[0].tolist() == real.outputs[0].tolist() == [2**31 - 128, -(2**31), -7]

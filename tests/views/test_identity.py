@@ -86,8 +86,8 @@ def test_at_fuseops_a_value_that_was_fused_is_not_called_removed():
 def test_the_fusion_lens_uses_the_names_of_the_step_on_show():
     step = explorer.trace(layers(), "zero")["FuseTIR"]
     bound = dict(re.findall(r"(?m)^ +(\w+)\b.* = (.*)", step.after["main"].script()))
-    named = re.findall(r"`(?:\w+ in )?(\w+)` \(([a-z]+)\d*\)", step.explain("fusion"))
-    assert named and all(operator in bound[name] for name, operator in named)
+    named = re.findall(r"(?i)the ([a-z]+)\d* in (lv\d*)", step.explain("fusion"))
+    assert named and all(operator in bound[name] for operator, name in named)
 
 
 def test_an_unknown_branch_and_a_negative_bound_are_refused():

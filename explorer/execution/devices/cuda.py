@@ -1,13 +1,14 @@
 """NVIDIA GPUs, for a user who has a driver and the `cuda` extra and no toolkit."""
 
 import ctypes
+import os
 from pathlib import Path
 from typing import Any
 
 import tvm
 
 from explorer.compiler.compat import patches
-from explorer.compiler.compat.cuda import DRIVER, OLDEST_ARCH
+from explorer.compiler.compat.cuda import DRIVER, OLDEST_ARCH, SOURCE_ONLY
 from explorer.compiler.compat.targets import make_target
 from explorer.execution.build import Build
 from explorer.execution.devices import nvrtc, wheels
@@ -27,6 +28,7 @@ class Cuda(Device):
     def __init__(self) -> None:
         _require_driver()
         load_runtime()
+        os.environ.pop(SOURCE_ONLY, None)  # The worker may have started while its caller traced a build.
         self.handle = tvm.cuda()
         if not self.handle.exist:
             raise Unusable("The CUDA runtime finds no GPU. It needs a driver for CUDA 13 (580 or later).")

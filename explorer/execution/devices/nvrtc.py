@@ -19,6 +19,8 @@ from explorer.model.errors import InputError, RunError
 
 # From this one on, TVM compiles for the very chip, as in sm_90a, since some instructions need that.
 FIRST_SPECIFIC = 90
+# The headers that TVM includes leave hundreds of these in the PTX.
+HEADER_CONSTANT = re.compile(r"^\.global .* _ZN\S*4cuda3std.*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ def resources(source: str, arch: str) -> Resources:
         registers=figure(r"Used (\d+) registers"),
         shared_bytes=figure(r"(\d+) bytes smem"),
         spill_bytes=figure(r"(\d+) bytes spill stores"),
-        ptx=compiled.ptx[compiled.ptx.find(".version") :],
+        ptx=HEADER_CONSTANT.sub("", compiled.ptx[compiled.ptx.find(".version") :]),
         sass=_disassemble(compiled.cubin),
     )
 

@@ -3,6 +3,7 @@ import random
 import subprocess
 
 import pytest
+import tvm
 
 import explorer
 from explorer.execution import workers
@@ -13,6 +14,7 @@ from explorer.model import architectures
 from explorer.protocol.kernels import GetKernels
 from explorer.worker import Monitor
 from tests import kit
+from tests.simulator.test_targets import launch
 
 
 @functools.cache
@@ -114,12 +116,14 @@ def test_the_arithmetic_that_the_simulator_follows_is_what_nvrtc_generates():
 
 
 def test_a_kernels_figures_have_its_dynamic_shared_memory_and_what_limits_it():
-    operands = ", ".join(f"{name}: {kit.tensor(256, 256, dtype='float16')}" for name in "xw")
-    trace = explorer.trace(kit.script(operands, "y = R.matmul(x, w)"), target="cuda")
-    (on_ampere,), (on_t4,) = (code_of(trace, "matmul", {"kind": "cuda", "arch": f"sm_{n}"}) for n in (86, 75))
+    kernel = explorer.load(launch((512, 1, 1), 18432, "shared.dyn"))["kernel"]
+    (on_ampere,), (on_t4,) = (
+        generated.generate(kernel, "kernel", tvm.target.Target({"kind": "cuda", "arch": arch}))
+        for arch in ("sm_86", "sm_75")
+    )
     assert on_ampere.resources.shared_bytes == on_t4.resources.shared_bytes == 73728
     held = on_ampere.resources.occupancy
-    assert (held.blocks, held.share) == (1, 1 / 3) and "shared memory" in held.limits
+    assert (held.blocks, held.share) == (1, 1 / 3) and held.limits == ("shared memory",)
     assert on_t4.is_refused and "sm_75 gives a block 65,536" in on_t4.note and not on_ampere.is_refused
 
 

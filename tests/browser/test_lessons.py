@@ -40,6 +40,7 @@ _ = pathlib.Path("refused").write_text("\\n".join(_refused))
 """
 
 
+@pytest.mark.browser
 @pytest.mark.download
 @pytest.mark.parametrize(
     "path", [each for each in LESSONS if each not in IN_A_BROWSER], ids=lambda path: path.stem
