@@ -74,7 +74,7 @@ class _Tests:
 
     def all(self) -> dict[str, Callable[[], str]]:
         tests: dict[str, Callable[[], str]] = {
-            f"example {name}": functools.partial(self._agreement, name_source(EXAMPLE_PREFIX + name))
+            f"example {name}": functools.partial(self._try, name_source(EXAMPLE_PREFIX + name))
             for name in examples.SUMMARIES
         }
         tests |= {"float16": self._halves, "dynamic shapes": self._sizes, "timing": self._clocks}
@@ -99,15 +99,13 @@ class _Tests:
         spec = BuildSpec(source, target=self._target)
         return workers.run(RunRequest(spec, inputs, "simulator", compare=False), self._monitor)
 
-    def _agreement(self, source: Source, **settings: Any) -> str:
+    def _try(self, source: Source, **settings: Any) -> str:
         data = self._run(source, **settings)
-        error = _compare(self._simulate(source, Inputs(data.inputs)), data)
-        on_cpu = "" if data.max_error is None else f"the CPU {_closeness(data.max_error)}, and with "
-        return f"It agrees with {on_cpu}the simulator {_closeness(error)}."
+        return _agreement(self._simulate(source, Inputs(data.inputs)), data)
 
     def _halves(self) -> str:
         try:
-            return self._agreement(HALVES)
+            return self._try(HALVES)
         except InputError as error:
             if "has no float16" not in str(error):
                 raise
@@ -116,14 +114,15 @@ class _Tests:
     def _sizes(self) -> str:
         source = name_source(f"{EXAMPLE_PREFIX}attention")
         if self._device == "cpu":
-            return self._agreement(source, inputs=Inputs(dims={"seq": 37}))
+            return self._try(source, inputs=Inputs(dims={"seq": 37}))
         data = self._run(source, Inputs(dims={"seq": 1}), sweep=("seq", (37, 65)))
         return f"At seq = 1, 37 and 65, it agrees with the CPU {_closeness(data.max_error)}."
 
     def _tiles(self) -> str:
-        refusals = [each for each in self._simulate(TILES, Inputs()).hazards if each.kind == "launch"]
+        simulated = self._simulate(TILES, Inputs())
+        refusals = [each for each in simulated.hazards if each.kind == "launch"]
         if not refusals:
-            return self._agreement(TILES)
+            return _agreement(simulated, self._run(TILES, Inputs(simulated.inputs)))
         try:
             self._run(TILES)
         except RunError:
@@ -139,7 +138,7 @@ class _Tests:
 
     def _edges(self) -> str:
         inputs = Inputs(EDGE_INPUTS)
-        _compare(self._simulate(EDGES, inputs), self._run(EDGES, inputs, compare=False))
+        _agreement(self._simulate(EDGES, inputs), self._run(EDGES, inputs, compare=False))
         return (
             "A power of a negative number, casts that overflow and `max` with NaN are as the simulator has "
             f"them, so the advice to use {known_passes.POWER_AS_PRODUCTS} holds."
@@ -171,12 +170,13 @@ def _closeness(error: float | None) -> str:
     return f"to within {error:.1g}" if error else "exactly"
 
 
-def _compare(simulated: RunData, real: RunData) -> float:
+def _agreement(simulated: RunData, real: RunData) -> str:
     narrow = (each.dtype.name for each in (*real.inputs.values(), *real.outputs) if hasattr(each, "dtype"))
     difference = Tolerance(at_least=ON_A_GPU).loosened(narrow).compare(simulated.outputs, real.outputs)
     if difference:
         raise _Failed(f"It differs from the simulator: {difference}.")
-    return difference.max_error
+    on_cpu = "" if real.max_error is None else f"the CPU {_closeness(real.max_error)}, and with "
+    return f"It agrees with {on_cpu}the simulator {_closeness(difference.max_error)}."
 
 
 def try_device(device: str, only: str, monitor: Monitor) -> Iterator[DeviceTest]:

@@ -21,7 +21,7 @@ GPU_NAMES = {"cuda": "CUDA", "webgpu": "WebGPU"}
 
 @dataclass(frozen=True)
 class Departure:
-    """`compute` takes the GPU's kind, the CPU's result and the operands. `reasons` has the GPUs on which it holds.
+    """`compute` takes the GPU's kind, the CPU's result and the operands. It holds on the GPUs in `reasons`.
 
     One that is `for_any_input` goes wrong on ordinary numbers. The others need a NaN or an overflow.
     """

@@ -16,8 +16,11 @@ def url():
 
 
 @pytest.fixture(scope="module")
-def chromium():
-    with browser.chromium(browser.WEBGPU) as opened:
+def chromium(request):
+    """Drawing through a software GPU is slow, so only a module that says so has one."""
+    with browser.chromium(
+        browser.WEBGPU if hasattr(request.module, "USES_WEBGPU") else "--disable-gpu"
+    ) as opened:
         yield opened
 
 
@@ -27,7 +30,8 @@ def new_page(chromium, tmp_path, request):
     problems, pages, failures = [], [], request.session.testsfailed
 
     def make(**options):
-        page = chromium.new_page(**{"viewport": {"width": 1200, "height": 900}} | options)
+        usual = {"viewport": {"width": 1200, "height": 900}, "reduced_motion": "reduce"}
+        page = chromium.new_page(**usual | options)
         page.set_default_timeout(PATIENCE_MS)
         page.on(
             "pageerror",

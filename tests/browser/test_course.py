@@ -14,6 +14,7 @@ from tests.browser.driving import go_to, run_in_browser
 from tests.course import COURSE, IN_A_BROWSER, LESSONS, assert_graded, viewers_in, with_answers
 
 pytestmark = [pytest.mark.browser, pytest.mark.download]
+USES_WEBGPU = True
 
 
 # Each cell that shows a viewer is scrolled to, since JupyterLab draws only those near the screen.

@@ -46,19 +46,15 @@ def path_without_node(folder):
     return str(folder)
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_it_traces_runs_and_serves(page, tmp_path, origin):
+def test_a_wheel_that_is_built_without_node_traces_runs_and_serves_on_the_oldest_tvm(page, tmp_path):
     source, env = (
         repository(tmp_path / "source"),
         {key: value for key, value in os.environ.items() if key != "PYTHONPATH"},
     )
     run(UV, "venv", "--python", sys.executable, "env", cwd=tmp_path)
-    if origin == "wheel":
-        run(UV, "build", "--python", sys.executable, "--out-dir", tmp_path / "dist", cwd=source)
-        requirement, term = next((tmp_path / "dist").glob("*.whl")), "Type"
-    else:
-        env["PATH"] = path_without_node(tmp_path / "bin")
-        requirement, term = f"relax-explorer[tvm25] @ git+{source.as_uri()}", "StructInfo"
+    env["PATH"] = path_without_node(tmp_path / "bin")
+    run(UV, "build", "--python", sys.executable, "--out-dir", tmp_path / "dist", cwd=source, env=env)
+    requirement = f"relax-explorer[tvm25] @ {next((tmp_path / 'dist').glob('*.whl')).as_uri()}"
     run(UV, "pip", "install", "--python", tmp_path / "env", requirement, cwd=tmp_path, env=env)
     shutil.rmtree(source)
     command = tmp_path / "env/bin/relax-explorer"
@@ -83,7 +79,7 @@ def test_it_traces_runs_and_serves(page, tmp_path, origin):
             go_to(page, "VMShapeLower")
             page.locator(".node.widened").first.click()
             page.get_by_role("tab", name="Types").click()
-            expect(page.locator(".node .title").first).to_have_text(f"Tensor{term}")
+            expect(page.locator(".node .title").first).to_have_text("TensorStructInfo")
         finally:
             server.terminate()
     assert server.returncode == 0

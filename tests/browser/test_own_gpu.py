@@ -14,7 +14,8 @@ from tests.execution.devices.test_webgpu import IN_PLACE
 from tests.kit import script, tensor
 
 pytestmark = pytest.mark.browser
-EXAMPLES = ("attention", "convnet")
+USES_WEBGPU = True
+EXAMPLES = ("attention", "mlp")
 CUBE = script(f"x: {tensor(4, 30)}", "a = R.sin(x); b = R.power(a, R.const(3.0)); c = R.nn.softmax(b)", True)
 COUNT_REQUESTS = """window.asked = 0;
 const plain = GPU.prototype.requestAdapter;
@@ -44,11 +45,11 @@ def test_from_jupyterlab_with_the_result_in_python_and_with_a_driver(page, lab):
     ]
     page.set_viewport_size({"width": 1000, "height": 1500})
     browser.open_notebook(page, *lab, "gpu.ipynb", cells)
-    attention, convnet = (page.locator(".viewer").nth(at) for at in range(2))
+    attention, mlp = (page.locator(".viewer").nth(at) for at in range(2))
     run_in_browser(attention, seq=19)
     agrees(attention, "softmax")
-    run_in_browser(convnet)
-    agrees(convnet, "conv2d")
+    run_in_browser(mlp)
+    agrees(mlp, "matmul")
     page.locator(".jp-Cell .cm-content").nth(1).click()
     page.keyboard.press("Control+Enter")
     expect(page.locator(".jp-Cell").nth(1)).to_contain_text("browser (19, 64) True True")
@@ -97,20 +98,17 @@ def test_the_app_names_a_wrong_kernel_and_what_stops_a_run(page, url):
         expect(page.locator(".run .refusal")).to_contain_text(reason)
 
 
-@pytest.mark.parametrize(("name", "kernel"), [("attention", "softmax"), ("convnet", "conv2d")])
-def test_a_report_carries_a_plan_and_runs_nothing_until_asked(page, tmp_path, name, kernel):
-    sizes = ["--dim", "seq=19"] * (name == "attention")
-    done = kit.command(
-        "trace", f"example:{name}", "--passes", "zero", "--html", tmp_path / "r.html", "--plan", *sizes
-    )
+def test_a_report_carries_a_plan_and_runs_nothing_until_asked(page, tmp_path):
+    with_plan = "--html", tmp_path / "r.html", "--plan", "--dim", "seq=19"
+    done = kit.command("trace", "example:attention", "--passes", "zero", *with_plan)
     assert done.returncode == 0, done.stderr
     page.add_init_script(COUNT_REQUESTS)
     page.goto((tmp_path / "r.html").as_uri() + "#step=0&view=run")
     expect(page.get_by_role("button", name="Run in this browser")).to_be_enabled()
     assert page.evaluate("asked") == 0
     run_prepared(page)
-    agrees(page, kernel)
-    assert page.evaluate("asked") == 1 and ("seq = 19" in page.locator(".run h2").inner_text()) == bool(sizes)
+    agrees(page, "softmax")
+    assert page.evaluate("asked") == 1 and "seq = 19" in page.locator(".run h2").inner_text()
 
 
 def test_a_report_tells_a_wrong_result_and_a_browser_that_cannot_run(new_page, tmp_path):

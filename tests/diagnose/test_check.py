@@ -40,7 +40,9 @@ def test_the_decoder_is_ok():
 
 @pytest.mark.download
 def test_minilm_is_ok_on_cuda_once_its_squares_are_products(minilm_path):
-    result = explorer.check(minilm_path, "PowerAsProducts", "cuda")
+    result = explorer.check(
+        minilm_path, "PowerAsProducts", "cuda", dims={"batch_size": 2, "sequence_length": 5}
+    )
     assert result.verdict == "ok" and "have no hazard" in result.message, result
     assert "Not everything" not in result.message and result.compared_with[0] == "onnxruntime"
 

@@ -86,7 +86,7 @@ def test_at_fuseops_a_value_that_was_fused_is_not_called_removed():
 def test_the_fusion_lens_uses_the_names_of_the_step_on_show():
     step = explorer.trace(layers(), "zero")["FuseTIR"]
     bound = dict(re.findall(r"(?m)^ +(\w+)\b.* = (.*)", step.after["main"].script()))
-    named = re.findall(r"(?i)the ([a-z]+)\d* in (lv\d*)", step.explain("fusion"))
+    named = re.findall(r"(?i)the ([a-z]+)\d* in ([lg]v\d*)", step.explain("fusion"))
     assert named and all(operator in bound[name] for operator, name in named)
 
 

@@ -20,7 +20,7 @@ from explorer.model.errors import InputError, RunError
 # From this one on, TVM compiles for the very chip, as in sm_90a, since some instructions need that.
 FIRST_SPECIFIC = 90
 # The headers that TVM includes leave hundreds of these in the PTX.
-HEADER_CONSTANT = re.compile(r"^\.global .* _ZN\S*4cuda3std.*\n", re.MULTILINE)
+HEADER_CONSTANT = re.compile(r"^\.global .* _ZN\S*4cuda.*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)

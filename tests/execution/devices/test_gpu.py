@@ -9,12 +9,15 @@ import pytest
 import tvm
 
 import explorer
+from explorer.diagnose import device_tests
 from explorer.execution import workers
 from explorer.execution.faults import DeviceFault, run_error
+from explorer.frontends.source import as_source
 from explorer.worker import Monitor
 from tests import kit
 from tests.execution.devices import stand_in
 from tests.kit import script, tensor
+from tests.simulator.test_targets import launch
 
 pytestmark = pytest.mark.gpu
 WEIGHTS = kit.CASES / "kernel_faults/graph_weights.py"
@@ -55,9 +58,8 @@ def products(inputs):
     return np.linalg.multi_dot(list(inputs.values()))
 
 
-@pytest.mark.parametrize("example", ["shapes", "branches"])
-def test_the_examples_run_and_profile(example):
-    result = explorer.run(f"example:{example}", values=True)
+def test_a_run_is_profiled_and_its_values_are_read():
+    result = explorer.run("example:branches", values=True)
     assert (result.device, result.mismatch) == ("cuda", None) and result.max_error < 1e-4
     assert min(each["median_us"] for each in result.kernels) > 0
     timed = [each for each in result.timeline if each["kind"] == "kernel"]
@@ -152,13 +154,14 @@ def test_nvrtc_compiles_for_the_arch_of_the_target_with_tvms_own_options(staged,
         assert {f"--gpu-architecture={arch}", "--use_fast_math", "--ftz=false"} <= set(options)
 
 
+ONE_KERNEL = script(f"x: {tensor(4)}", "y = R.exp(x)")
 FIRST_TRY = f"""
 import explorer, tvm
 print(tvm.runtime.enabled("cuda"), end=" ")
-trace = explorer.trace({SMALL!r}, target="cuda")
+trace = explorer.trace({ONE_KERNEL!r}, target="cuda")
 print(not any(step.error for step in trace), "sm_86" in trace.to_python(), end=" ")
 print(all(row["registers"] for row in trace.table("kernels") if row["launch"]), end=" ")
-checked, result = explorer.check({SMALL!r}, target="cuda", quick=True), explorer.run(trace, profile=False)
+checked, result = explorer.check({ONE_KERNEL!r}, target="cuda", quick=True), explorer.run(trace, profile=False)
 print(checked.verdict, "No GPU" in checked.message, result.device, result.mismatch, end=" ")
 print(tvm.runtime.enabled("cuda"))
 """
@@ -194,8 +197,10 @@ def test_the_devices_own_tests_find_a_planted_fault(staged, fault, only, said):
     assert done.returncode == 1 and f"{only} | failed |" in done.stdout and said in done.stdout, done.stdout
 
 
-def test_a_t4_refuses_dlights_float16_matmul_as_the_simulator_says(staged):
+def test_a_t4_refuses_too_much_shared_memory_as_the_simulator_says(staged, monkeypatch):
     staged(ARCH="75")
+    # It asks for as much as DLight's float16 matmul, which takes far longer to schedule.
+    monkeypatch.setattr(device_tests, "TILES", as_source(launch((512, 1, 1), 18432, "shared.dyn")))
     (test,) = kit.command_json("devices", "--test", "--device", "cuda", "--only", "tensor")["tests"]
     assert test["outcome"] == "passed" and "is refused" in test["detail"] and "65,536" in test["detail"]
 

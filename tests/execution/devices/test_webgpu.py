@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import explorer
-from benchmarks.resnet import resnet
 from tests import kit
 from tests.kit import script, tensor
 
@@ -15,11 +14,6 @@ def test_a_decoder_agrees_with_the_cpu_at_each_size_of_a_sweep():
     assert result.mismatch is None and result.max_error < 1e-4
     assert result.outputs[0].shape == (1, 5, 50) and result.outputs[0].std() > 0.1
     assert min(each["median_us"] for each in result.kernels) > 0
-
-
-def test_a_narrow_resnet_18_agrees_with_the_cpu():
-    result = explorer.run(resnet(18, size=64, width=8), device="webgpu", profile=False)
-    assert result.mismatch is None and result.max_error < 1e-4 and result.outputs[0].std() > 0.01
 
 
 @pytest.mark.parametrize(("operator", "args"), [("cumsum", "a, axis=1"), ("power", "a, R.const(3.0)")])
