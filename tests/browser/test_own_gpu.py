@@ -150,24 +150,3 @@ def test_a_barrier_in_a_loop_that_an_input_bounds_and_a_buffer_that_is_bound_twi
         page.goto(report.as_uri())
         run_prepared(page)
         expect(page.locator(".run :is(.good, .refusal)")).to_contain_text("agrees with the CPU")
-
-
-def test_an_edit_is_timed_in_the_browser_and_a_kernel_says_what_limits_it(page, url):
-    paste(page, url, (kit.CASES / "kernels/transpose_tiled.py").read_text(), target="cuda")
-    page.get_by_role("tab", name="Kernels").click()
-    page.get_by_role("button", name="Show its registers and occupancy").click()
-    expect(page.locator(".kernels table")).to_contain_text(re.compile(r"occupancy on sm_\d+.*%, limited by"))
-    page.get_by_role("tab", name="Edit").click()
-    page.locator(".bench").get_by_role("button", name="TIR").click()
-    editor = page.locator(".bench .cm-content")
-    editor.fill(
-        browser.editor_text(editor)
-        .replace("1024", "1056")
-        .replace("row * 32", "row * 33")
-        .replace("t * 32", "t * 33")
-    )
-    page.get_by_label("Device", exact=True).select_option("browser")
-    page.get_by_role("button", name="Check and time").click()
-    expect(page.get_by_label("Trial")).to_contain_text(
-        re.compile(r"time on browser[1-9].*(×|noise).*occupancy")
-    )

@@ -171,6 +171,7 @@ def test_a_complete_report_has_ptx_registers_and_each_side_of_a_hazard(page, tmp
     assert command("trace", source, "--target", "cuda", "--html", path, "--complete").returncode == 0
     page.goto(f"{path.as_uri()}#view=kernels&tab=PTX")
     expect(page.locator(".kernels .code")).to_contain_text(".visible .entry")
+    expect(page.locator(".kernels table")).to_contain_text(re.compile(r"occupancy on sm_\d+.*%, limited by"))
     page.get_by_role("tab", name="Threads").click()
     expect(page.locator(".statement.is-hazard")).to_have_count(2)
     expect(page.get_by_label("Block")).to_have_value("1")

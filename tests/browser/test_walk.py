@@ -93,7 +93,7 @@ def test_a_random_walk_never_shows_another_place_and_never_waits_for_ever(page, 
 
     page.goto(f"{url}?token={TOKEN}&example=mlp&target=none")
     settled(page)
-    names = [*moves, *moves, *["step", "branch", "back", "select"] * 3]
+    names = [*moves, *["step", "branch", "back", "select", "undo"] * 3]
     chance.shuffle(names)
     for count, name in enumerate(names, 1):
         moves[name]()

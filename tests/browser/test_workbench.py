@@ -10,6 +10,7 @@ from tests import kit
 from tests.browser.driving import go_to, paste, run, search
 
 pytestmark = pytest.mark.browser
+USES_WEBGPU = True
 
 
 def test_from_the_slowest_kernel_to_its_schedule_a_new_tile_size_and_the_code(page, url, attention):
@@ -31,11 +32,12 @@ def test_from_the_slowest_kernel_to_its_schedule_a_new_tile_size_and_the_code(pa
     page.reload()
     expect(editor).to_contain_text("[3, 5])")
     editor.fill(code.replace("[None, 16])", "[None, 8])"))
+    page.get_by_label("Device", exact=True).select_option("browser")
     page.get_by_role("button", name="Check and time").click()
     trial = page.get_by_label("Trial")
     expect(trial).to_contain_text("gives the original's result", timeout=120_000)
     expect(trial).to_contain_text(
-        re.compile(r"time on \w+\d.*(×|noise).*registers.*shared memory, bytes6,9123,840.*sectors")
+        re.compile(r"time on browser\d.*(×|noise).*registers.*shared memory, bytes6,9123,840.*occupancy")
     )
     page.get_by_role("button", name="Copy as Python").click()
     expect(page.get_by_role("dialog")).to_contain_text("tvm.script.from_source")

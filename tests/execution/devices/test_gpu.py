@@ -12,6 +12,7 @@ import explorer
 from explorer.diagnose import device_tests
 from explorer.execution import workers
 from explorer.execution.faults import DeviceFault, run_error
+from explorer.execution.profiles.ceilings import TENSOR_KERNEL
 from explorer.frontends.source import as_source
 from explorer.worker import Monitor
 from tests import kit
@@ -161,7 +162,8 @@ print(tvm.runtime.enabled("cuda"), end=" ")
 trace = explorer.trace({ONE_KERNEL!r}, target="cuda")
 print(not any(step.error for step in trace), "sm_86" in trace.to_python(), end=" ")
 print(all(row["registers"] for row in trace.table("kernels") if row["launch"]), end=" ")
-checked, result = explorer.check({ONE_KERNEL!r}, target="cuda", quick=True), explorer.run(trace, profile=False)
+checked = explorer.check({ONE_KERNEL!r}, target="cuda", quick=True)
+result = explorer.run(trace, profile=False)
 print(checked.verdict, "No GPU" in checked.message, result.device, result.mismatch, end=" ")
 print(tvm.runtime.enabled("cuda"))
 """
@@ -179,9 +181,15 @@ def test_the_toolkit_is_hidden_from_these_tests(staged):
     assert "Cannot find CUDA path" in done.stderr
 
 
-def test_the_devices_own_tests_pass():
+def test_the_devices_own_tests_pass(folder, monkeypatch):
+    if folder:  # The stand-in is slow, so it gets two examples, and tiles that need no scheduling.
+        monkeypatch.setattr(explorer.examples, "SUMMARIES", ["convnet", "kernel"])
+        tiles = TENSOR_KERNEL.format(blocks=2, rounds=2, warps=2, tiles=2)
+        monkeypatch.setattr(device_tests, "TILES", as_source(tiles))
     reply = kit.command_json("devices", "--test", "--device", "cuda")
-    assert {each["outcome"] for each in reply["tests"]} == {"passed"} and len(reply["tests"]) == 12
+    assert {each["outcome"] for each in reply["tests"]} == {"passed"} and len(reply["tests"]) == (
+        8 if folder else 12
+    )
 
 
 @pytest.mark.parametrize(
