@@ -12,7 +12,6 @@ import explorer
 from explorer.diagnose import device_tests
 from explorer.execution import workers
 from explorer.execution.faults import DeviceFault, run_error
-from explorer.execution.profiles.ceilings import TENSOR_KERNEL
 from explorer.frontends.source import as_source
 from explorer.worker import Monitor
 from tests import kit
@@ -181,15 +180,9 @@ def test_the_toolkit_is_hidden_from_these_tests(staged):
     assert "Cannot find CUDA path" in done.stderr
 
 
-def test_the_devices_own_tests_pass(folder, monkeypatch):
-    if folder:  # The stand-in is slow, so it gets two examples, and tiles that need no scheduling.
-        monkeypatch.setattr(explorer.examples, "SUMMARIES", ["convnet", "kernel"])
-        tiles = TENSOR_KERNEL.format(blocks=2, rounds=2, warps=2, tiles=2)
-        monkeypatch.setattr(device_tests, "TILES", as_source(tiles))
+def test_the_devices_own_tests_pass():
     reply = kit.command_json("devices", "--test", "--device", "cuda")
-    assert {each["outcome"] for each in reply["tests"]} == {"passed"} and len(reply["tests"]) == (
-        8 if folder else 12
-    )
+    assert {each["outcome"] for each in reply["tests"]} == {"passed"} and len(reply["tests"]) == 12
 
 
 @pytest.mark.parametrize(

@@ -112,11 +112,10 @@ def test_timestamps_are_scaled_by_the_length_of_a_tick():
     assert done.stdout == "True\nTrue\n", done.stderr
 
 
-def test_the_devices_own_tests_pass_and_print_a_table(monkeypatch):
-    monkeypatch.setattr(explorer.examples, "SUMMARIES", ["branches"])  # A browser's WebGPU runs them all.
+def test_the_devices_own_tests_pass_and_print_a_table():
     done = kit.command("devices", "--test", "--device", "webgpu")
-    assert done.returncode == 0 and "| webgpu | example branches | passed |" in done.stdout, done.stdout
-    assert done.stdout.count("| webgpu |") == 4 and "apache-tvm 0." in done.stdout
+    assert done.returncode == 0 and "| webgpu | example attention | passed |" in done.stdout, done.stdout
+    assert done.stdout.count("| webgpu |") == 9 and "apache-tvm 0." in done.stdout
     for args, said in ((["--device", "cpu"], "need --test"), (["--test", "--only", "nope"], "No test has")):
         assert said in kit.command("devices", *args).stderr
 
