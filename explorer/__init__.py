@@ -2,6 +2,7 @@
 
 from explorer.api.checking import check
 from explorer.api.comparing import diff
+from explorer.api.optimizing import optimize
 from explorer.api.running import run
 from explorer.api.tracing import load, open_trace, record, trace
 from explorer.compiler.compat import pass_arguments as _pass_arguments
@@ -23,6 +24,7 @@ __all__ = [
     "load",
     "load_ipython_extension",
     "open_trace",
+    "optimize",
     "record",
     "run",
     "trace",

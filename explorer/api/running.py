@@ -11,11 +11,11 @@ from explorer.api.progress import monitoring
 from explorer.api.step import Step
 from explorer.api.trace import Trace
 from explorer.compiler.history import target_text
-from explorer.compiler.loadable import portable
+from explorer.compiler.loadable import Loadable, portable
 from explorer.execution.profiles.call_times import chrome_trace
 from explorer.execution.profiles.module_times import module_times
 from explorer.execution.spec import BuildSpec, Inputs, RunRequest, runnable_step
-from explorer.frontends.source import as_source
+from explorer.frontends.source import as_source, model_file, with_model_as_file
 from explorer.model.errors import InputError
 from explorer.tracefile.file_kinds import TIMELINE
 from explorer.tracefile.outputs import replacing
@@ -38,6 +38,8 @@ class RunResult:
         self.median_us: Any = data.time and data.time.median_us
         self.spread_us: Any = data.time and data.time.spread_us
         self.median_us_without_graph = data.time_without_graph and data.time_without_graph.median_us
+        self.reference = data.framework and data.framework.name
+        self.reference_us = data.framework and data.framework.median_us
         self.max_error = data.max_error
         self.mismatch = data.mismatch and data.mismatch.message
         self.notes = list(data.notes)
@@ -117,22 +119,34 @@ def run(
     sent = given_driver(driver, inputs=inputs, dims=dims, sweep=sweep, roofline=roofline or None)
     if sweep is not None and len(sweep) != 1:
         raise InputError('A sweep takes one dimension, as in {"seq": [16, 64, 256]}.')
-    sizes = {
-        name: size.__index__() if hasattr(size, "__index__") else size for name, size in (dims or {}).items()
-    }
     names = (values,) if isinstance(values, str) else tuple(values) if isinstance(values, Iterable) else ()
     swept = next(((name, tuple(map(int, each))) for name, each in (sweep or {}).items()), None)
     with monitoring(timeout) as monitor:
-        spec = replace(_spec_of(mod, monitor), function=function, target=target_text(target))
-        given = Inputs(arrays.plain_inputs(inputs), sizes, sent)
+        spec, source = _spec_of(mod, monitor)
+        spec = replace(spec, function=function, target=target_text(target))
+        given = Inputs(arrays.plain_inputs(inputs), arrays.plain_sizes(dims), sent)
         request = RunRequest(
-            spec, given, device, compare, profile, bool(values), roofline, cuda_graph, swept, names
+            spec,
+            given,
+            device,
+            compare,
+            profile,
+            bool(values),
+            roofline,
+            cuda_graph,
+            swept,
+            names,
+            model_file(source) if profile else None,
         )
         return RunResult(workers.run(request, monitor))
 
 
-def _spec_of(mod: Any, monitor: Monitor) -> BuildSpec:
+def _spec_of(mod: Any, monitor: Monitor) -> tuple[BuildSpec, Loadable | None]:
+    """Also return what was opened in the first place."""
     step = mod[mod._workspace.last_step()] if isinstance(mod, Trace) else mod
     if isinstance(step, Step):
-        return step._branch.spec(runnable_step(step._branch.record, step.index), monitor)
-    return BuildSpec(portable(as_source(mod)))
+        return step._branch.spec(
+            runnable_step(step._branch.record, step.index), monitor
+        ), step._branch.history.source
+    source = with_model_as_file(as_source(mod))[0]
+    return BuildSpec(portable(source)), source

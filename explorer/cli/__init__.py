@@ -11,7 +11,7 @@ from typing import Any
 
 import typer
 
-from explorer.cli import check, compare, devices, lessons, record, reduce, run, serve, trace
+from explorer.cli import check, compare, devices, lessons, optimize, record, reduce, run, serve, trace
 from explorer.model.errors import Cancelled, InputError, RunError
 from explorer.model.text import printable
 
@@ -56,6 +56,7 @@ for _command in (
     record.record,
     compare.compare,
     run.run,
+    optimize.optimize,
     check.check,
     reduce.reduce,
     devices.devices,

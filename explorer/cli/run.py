@@ -40,6 +40,8 @@ RESULT_FIELDS = (
     "mismatch",
     "median_us",
     "spread_us",
+    "reference",
+    "reference_us",
     "median_us_without_graph",
     "dims",
     "notes",

@@ -12,6 +12,11 @@ from explorer.compiler.options import split_options
 from explorer.model import known_passes
 from explorer.model.trace import Action
 
+CPU_FILES = {
+    known_passes.PACK_WEIGHTS: ("machine", "packing"),
+    known_passes.FAST_MATH: ("fast_math",),
+    known_passes.SCHEDULE_FOR_CPU: ("machine", "packing", "blocks", "tiles", "rows"),
+}
 STOP_AFTER = '''
 @tvm.instrument.pass_instrument
 class StopAfter:
@@ -48,7 +53,7 @@ def to_python(invocations: Sequence[Invocation]) -> str:
     head += ["from tvm.s_tir import dlight"] * ("dlight." in code)
     # On TVM 0.27, LazyTransformParams uses this module without importing it.
     head += ["import tvm.relax.op.vm"] * (known_passes.LAZY_PARAMETERS in code)
-    definitions = [STOP_AFTER] * stops + _edits(code)
+    definitions = [STOP_AFTER] * stops + _edits(code) + _cpu_passes(code)
     return "\n\n".join(part.strip("\n") + "\n" for part in ["\n".join(head), *definitions, code] if part)
 
 
@@ -78,6 +83,16 @@ def _edits(code: str) -> list[str]:
     definitions = re.findall(r"^def (\w+)(.*?)(?=\n\n\n)", source, re.MULTILINE | re.DOTALL)
     used = [f"def {name}{rest}" for name, rest in definitions if f"{name}(" in code]
     return [re.sub(r": Any| -> Any", "", text) for text in used]
+
+
+def _cpu_passes(code: str) -> list[str]:
+    """Return the source of the files that define the CPU's passes in `code`, without their imports of each
+    other.
+    """
+    names = dict.fromkeys(file for name, files in CPU_FILES.items() if f"{name}(" in code for file in files)
+    folder = resources.files(__package__).joinpath("passes/cpu")
+    sources = (folder.joinpath(f"{name}.py").read_text(encoding="utf-8") for name in names)
+    return [re.sub(r"(?m)^from explorer\S+ import (\([^)]*\)|.*)\n", "", each) for each in sources]
 
 
 def _call(action: Action) -> str:

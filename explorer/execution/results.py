@@ -12,10 +12,19 @@ from explorer.simulator.results import Access, Hazard
 
 @dataclass(frozen=True)
 class Timing:
-    """`spread_us` is the distance between the first and third quartiles."""
+    """`spread_us` is the distance between the first and third quartiles, or None for one sample."""
 
     median_us: float
-    spread_us: float
+    spread_us: float | None
+
+
+@dataclass(frozen=True)
+class FrameworkTime:
+    """What the model's own framework takes for the same inputs, on this machine's CPU."""
+
+    name: str
+    threads: int
+    median_us: float
 
 
 @dataclass(frozen=True)
@@ -27,13 +36,14 @@ class TimedCall:
     sources: tuple[Place, ...]
     origins: Origins = ()
     count: int = 1
+    function: str = ""
 
 
 @dataclass(frozen=True)
 class ModuleTime:
     """`total_us` covers the modules inside it too, and `own_us` the calls that lie in no one of those.
 
-    `source` is a binding of its slowest call.
+    `source` is a binding of its slowest call. `function` is the entry function that the time belongs to.
     """
 
     name: str
@@ -42,13 +52,14 @@ class ModuleTime:
     total_us: float
     own_us: float
     source: Place | None
+    function: str
 
 
 @dataclass(frozen=True)
 class KernelTime:
     """`flops` and `bytes` are means for one call; `flops` is None where TVM cannot count them.
 
-    The simulator has `accesses` in the place of all the figures.
+    The simulator has `accesses` in the place of all the figures. `causes` says what keeps it slow on a CPU.
     """
 
     name: str
@@ -61,16 +72,20 @@ class KernelTime:
     operators: tuple[str, ...] = ()
     accesses: tuple[Access, ...] = ()
     origins: Origins = ()
+    causes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class FunctionTime:
-    """All the calls of one entry function. `outside_us` is the part of `total_us` that is in no kernel."""
+    """All the calls of one entry function. `outside_us` is the part of `total_us` that is in no kernel.
+
+    If the function never ran without the profiler, that is None, and `total_us` is the kernels' sum.
+    """
 
     name: str
     calls: int
     total_us: float
-    outside_us: float
+    outside_us: float | None
     kernels: tuple[KernelTime, ...]
 
 
@@ -131,3 +146,4 @@ class RunData:
     functions: tuple[FunctionTime, ...] = ()
     timeline: tuple[CallSpan, ...] = ()
     driven: bool = False
+    framework: FrameworkTime | None = None

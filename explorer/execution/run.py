@@ -20,9 +20,11 @@ from explorer.execution.entry import WRAPPER, written_only
 from explorer.execution.inputs.arguments import ResolvedInputs
 from explorer.execution.inputs.driver import Driver
 from explorer.execution.mismatches import first_wrong_kernel
-from explorer.execution.observers.stopwatch import Stopwatch
+from explorer.execution.observers.stopwatch import EntryTimer, Stopwatch
 from explorer.execution.profiles import call_times, driven
+from explorer.execution.profiles.causes import with_causes
 from explorer.execution.profiles.ceilings import above_the_roof, measure_ceilings, uses_tensor_cores
+from explorer.execution.profiles.frameworks import with_framework
 from explorer.execution.profiles.kernel_times import profile
 from explorer.execution.profiles.simulation import with_observations
 from explorer.execution.reference import Reference
@@ -42,6 +44,8 @@ WARMED_UP_US = 200_000
 
 class Run:
     """`notes` collects what the user should know about how it was run."""
+
+    seconds_to_compare = 0.3
 
     def __init__(self, request: RunRequest, device: Device, monitor: Monitor) -> None:
         self.request, self.device, self.monitor = request, device, monitor
@@ -102,6 +106,12 @@ class Run:
             ceilings = measure_ceilings(self.device, self.build.target, self.monitor)
             data = replace(data, ceilings=ceilings)
             self.notes += above_the_roof(data.kernels, ceilings, uses_tensor_cores(self.build))
+            if uncounted := [each.name for each in data.kernels if each.flops is None]:
+                self.notes.append(
+                    f"TVM cannot count the operations of {listed(uncounted, 4)}, so the roofline omits them."
+                )
+        if data.functions and not self.build.on_gpu:
+            data = with_causes(data, self.build)
         if self.build.function == WRAPPER:
             (kernel,) = filter(release.is_kernel, self.build.module.functions.values())
             data = replace(data, outputs=written_only(kernel, data.inputs, data.outputs))
@@ -129,6 +139,9 @@ class Run:
         if isinstance(device, Simulator):
             return with_observations(data, self.build, device.observed, self.notes)
         data = replace(data, time=call.time())
+        if self.request.model and self.build.function == "main":
+            self.monitor.progress("Timing the model's own framework")
+            data = with_framework(data, call, self.request.model, self.seconds_to_compare, self.notes)
         del call
         if graphed := self._graphed():
             call = graphed.prepare(inputs)
@@ -144,7 +157,7 @@ class Run:
         if not self.request.profile:
             return data
         kernels, calls = profile(self.runner, resolved, inputs, self.notes)
-        data = call_times.with_one_function(replace(data, kernels=kernels, calls=calls))
+        data = call_times.with_one_function(replace(data, kernels=kernels, calls=calls), self.notes)
         return replace(data, timeline=self._timeline(timed, data)) if device.can_observe else data
 
     def _swept(self, dims: dict[str, int]) -> Iterator[tuple[str, int, dict[str, Any]]]:
@@ -183,15 +196,18 @@ class Run:
         device, runner = self.device, self.runner
         device.code_of(self.build)
         self.monitor.progress(f"Running {driver.name} on {device.name}")
-        outputs, elapsed = drive(device, runner.load()[0], driver)
+        plain = EntryTimer(device.synchronise)
+        watched = [plain] if self.request.profile else []
+        outputs, elapsed = drive(device, runner.load(watched)[0], driver)
         data = replace(self.blank({}, {}), function=driver.name, outputs=outputs, driven=True)
         if isinstance(device, Simulator):
             return with_observations(data, self.build, device.observed, self.notes)
-        data = replace(data, time=Timing(elapsed, 0.0))
+        data = replace(data, time=Timing(elapsed, None))
         if graphed := self._graphed():
             runner = graphed
-            outputs, elapsed = drive(device, runner.load()[0], driver)
-            data = replace(data, outputs=outputs, time=Timing(elapsed, 0.0), time_without_graph=data.time)
+            plain.microseconds.clear()
+            outputs, elapsed = drive(device, runner.load(watched)[0], driver)
+            data = replace(data, outputs=outputs, time=Timing(elapsed, None), time_without_graph=data.time)
             self.notes.append("Each time is of one run, with loading the kernels and capturing the graphs.")
         if not self.request.profile:
             return data
@@ -204,12 +220,12 @@ class Run:
             timer = stopwatch.observer(device.code_of(runner.build).executable, device.synchronise)
             again, slowed = drive(device, runner.load([timer])[0], driver)
         self.notes.append(
-            f"The profile is of a second run, which took {slowed / elapsed:.1f}× as long as the first."
+            f"The kernels and the timeline are from a second run, which took {slowed / elapsed:.1f}× as "
+            "long. Each function's time is from the first."
         )
         if difference := Tolerance().loosened(each.dtype.name for each in outputs).compare(outputs, again):
             self.notes.append(f"Its results were not the first one's: {difference}.")
-        data = driven.with_spans(data, stopwatch.spans, self.notes)
-        return driven.with_sources(data, stopwatch.spans, runner.build.sites)
+        return driven.with_spans(data, stopwatch.spans, self.notes, plain.microseconds, runner.build.sites)
 
     def reference(self, arguments: Arguments, where: str = "") -> Reference | None:
         """Return the CPU's run. If there is none, a note says why."""

@@ -131,6 +131,13 @@ class LoadedCall:
         with self._failing("Timing"):
             return timing(sample(sampler, budget))
 
+    def turn(self) -> list[float]:
+        """Return the microseconds of a few calls, for `timed_in_turn`."""
+        with self._failing("Timing"):
+            return [
+                each * 1e6 for each in self._device.time_model(self._vm, self._function, self._args, 1, 3)
+            ]
+
     @contextlib.contextmanager
     def _failing(self, doing: str) -> Iterator[None]:
         try:

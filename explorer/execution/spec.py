@@ -17,6 +17,7 @@ from explorer.worker import Monitor
 
 if TYPE_CHECKING:
     from explorer.execution.inputs.driver import Driver
+    from explorer.frontends.source import Source
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Inputs:
 
 @dataclass(frozen=True)
 class RunRequest:
-    """`whole` names the values whose arrays are wanted."""
+    """`whole` names the values whose arrays are wanted. `model` is the framework's file, to time too."""
 
     spec: BuildSpec
     inputs: Inputs = field(default_factory=Inputs)
@@ -70,6 +71,7 @@ class RunRequest:
     cuda_graph: bool = False
     sweep: tuple[str, tuple[int, ...]] | None = None
     whole: tuple[str, ...] = ()
+    model: Source | None = None
 
 
 def runnable_step(branch: Branch, index: int) -> int:

@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from explorer.frontends.files import SourceFile
+from explorer.model.errors import RunError
 
 if TYPE_CHECKING:
     from explorer.frontends.models import FrameworkModel
+
+
+@dataclass(frozen=True)
+class Native:
+    """`prepare` takes a model's inputs in their order, and returns a function that runs it on them."""
+
+    name: str
+    prepare: Callable[[Sequence[Any]], Callable[[], object]]
 
 
 class Frontend:
@@ -30,6 +41,10 @@ class Frontend:
 
     def import_file(self, file: SourceFile) -> FrameworkModel:
         raise NotImplementedError
+
+    def native(self, file: SourceFile, threads: int) -> Native:
+        """Load the model as its framework's users would, with all of that framework's own optimizations."""
+        raise RunError("Its front end cannot run it.")
 
     def title_of(self, given: Any) -> str | None:
         """Return what to call an object, if it is a model that `import_object` and `save` take."""

@@ -49,6 +49,12 @@ def has_reference(source: Loadable | None) -> bool:
     return isinstance(source, Source) and registry.frontend_of(source).has_reference
 
 
+def model_file(source: Loadable | None) -> Source | None:
+    """Return the framework's own model as a file, unless that has changed since it was opened."""
+    source = source and with_model_as_file(source)[0]
+    return source if isinstance(source, Source) and source.is_unchanged and has_reference(source) else None
+
+
 def keeping_model(source: Loadable) -> Loadable:
     if not isinstance(source, Source) or not has_reference(source):
         return source

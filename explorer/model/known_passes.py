@@ -18,6 +18,8 @@ class Trait(Enum):
     """A pipeline after which a build has only TIR passes left to run."""
     NEEDS_GPU_TARGET = auto()
     NEEDS_TARGET = auto()
+    FOR_A_CPU = auto()
+    """It depends on the CPU's vectors. Where the target names no CPU, this machine's is meant."""
 
 
 _TABLE: dict[str, tuple[Trait, ...]] = {}
@@ -40,14 +42,20 @@ _row("LiftTransformParams", Trait.HAS_PARTS)
 LAZY_PARAMETERS = _row("LazyTransformParams")
 NORMALIZE = _row("Normalize")
 NORMALIZE_GLOBALS = _row("NormalizeGlobalVar")
-_row("DispatchSampling", Trait.ESSENTIAL)
-_row("DispatchSortScan", Trait.ESSENTIAL)
+DISPATCH = _row("DispatchSampling", Trait.ESSENTIAL), _row("DispatchSortScan", Trait.ESSENTIAL)
+DECOMPOSE = _row("DecomposeOpsForInference", Trait.HAS_PARTS)
+CONVERT_LAYOUT = _row("ConvertLayout")
+PACK_WEIGHTS = _row("PackWeights", Trait.FOR_A_CPU)
+FUSE_TRANSPOSE = _row("FuseTransposeMatmul", Trait.HAS_PARTS)
 LEGALIZE = _row("LegalizeOps", Trait.ESSENTIAL)
 ANNOTATE_KINDS = _row("AnnotateTIROpPattern")
-_row("FoldConstant", Trait.OPAQUE)
+FOLD = _row("FoldConstant", Trait.OPAQUE)
 FUSE_BY_PATTERN = _row("FuseOpsByPattern")
 FUSE = _row("FuseOps")
-_row("FuseTIR", Trait.HAS_PARTS)
+FUSE_KERNELS = _row("FuseTIR", Trait.HAS_PARTS)
+DROP_UNUSED = _row("DeadCodeElimination")
+FAST_MATH = _row("FastMath")
+SCHEDULE_FOR_CPU = _row("ScheduleForCpu", Trait.SCHEDULES, Trait.FOR_A_CPU)
 _row("MetaScheduleTuneIRMod", Trait.OPAQUE)
 _row("MetaScheduleTuneTIR", Trait.OPAQUE)
 APPLY_DATABASE = _row("MetaScheduleApplyDatabase", Trait.SCHEDULES)

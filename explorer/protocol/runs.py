@@ -38,6 +38,7 @@ class ModuleRow(Struct):
     calls: int
     total_us: float
     slowest: Pointer | None
+    function: str
 
 
 class KernelPointer(Pointer):
@@ -53,6 +54,7 @@ class RunReport(Struct):
     With `own_kernels`, the kernels that ran are that branch's, and not those of another target.
     `in_kernels` names those that the Kernels view has, and `at_step` those of the step that was run.
     `timeline` has the first of `timeline_calls`. `lenses` names those that can show this run.
+    `framework` and `advice` are sentences on the model's own framework's time, and on making it faster.
     """
 
     id: int
@@ -87,6 +89,9 @@ class RunReport(Struct):
     functions: tuple[FunctionTime, ...]
     timeline: tuple[CallSpan, ...]
     timeline_calls: int
+    function: str
+    framework: str | None
+    advice: str | None
 
 
 class RunStep(Job[RunReport], frozen=True):

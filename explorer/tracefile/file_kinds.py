@@ -49,12 +49,18 @@ def _is_lesson_page(stream: IO[bytes]) -> bool:
     return stream.read(14).lower() == b"<!doctype html" and b' title="Relax Explorer"' in stream.read()
 
 
+def _is_library(stream: IO[bytes]) -> bool:
+    is_binary = stream.read(4).startswith((b"\x7fELF", b"\xcf\xfa\xed\xfe", b"MZ"))
+    return is_binary and b"__tvm_ffi__library_bin" in stream.read()
+
+
 TRACE = FileKind("a trace", _is_trace)
 REPORT = FileKind(
     "a report", _starts_with(rb"<!doctype html>[\s\S]*? Relax Explorer</title>\s*<style>html, body, #viewer")
 )
 LESSON_PAGE = FileKind("a lesson's page", _is_lesson_page)
 TIMELINE = FileKind("a timeline", _starts_with(rb'\{"traceEvents": \[\{"name": "process_name", "ph": "M"'))
+LIBRARY = FileKind("a library of TVM's", _is_library)
 ARRAYS = FileKind("an .npz file", lambda stream: _array_names(stream) is not None)
 REPRODUCER = FileKind(
     "a script written by `reduce`",

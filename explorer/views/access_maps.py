@@ -14,7 +14,7 @@ from explorer.analysis.kernels.outline import outline_of
 from explorer.analysis.kernels.pairing import count_of
 from explorer.model.architectures import MOST_THREADS, WARP
 from explorer.model.errors import InputError, RunError
-from explorer.optimize.workbench.calls import CapturedCall
+from explorer.optimizer.workbench.calls import CapturedCall
 from explorer.protocol.threads import (
     AccessFigure,
     AccessMap,

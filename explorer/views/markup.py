@@ -33,11 +33,7 @@ def run_display(data: RunData) -> str:
         display([caption], rows) if caption else _table(rows)
         for caption, rows in run_text.kernel_tables(data)
     )
-    modules = run_text.module_rows(data)
-    return (
-        f"<div>{display(run_text.run_heading(data))}{_timeline(data.timeline)}{''.join(tables)}"
-        f"{_table(modules) if modules else ''}</div>"
-    )
+    return f"<div>{display(run_text.run_heading(data))}{_timeline(data.timeline)}{''.join(tables)}</div>"
 
 
 def _timeline(timeline: Sequence[CallSpan]) -> str:

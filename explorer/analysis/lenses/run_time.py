@@ -25,7 +25,9 @@ def read(context: LensContext, function: str) -> Reading:
     ]
     flow, hottest = context.flow(function), sorted(times, key=lambda key: -times[key])[:MOST_LISTED]
     facts = [Fact(flow.holder(key).name or "_", (duration(times[key]),), key) for key in hottest]
-    return Reading(f"Kernel time on {run.device}: {duration(total)} in all.", marks, facts=facts)
+    return Reading(
+        f"Kernel time on {run.device}: {duration(total)} in all. Each share is of that.", marks, facts=facts
+    )
 
 
 LENS = Lens("time", "Kernel time from the last run", read, applies_to=lambda run: bool(run.calls))

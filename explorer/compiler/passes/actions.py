@@ -10,7 +10,7 @@ from typing import Any
 import tvm
 
 from explorer.compiler.compat.cuda import source_only
-from explorer.compiler.compat.targets import make_target
+from explorer.compiler.compat.targets import host_target, make_target
 from explorer.compiler.options import CONTEXT_ARGUMENTS, split_options
 from explorer.compiler.passes import catalog, kernel_actions
 from explorer.compiler.passlist import parse_passes
@@ -69,6 +69,10 @@ def prepare(action: Action, given: Any = None) -> tuple[Action, Callable[[Any], 
         elif spec is None and known_passes.has(name, Trait.NEEDS_TARGET):
             spec = "llvm"
         target = None if spec is None else make_target(spec)
+        if known_passes.has(name, Trait.FOR_A_CPU):
+            target = host_target() if spec in (None, "llvm", "cpu") else target
+            if target is None or target.kind.name != "llvm":
+                raise InputError(f"{name} is for a CPU, and this trace's target is {spec}.")
         with _within(target):
             made, python = catalog.make_pass(call, target)
 
@@ -81,11 +85,10 @@ def prepare(action: Action, given: Any = None) -> tuple[Action, Callable[[Any], 
 
 def _pin_target(action: Action, target: Any) -> Action:
     """A bare "cuda" depends on the machine, so the action keeps what it came to."""
-    if target is None or action.target == "llvm":
+    if target is None or (action.target == "llvm" and "mcpu" not in target.attrs):
         return action
-    return replace(
-        action, target="llvm" if action.target is None and target.kind.name == "llvm" else str(target)
-    )
+    is_bare = action.target is None and target.kind.name == "llvm" and "mcpu" not in target.attrs
+    return replace(action, target="llvm" if is_bare else str(target))
 
 
 def _as_pass(given: Any, name: str) -> Any:

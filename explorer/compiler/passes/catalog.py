@@ -13,6 +13,9 @@ from tvm.s_tir import dlight
 
 from explorer.compiler.compat.targets import is_gpu, make_target
 from explorer.compiler.passes import edits
+from explorer.compiler.passes.cpu.fast_math import FastMath
+from explorer.compiler.passes.cpu.packing import PackWeights
+from explorer.compiler.passes.cpu.rows import ScheduleForCpu
 from explorer.compiler.passlist import Parameter, PassCall, PassInfo
 from explorer.model import known_passes
 from explorer.model.errors import InputError, describe
@@ -133,9 +136,15 @@ def _catalog() -> dict[str, _Known]:
                     else _plain(f"{path}.{name}", item)
                 )
                 add(prefix + name, group, inspect.getdoc(item) or "", _parameters(item), make)
-    for edit in edits.EDITS:
-        make = _plain(edit.__name__, edit)
-        add(edit.__name__, "Edit", inspect.getdoc(edit) or "", _parameters(edit), make)
+    for group, own in (("Edit", edits.EDITS), ("CPU", (PackWeights, FastMath, ScheduleForCpu))):
+        for each in own:
+            add(
+                each.__name__,
+                group,
+                inspect.getdoc(each) or "",
+                _parameters(each),
+                _plain(each.__name__, each),
+            )
     gpu, cpu = (", ".join(n for n in dir(side) if n[0].isupper()) for side in (dlight.gpu, dlight.cpu))
     add(
         known_passes.DLIGHT,

@@ -10,6 +10,8 @@ from tvm.s_tir import dlight
 from explorer.compiler.compat.targets import is_gpu, make_target
 from explorer.compiler.kernel_edits import FoundSchedule
 from explorer.compiler.passes import catalog, schedules
+from explorer.compiler.passes.cpu.rows import cpu_rules
+from explorer.compiler.passes.cpu.tiles import Rule
 from explorer.compiler.passes.kernel_actions import SCHEDULED
 from explorer.model import known_passes
 from explorer.model.errors import InputError
@@ -21,13 +23,17 @@ def find_schedule(
     """`facts` has what was seen while the pass `name` ran."""
     start, result = schedules.alone(before, kernel), schedules.alone(after, kernel)["main"]
     target = facts.get("target") or make_target(target_text or "cuda")
-    if name not in (known_passes.DLIGHT, known_passes.APPLY_DATABASE):
+    if name not in (known_passes.DLIGHT, known_passes.SCHEDULE_FOR_CPU, known_passes.APPLY_DATABASE):
         raise InputError(f"{name} keeps no record of the primitives that it applies.")
-    if start["main"].attrs.get(SCHEDULED) and name == known_passes.DLIGHT:
+    if start["main"].attrs.get(SCHEDULED) and name != known_passes.APPLY_DATABASE:
         return FoundSchedule("", f"{kernel} was already marked as scheduled, so no rule was tried.")
     if name == known_passes.APPLY_DATABASE and not result.attrs.get(SCHEDULED):
         return FoundSchedule("", f"The database has no tuning record for {kernel}.")
-    search = _of_rules if name == known_passes.DLIGHT else _of_databases
+    if name == known_passes.SCHEDULE_FOR_CPU:
+        if not result.attrs.get(SCHEDULED):
+            return FoundSchedule("", f"{name} left {kernel} as it was.")
+        facts = {"rules": cpu_rules()}
+    search = _of_databases if name == known_passes.APPLY_DATABASE else _of_rules
     with target:
         for trace, about in search(before, kernel, target, facts):
             steps = list(schedules.primitives(start, trace)) if trace is not None else []
@@ -45,7 +51,7 @@ def _of_rules(mod: Any, kernel: str, target: Any, facts: Mapping[str, Any]) -> I
     side, usual = (dlight.gpu, catalog.GPU_RULES) if is_gpu(target) else (dlight.cpu, catalog.CPU_RULES)
     outcomes: dict[str, list[str]] = {"would also apply": [], "declined": [], "would raise": []}
     trace, winner = None, None
-    for rule in facts.get("rules") or [getattr(side, each)() for each in usual]:
+    for rule in (rules := facts.get("rules") or [getattr(side, each)() for each in usual]):
         name = getattr(rule, "__name__", type(rule).__name__)
         try:
             made = rule.apply(mod[kernel], target, False)
@@ -56,7 +62,8 @@ def _of_rules(mod: Any, kernel: str, target: Any, facts: Mapping[str, Any]) -> I
             trace, winner = (made if schedules.is_schedule(made) else made[0]).trace, name
         else:
             outcomes["declined" if made is None else "would also apply"].append(name)
-    lead = f"DLight's {winner} rule scheduled {kernel}." if winner else f"No rule of DLight's took {kernel}."
+    whose = "The CPU's" if any(isinstance(each, Rule) for each in rules) else "DLight's"
+    lead = f"{whose} {winner} rule scheduled {kernel}." if winner else f"No rule of DLight's took {kernel}."
     yield (
         trace,
         " ".join([lead, *(f"{', '.join(names)} {verb}." for verb, names in outcomes.items() if names)]),

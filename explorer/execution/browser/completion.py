@@ -60,4 +60,5 @@ def completed(
         data = replace(
             data, max_error=max((each.max_error for each in found), default=0.0), mismatch=mismatch
         )
-    return call_times.with_one_function(data)
+    notes = list(data.notes)
+    return replace(call_times.with_one_function(data, notes), notes=tuple(notes))

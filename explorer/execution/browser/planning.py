@@ -79,7 +79,7 @@ def plan_run(monitor: Monitor, request: RunRequest) -> PlannedRun:
         tuple(PlanCall(signature[0], *span, counts[signature]) for signature, span in planner.spans.items()),
         tuple(_bounded(each, bounds[each.index]) if bounds else each for each in outputs),
     )
-    rows, calls = tabulate(run.build, planner.order, planner.sizes, run.notes)
+    rows, calls = tabulate(run.build, planner.order, planner.sizes)
     data = replace(run.blank(inputs, resolved.dims), outputs=arrays, kernels=rows, calls=calls)
     data = replace(data, notes=tuple(dict.fromkeys(run.notes)))
     return PlannedRun(plan, data, tuple(numbers[each] for each in planner.order), bounds)

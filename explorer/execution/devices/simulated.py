@@ -62,6 +62,7 @@ class ReferenceCpu(_Simulating):
     def __init__(self, simulates_all: bool = False) -> None:
         super().__init__()
         self.adapter, self._all = "the CPU and the simulator", simulates_all
+        self.target = make_target("llvm")
         self.simulated: set[str] = set()
 
     def generate(self, lowered: Any, build: Build) -> Code:

@@ -107,3 +107,10 @@ def _plain(value: Any) -> Any:
     if str(getattr(value, "dtype", "")) == "torch.bfloat16":
         return value.detach().cpu().float().numpy().astype(ml_dtypes.bfloat16)
     return np.array(np.from_dlpack(value.detach().cpu() if hasattr(value, "detach") else value))
+
+
+def plain_sizes(dims: Mapping[str, Any] | None) -> dict[str, int]:
+    """Return sizes with NumPy's integers as Python's. Whatever is no integer is refused later."""
+    return {
+        name: size.__index__() if hasattr(size, "__index__") else size for name, size in (dims or {}).items()
+    }

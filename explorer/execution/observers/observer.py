@@ -9,7 +9,12 @@ SKIP_THE_CALL = 1
 
 
 class Observer:
-    """Is told of every call that a VM makes, builtins included. It may raise to end the run."""
+    """Is told of every call that a VM makes, builtins included. It may raise to end the run.
+
+    Without `sees_calls` it is told only of entries, and does not slow the calls inside them.
+    """
+
+    sees_calls = True
 
     def before(self, name: str, args: Sequence[Any]) -> None:
         pass
@@ -17,15 +22,20 @@ class Observer:
     def after(self, name: str, result: Any, args: Sequence[Any]) -> None:
         pass
 
+    def make_call(self, name: str, function: Any, args: Sequence[Any]) -> bool:
+        """Make a call that has no result in the VM's place, and return True, or leave it to the VM."""
+        return False
+
     def entry(self, function: str) -> contextlib.AbstractContextManager[object]:
         """Return a context that lasts for one call of a Relax function from Python."""
         return contextlib.nullcontext()
 
 
 def watch(vm: Any, observers: Sequence[Observer]) -> None:
-    """Attach observers for the rest of this VM's life. They slow each call, so it is no use for timing."""
+    """Attach observers for the rest of this VM's life. Those that see calls slow each of them."""
     relay = _Relay(observers)
-    vm.set_instrument(relay)
+    if any(each.sees_calls for each in observers):
+        vm.set_instrument(relay)
     vm.__class__, vm._relay = _watched_class(vm.__class__), relay
 
 
@@ -42,6 +52,9 @@ class _Relay:
         verdict = self.users_instrument and self.users_instrument(func, name, before, result, *args)
         for observer in self.observers if before and verdict != SKIP_THE_CALL else ():
             observer.before(str(name), args)
+        if before and not verdict and any(each.make_call(str(name), func, args) for each in self.observers):
+            self(func, name, False, None, *args)
+            return SKIP_THE_CALL
         return int(verdict or 0)
 
     def entry(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -69,5 +82,6 @@ def _watched_class(base: Any) -> type:
 
         def set_instrument(self, instrument: Any) -> None:
             self._relay.users_instrument = instrument
+            super().set_instrument(self._relay)
 
     return Watched

@@ -5,6 +5,7 @@ import functools
 import re
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,6 +21,7 @@ from explorer.execution.results import CallSpan
 
 BOOKKEEPING = ("vm.builtin.", "shape_func")
 FIRST_REMOTE_DEVICE = 128
+NOTHING = tvm_ffi.get_global_func("testing.nop")
 INSTRUCTION = re.compile(r"^  call  (\S+)\s+in: (.*) dst: (\S+)$", re.MULTILINE)
 PACKED = re.compile(r"^@(\S+) packed_func;$", re.MULTILINE)
 OPERAND = re.compile(r"f\[([^]]+)\]|(%\d+)")
@@ -34,6 +36,25 @@ class _Position(threading.local):
     timer: "_Timer | None" = None
     started: list[float] = field(default_factory=list)
     in_graph: bool = False
+    is_made: bool = False
+
+
+class EntryTimer(Observer):
+    """Times whole calls of Relax functions, and leaves what happens inside them at full speed."""
+
+    sees_calls = False
+
+    def __init__(self, synchronise: Callable[[], None]) -> None:
+        self._synchronise = synchronise
+        self.microseconds: dict[str, list[float]] = defaultdict(list)
+
+    @contextlib.contextmanager
+    def entry(self, function: str) -> Iterator[None]:
+        self._synchronise()
+        started = time.perf_counter()
+        yield
+        self._synchronise()
+        self.microseconds[function].append((time.perf_counter() - started) * 1e6)
 
 
 class Stopwatch:
@@ -101,6 +122,7 @@ class _Timer(Observer):
         self._spans, self._thread, called = stopwatch.spans, stopwatch.thread, PACKED.findall(listing)
         self._kinds = {name: "kernel" for name in called if not name.startswith(BOOKKEEPING)}
         self._kinds |= {name: "cache call" for name in called if is_cache_call(name)} | {RUN_GRAPH: "graph"}
+        self._with_result = {name for name, _, result in INSTRUCTION.findall(listing) if result != "%void"}
 
     @contextlib.contextmanager
     def entry(self, function: str) -> Iterator[None]:
@@ -127,13 +149,36 @@ class _Timer(Observer):
         if name == RUN_GRAPH:
             self._thread.in_graph = False
             self._stop(f"CUDA graph {args[3] + 1}", "graph")
+        elif self._thread.is_made:
+            self._thread.is_made = False
         elif name in self._kinds and not self._thread.in_graph:
             self._stop(name, self._kinds[name])
 
+    def make_call(self, name: str, function: Any, args: Sequence[Any]) -> bool:
+        if self._kinds.get(name) != "kernel" or name in self._with_result or self._thread.in_graph:
+            return False
+        self._thread.started.pop()
+        self._timed(name, "kernel", function, args)
+        self._thread.is_made = True
+        return True
+
     def cache_kernel(self, name: str, kernel: Any, *args: Any) -> Any:
-        self._start()
-        result = kernel(*args)
-        self._stop(name, "cache kernel")
+        return self._timed(name, "cache kernel", kernel, args)
+
+    def _timed(self, name: str, kind: str, function: Any, args: Sequence[Any]) -> Any:
+        """Time a call, less what it costs to pass these arguments from Python and to wait for the device."""
+        clock, synchronise, thread = time.perf_counter, self._synchronise, self._thread
+        for _ in range(2):  # The first one waits for earlier work, and warms the path up.
+            idle = clock()
+            NOTHING(*args)
+            synchronise()
+        started = clock()
+        result = function(*args)
+        synchronise()
+        seconds = max(clock() - started - (started - idle), 0.0)
+        self._spans.append(
+            CallSpan(name, kind, started * 1e6, seconds * 1e6, thread.function, thread.position)
+        )
         return result
 
     def _start(self) -> None:

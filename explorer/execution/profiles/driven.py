@@ -1,7 +1,7 @@
 """The profile of a user's driver or script, from one run with a stopwatch on."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from explorer.execution.cuda_graphs import RUN_GRAPH
@@ -10,24 +10,46 @@ from explorer.execution.results import CallSpan, KernelTime, RunData, TimedCall
 from explorer.execution.sites import CallSites, Site
 
 
-def with_spans(data: RunData, spans: Sequence[CallSpan], notes: list[str]) -> RunData:
-    return replace(
+def with_spans(
+    data: RunData,
+    spans: Sequence[CallSpan],
+    notes: list[str],
+    plain: Mapping[str, list[float]] | None = None,
+    sites: CallSites | None = None,
+) -> RunData:
+    """`plain` has the times of each function's calls in a run without the profiler."""
+    factors = {
+        each.name: call_times.share_that_fits(
+            each.name, each.total_us, sum(kernel.total_us or 0 for kernel in each.kernels), notes
+        )
+        for each in call_times.function_times(spans, plain or {})
+    }
+    fitted = [replace(s, duration_us=s.duration_us * factors.get(s.function, 1.0)) for s in spans]
+    data = replace(
         data,
-        kernels=call_times.kernel_times(spans),
-        functions=call_times.function_times(spans),
+        kernels=call_times.kernel_times(fitted),
+        functions=call_times.function_times(fitted, plain or {}),
         timeline=call_times.timeline_of(spans, notes),
     )
+    return _with_sources(data, fitted, sites) if sites else data
 
 
-def with_sources(data: RunData, spans: Sequence[CallSpan], sites: CallSites) -> RunData:
+def _with_sources(data: RunData, spans: Sequence[CallSpan], sites: CallSites) -> RunData:
     """Ties each kernel to what it computes. A cache's kernel belongs to the call that the cache was in."""
     times: dict[tuple[str, str, tuple[Site, ...]], list[float]] = defaultdict(list)
     for span, behind in _sites_of(spans, sites):
         if span.kind in call_times.WORK:
             times[span.function, span.name, behind].append(span.duration_us)
     calls = tuple(
-        TimedCall(name, sum(each), sites.places(where), sites.origins(where), len(each))
-        for (_, name, where), each in times.items()
+        TimedCall(
+            name,
+            sum(each),
+            sites.places(where),
+            sites.origins(where),
+            len(each),
+            function or call_times.BETWEEN,
+        )
+        for (function, name, where), each in times.items()
     )
     used: dict[tuple[str | None, str], list[Site]] = defaultdict(list)
     for function, name, where in times:

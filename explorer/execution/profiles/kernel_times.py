@@ -25,7 +25,7 @@ from explorer.execution.sites import Site
 from explorer.execution.tensors import Signature, signature_of, size_of, tensors_in
 from explorer.model import ir
 from explorer.model.annotation import TensorType
-from explorer.model.errors import InputError, RunError, describe
+from explorer.model.errors import InputError, RunError
 
 SECONDS_PER_KERNEL = 0.05
 
@@ -74,7 +74,7 @@ class _KernelTimer(Observer):
 def profile(
     runner: VmRunner, resolved: ResolvedInputs, inputs: dict[str, Any], notes: list[str]
 ) -> tuple[tuple[KernelTime, ...], tuple[TimedCall, ...]]:
-    """Return each kernel's time and each call's. What could not be timed or counted is added to `notes`."""
+    """Return each kernel's time and each call's. What could not be timed is added to `notes`."""
     timer, build = _KernelTimer(runner), runner.build
     vm, timer.library = runner.load([timer])
     if runner.device.can_observe:
@@ -84,7 +84,7 @@ def profile(
             timer.before(site.kernel, args)
         else:
             notes.append(f"{site.kernel} was not timed, since its arguments' shapes are not known here.")
-    return tabulate(build, timer.order, timer.measured, notes)
+    return tabulate(build, timer.order, timer.measured)
 
 
 def _stand_ins(runner: VmRunner, site: Site, resolved: ResolvedInputs) -> list[Any] | None:
@@ -113,7 +113,6 @@ def tabulate(
     build: Build,
     order: list[Signature],
     measured: dict[Signature, Measured],
-    notes: list[str],
 ) -> tuple[tuple[KernelTime, ...], tuple[TimedCall, ...]]:
     calls, rows = [], []
     by_kernel: dict[str, list[tuple[Signature, tuple[Site, ...]]]] = defaultdict(list)
@@ -125,7 +124,7 @@ def tabulate(
             TimedCall(signature[0], medians[signature], build.sites.places(sites), build.sites.origins(sites))
         )
         by_kernel[signature[0]].append((signature, sites))
-    flops = {signature: _count_flops(build, signature, notes) for signature in measured}
+    flops = {signature: _count_flops(build, signature) for signature in measured}
     for name, uses in by_kernel.items():
         signatures = [signature for signature, _ in uses]
         time = timing([each for signature in signatures for each in measured[signature].samples])
@@ -146,12 +145,11 @@ def tabulate(
     return tuple(sorted(rows, key=lambda row: -(row.total_us or 0))), tuple(calls)
 
 
-def _count_flops(build: Build, signature: Signature, notes: list[str]) -> float | None:
+def _count_flops(build: Build, signature: Signature) -> float | None:
     """Counted before scheduling, so that padding and recomputation are not taken for useful work."""
     name, args = signature
     try:
         kernel = release.specialize_kernel(build.unscheduled(name), list(args))
         return float(tvm.s_tir.analysis.estimate_tir_flops(tvm.IRModule({"main": kernel})))
-    except Exception as error:  # TVM's estimator refuses loops with data-dependent extents, for one.
-        notes.append(f"The operations of {name} were not counted. {describe(error).splitlines()[0]}")
+    except Exception:  # TVM's estimator refuses loops with data-dependent extents, for one.
         return None

@@ -36,6 +36,9 @@ class OnnxFrontend(Frontend):
     def import_file(self, file: SourceFile) -> Any:
         return self.import_object(_model().read(file), file.name)
 
+    def native(self, file: SourceFile, threads: int) -> Any:
+        return _model().native(file, threads)
+
     def watching(self) -> Any:
         return once_imported(patches.ONNX, lambda: _model().watch())
 

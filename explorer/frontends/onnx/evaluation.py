@@ -19,16 +19,23 @@ def input_names(proto: Any) -> list[str]:
     return [each.name for each in proto.graph.input if each.name not in weights]
 
 
-def open_session(proto: Any, everything: bool) -> Any:
-    """Return an onnxruntime session that fuses nothing, and that gives the outputs or `everything`."""
+def open_session(proto: Any, everything: bool, threads: int = 0) -> Any:
+    """Return an onnxruntime session that gives the outputs or `everything`.
+
+    With `threads` it is as fast as it can be. Otherwise it fuses nothing, and spares memory.
+    """
     try:
         import onnxruntime
     except ImportError:
         raise RunError("onnxruntime is not installed. Run: pip install onnxruntime") from None
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level, options.enable_cpu_mem_arena = 4, False
-    options.add_session_config_entry("session.disable_prepacking", "1")  # That would copy the weights.
+    options.log_severity_level, options.intra_op_num_threads = 4, threads
+    # Its threads would go on spinning after a run, and slow whatever is timed next.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if not threads:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_cpu_mem_arena = False
+        options.add_session_config_entry("session.disable_prepacking", "1")  # That would copy the weights.
     outputs = {each.name for each in proto.graph.output}
     inner = [name for node in proto.graph.node for name in node.output if name and name not in outputs]
     # Protobuf merges messages that follow each other, so the model is amended without being copied.

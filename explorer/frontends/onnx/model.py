@@ -1,6 +1,7 @@
 """ONNX models: their files, their import, and their values by onnxruntime."""
 
 import contextlib
+import functools
 import io
 import itertools
 import re
@@ -11,6 +12,7 @@ from typing import Any
 from explorer.compiler.compat import patches
 from explorer.frontends.attribution import attribute
 from explorer.frontends.files import ImportFailure, SourceFile
+from explorer.frontends.frontend import Native
 from explorer.frontends.models import Declared, FrameworkModel, ModelNode
 from explorer.frontends.onnx import is_text
 from explorer.model.errors import InputError, describe
@@ -52,6 +54,15 @@ def read(source: SourceFile) -> Any:
                 f"{source.name} keeps its weights in {files}, which must lie beside it. {describe(error)}"
             ) from None
     return model
+
+
+def native(source: SourceFile, threads: int) -> Native:
+    proto = read(source)
+    session, names = open_session(proto, False, threads), input_names(proto)
+    return Native(
+        "onnxruntime",
+        lambda inputs: functools.partial(run_session, session, dict(zip(names, inputs, strict=True))),
+    )
 
 
 def _data_files(model: Any) -> str:

@@ -58,6 +58,9 @@ class TorchFrontend(Frontend):
     def import_file(self, file: SourceFile) -> Any:
         return self.import_object(_model().read(file), file.name)
 
+    def native(self, file: SourceFile, threads: int) -> Any:
+        return _model().native(file, threads)
+
     def watching(self) -> Any:
         return once_imported(patches.TORCH, lambda: _model().watch())
 

@@ -20,6 +20,7 @@ from explorer.compiler.compat import patches
 from explorer.compiler.extraction import origins
 from explorer.frontends.attribution import Claim, attribute_as_built
 from explorer.frontends.files import SourceFile
+from explorer.frontends.frontend import Native
 from explorer.frontends.models import Declared, FrameworkModel, ModelNode
 from explorer.model.errors import InputError, RunError, describe
 from explorer.model.origins import ValueOrigin
@@ -54,6 +55,19 @@ def read(source: SourceFile) -> Any:
             f"PyTorch {torch.__version__} cannot load {source.name}. Export it again with this release, "
             f"or give the ExportedProgram itself to `explorer.trace`. {reason}"
         ) from None
+
+
+def native(source: SourceFile, threads: int) -> Native:
+    program = read(source)
+    held = {**program.state_dict, **program.constants}
+    torch.set_num_threads(threads)
+
+    def prepare(inputs: Sequence[Any]) -> Callable[[], object]:
+        given = map(_tensor, inputs)
+        args = [held[e.target] if e.target else next(given) for e in program.graph_signature.input_specs]
+        return torch.no_grad()(lambda: program.graph_module(*args))
+
+    return Native("PyTorch", prepare)
 
 
 def saved(program: Any) -> bytes:

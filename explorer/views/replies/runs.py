@@ -19,6 +19,7 @@ from explorer.execution.profiles.call_times import chrome_trace
 from explorer.execution.profiles.module_times import module_times
 from explorer.execution.results import KernelTime
 from explorer.execution.spec import Inputs, RunRequest, runnable_step
+from explorer.frontends.source import model_file
 from explorer.model.annotation import Id
 from explorer.model.errors import InputError
 from explorer.model.identity import fresh_id
@@ -26,6 +27,7 @@ from explorer.model.values import Place, Value
 from explorer.protocol import runs as protocol
 from explorer.protocol.location import Pointer
 from explorer.views.kernel_list import list_kernels
+from explorer.views.run_text import advice, against_framework, unless_named
 from explorer.views.session import Run, Session, handles
 from explorer.views.verdicts import remedy_in
 from explorer.worker import Monitor
@@ -64,6 +66,7 @@ def run_step(session: Session, request: protocol.RunStep, monitor: Monitor) -> p
         inputs = Inputs(read_inputs(request.inputs), {name: each[0] for name, each in sizes.items()})
         spec, sweep = replace(spec, function=request.function), next(iter(swept), None)
         wanted = RunRequest(spec, inputs, *flags, request.roofline, request.cuda_graph, sweep)
+        wanted = replace(wanted, model=model_file(branch.history.source))
     run = Run(branch, index, workers.run(wanted, monitor))
     return keep(session, run, report_of(run, wanted.sweep and wanted.sweep[0]))
 
@@ -172,7 +175,9 @@ def report_of(run: Run, swept: str | None) -> protocol.RunReport:
     operators = _source_operators(run)
 
     def described(kernels: tuple[KernelTime, ...]) -> tuple[KernelTime, ...]:
-        return tuple(replace(each, operators=operators[each.name]) for each in kernels)
+        return tuple(
+            replace(each, operators=unless_named(each.name, operators[each.name])) for each in kernels
+        )
 
     sources: dict[str, dict[str, protocol.KernelPointer]] = defaultdict(dict)
     for call in data.calls:
@@ -206,7 +211,7 @@ def report_of(run: Run, swept: str | None) -> protocol.RunReport:
         kernels=described(data.kernels),
         sources=sources,
         modules=[
-            protocol.ModuleRow(m.name, m.depth, m.calls, m.total_us, pointer_to(run, m.source))
+            protocol.ModuleRow(m.name, m.depth, m.calls, m.total_us, pointer_to(run, m.source), m.function)
             for m in module_times(data)
         ],
         own_kernels=data.time is not None and data.target_kind == (run.branch.target_kind or "llvm"),
@@ -227,4 +232,7 @@ def report_of(run: Run, swept: str | None) -> protocol.RunReport:
         functions=tuple(replace(each, kernels=described(each.kernels)) for each in data.functions),
         timeline=data.timeline[:MOST_SPANS],
         timeline_calls=len(data.timeline),
+        function=data.function,
+        framework=against_framework(data),
+        advice=advice(data),
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from explorer.execution.spec import spec_at
 from explorer.model.errors import InputError
 from explorer.model.identity import fresh_id
-from explorer.optimize.workbench.calls import CapturedCall
+from explorer.optimizer.workbench.calls import CapturedCall
 from explorer.protocol import threads as protocol
 from explorer.protocol.workbench import TryKernel
 from explorer.views.access_maps import WatchedCall
@@ -18,9 +18,9 @@ from explorer.views.workspace import BranchAnalysis
 from explorer.worker import Jobs, Monitor
 
 if TYPE_CHECKING:
-    from explorer.optimize.workbench import jobs
+    from explorer.optimizer.workbench import jobs
 else:
-    jobs = Jobs("explorer.optimize.workbench.jobs")
+    jobs = Jobs("explorer.optimizer.workbench.jobs")
 
 MOST_CALLS = 8
 

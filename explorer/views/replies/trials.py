@@ -17,7 +17,7 @@ from explorer.execution.spec import BuildSpec, Inputs, RunRequest
 from explorer.model.errors import InputError, RunError
 from explorer.model.text import duration
 from explorer.model.trace import Action
-from explorer.optimize.workbench.calls import CapturedCall, SimulatedPair
+from explorer.optimizer.workbench.calls import CapturedCall, SimulatedPair
 from explorer.protocol.messages import Done
 from explorer.protocol.workbench import FigureRow, GetTrialPlans, KernelTrial, TimeTrial, TryKernel
 from explorer.simulator.results import TensorArgument
@@ -29,9 +29,9 @@ from explorer.views.workspace import BranchAnalysis
 from explorer.worker import Jobs, Monitor
 
 if TYPE_CHECKING:
-    from explorer.optimize.workbench import jobs
+    from explorer.optimizer.workbench import jobs
 else:
-    jobs = Jobs("explorer.optimize.workbench.jobs")
+    jobs = Jobs("explorer.optimizer.workbench.jobs")
 
 GPUS = ("cuda", "metal", "webgpu")
 LEAST_CHANGE = 0.05
@@ -203,7 +203,7 @@ def time_row(label: str, original: list[Timing], edited: list[Timing]) -> Figure
     """A difference counts only if it is beyond the spread within each run and between the runs."""
     old, new = (statistics.mean(each.median_us for each in side) for side in (original, edited))
     spread, other = (
-        max(each.spread_us + abs(each.median_us - mean) for each in side)
+        max((each.spread_us or 0.0) + abs(each.median_us - mean) for each in side)
         for side, mean in ((original, old), (edited, new))
     )
     is_real = abs(new - old) > max(2 * (spread + other), LEAST_CHANGE * old)

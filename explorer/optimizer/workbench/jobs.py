@@ -21,7 +21,7 @@ from explorer.execution.spec import BuildSpec, Inputs
 from explorer.execution.tensors import signature_of
 from explorer.model import tir
 from explorer.model.errors import InputError, RunError, describe
-from explorer.optimize.workbench.calls import CapturedCall, SimulatedPair
+from explorer.optimizer.workbench.calls import CapturedCall, SimulatedPair
 from explorer.simulator.functions import copied
 from explorer.simulator.results import Conditions, TensorArgument
 from explorer.worker import Monitor

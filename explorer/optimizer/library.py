@@ -1,0 +1,36 @@
+"""Writes a build as a shared library, and runs one in a process that has nothing else of the model."""
+
+from typing import Any
+
+import tvm
+
+from explorer.execution.build import Build
+from explorer.execution.devices import registry
+from explorer.execution.devices.device import Device
+from explorer.execution.inputs.driver import Driver
+from explorer.execution.runner import Arguments, LoadedCall, drive
+from explorer.model.errors import InputError, RunError, describe
+from explorer.worker import Monitor
+
+
+def write(device: Device, build: Build, path: str) -> None:
+    code = device.code_of(build)
+    if code.functions or not device.can_observe:
+        raise InputError(
+            f"A library for {device.name} cannot be loaded here by TVM alone, so none was written. "
+            "`trace.to_python()` gives the code that builds it."
+        )
+    build.monitor.progress("Linking the library")
+    try:
+        code.executable.export_library(path)
+    except Exception as error:
+        raise RunError(f"Linking failed. It needs a C++ compiler, such as g++. {describe(error)}") from None
+
+
+def run(monitor: Monitor, path: str, name: str, function: str, arguments: Arguments) -> list[Any]:
+    monitor.progress("Loading the library in a new process")
+    device = registry.open_device(name)
+    vm = tvm.relax.VirtualMachine(tvm.runtime.load_module(path), device.handle)
+    if isinstance(arguments, Driver):
+        return drive(device, vm, arguments)[0]
+    return LoadedCall(device, vm, function, arguments).outputs()

@@ -1,0 +1,65 @@
+"""What `optimize` found, as sentences and a table."""
+
+from explorer.analysis.lenses.vocabulary import listed
+from explorer.model.text import duration, printable
+from explorer.optimizer.goal import TUNED_BY, Optimization
+from explorer.views import run_text
+from explorer.views.terminal import table
+
+UNOPTIMIZED = "TVM's unoptimized build"
+
+
+def headline(found: Optimization) -> str:
+    assert found.run.time is not None
+    now, run = found.run.time.median_us, found.run
+    ratio = max(found.before_us / now, now / found.before_us)
+    change = f"{ratio:.{0 if ratio >= 10 else 1}f}× {'faster' if now < found.before_us else 'slower'} than"
+    change = change if ratio >= 1.05 else "about the same as"
+    at = f" at {_sizes(run.dims)}" if run.dims else ""
+    return (
+        f"{run.function} takes {duration(now)} on {run.device} ({run.adapter}){at}. That is "
+        f"{change} the {duration(found.before_us)} of TVM's own build."
+    )
+
+
+def sentences(found: Optimization) -> list[str]:
+    """Return what follows the headline: what it agrees with, and whatever was left undone."""
+    sizes = [_sizes(each.dims) for each in found.tried if each.dims]
+    where = f" at {'; '.join(sizes)}" if sizes[1:] else ""
+    lines = [
+        *filter(None, [run_text.against_framework(found.run)]),
+        f"It agrees with {found.reference or UNOPTIMIZED}{where}. "
+        f"The largest difference is {found.max_error:.2g}.",
+        *(f"Left out: {each.name}. {each.reason}" for each in found.rejected),
+    ]
+    if plain := [name for name, rule in found.rules.items() if rule is None]:
+        lines.append(f"No rule scheduled {listed(plain, 6)}.")
+    if found.database:
+        tuned = [name for name, rule in found.rules.items() if rule == TUNED_BY]
+        outcome = f"It improved {listed(tuned, 3)}." if tuned else "The rules' schedules stay."
+        lines.append(f"The tuning has {len(found.trials)} trials, kept in {found.database}. {outcome}")
+    return [*lines, *found.notes]
+
+
+def _sizes(dims: dict[str, int]) -> str:
+    return ", ".join(f"{name} = {size}" for name, size in dims.items())
+
+
+def kernel_rows(found: Optimization) -> list[tuple[str, ...]]:
+    whole, kernels = sum(each.total_us for each in found.run.functions) or 1.0, found.run.kernels
+
+    def row(name: str, calls: object, time: float, rule: str = "") -> tuple[str, ...]:
+        return name, str(calls), duration(time), f"{time / whole:.1%}", rule
+
+    shown = kernels[: run_text.MOST_KERNELS]
+    rest = max(whole - sum(each.total_us or 0 for each in shown), 0.0)
+    return [
+        ("kernel", "calls", "total", "share of the time", "scheduled by"),
+        *(row(k.name, k.calls, k.total_us or 0, found.rules.get(k.name) or "nothing") for k in shown),
+        row("the rest", "", rest),
+    ]
+
+
+def summary(found: Optimization) -> str:
+    lines = [headline(found), *sentences(found), "", *table(kernel_rows(found), right=(1, 2, 3))]
+    return printable("\n".join(lines))
