@@ -66,9 +66,9 @@ class OptimizeResult:
         return summary(self._found)
 
     def _repr_html_(self) -> str:
-        from explorer.views.optimize_text import headline, kernel_rows, sentences
+        from explorer.views.optimize_text import kernel_rows, paragraphs
 
-        return markup.display([headline(self._found), *sentences(self._found)], kernel_rows(self._found))
+        return markup.display(paragraphs(self._found), kernel_rows(self._found))
 
 
 def optimize(

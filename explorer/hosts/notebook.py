@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from explorer.api.checking import CheckResult
+from explorer.api.optimizing import OptimizeResult
 from explorer.api.step import Step
 from explorer.api.trace import Comparison, Trace
 from explorer.api.tracing import trace
@@ -24,12 +25,14 @@ def explore(
 ) -> Any:
     """The viewer, as an ipywidget. Its `panel()` method gives the same viewer as a Panel component.
 
-    `mod` is what `trace` takes, or else a trace, one of its steps, or the result of `check` or `compare`.
+    `mod` is what `trace` takes, or else a trace, one of its steps, or the result of `check`,
+    `optimize` or `compare`.
     """
     from explorer.hosts.widget import Viewer, opening_of
     from explorer.protocol.location import Location
+    from explorer.views.replies.optimizing import show_optimized
 
-    ready = isinstance(mod, Trace | Step | CheckResult | Comparison)
+    ready = isinstance(mod, Trace | Step | CheckResult | OptimizeResult | Comparison)
     if ready and (passes is not None or target is not None or options is not None):
         raise InputError(
             "This has been traced already, so it takes no passes, target or options. Use `trace.apply`."
@@ -39,7 +42,10 @@ def explore(
         return trace(module, passes, target, options=options, isolate=isolate)
 
     shown, location = opening_of(mod) if ready else (retrace(mod), Location())
-    return Viewer(shown, retrace, location, owns_trace=not ready, height=height)
+    viewer = Viewer(shown, retrace, location, owns_trace=not ready, height=height)
+    if isinstance(mod, OptimizeResult):
+        show_optimized(viewer._session, mod._step._branch, mod._step.index, mod._found)
+    return viewer
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -1,5 +1,8 @@
 """Writes a build as a shared library, and runs one in a process that has nothing else of the model."""
 
+import contextlib
+import os
+from collections.abc import Iterator
 from typing import Any
 
 import tvm
@@ -13,6 +16,19 @@ from explorer.model.errors import InputError, RunError, describe
 from explorer.worker import Monitor
 
 
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """TVM 0.27 logs a warning for each constant that it saves or loads."""
+    kept, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 2)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 2)
+        for each in (kept, nowhere):
+            os.close(each)
+
+
 def write(device: Device, build: Build, path: str) -> None:
     code = device.code_of(build)
     if code.functions or not device.can_observe:
@@ -22,7 +38,8 @@ def write(device: Device, build: Build, path: str) -> None:
         )
     build.monitor.progress("Linking the library")
     try:
-        code.executable.export_library(path)
+        with _quietly():
+            code.executable.export_library(path)
     except Exception as error:
         raise RunError(f"Linking failed. It needs a C++ compiler, such as g++. {describe(error)}") from None
 
@@ -30,7 +47,8 @@ def write(device: Device, build: Build, path: str) -> None:
 def run(monitor: Monitor, path: str, name: str, function: str, arguments: Arguments) -> list[Any]:
     monitor.progress("Loading the library in a new process")
     device = registry.open_device(name)
-    vm = tvm.relax.VirtualMachine(tvm.runtime.load_module(path), device.handle)
+    with _quietly():
+        vm = tvm.relax.VirtualMachine(tvm.runtime.load_module(path), device.handle)
     if isinstance(arguments, Driver):
         return drive(device, vm, arguments)[0]
     return LoadedCall(device, vm, function, arguments).outputs()

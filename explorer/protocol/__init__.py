@@ -1,5 +1,29 @@
 """All that the viewer and Python say to each other. The viewer's types are generated from here."""
 
-from explorer.protocol import app, editing, graphs, kernels, pictures, runs, steps, text, threads, workbench
+from explorer.protocol import (
+    app,
+    editing,
+    graphs,
+    kernels,
+    optimizing,
+    pictures,
+    runs,
+    steps,
+    text,
+    threads,
+    workbench,
+)
 
-__all__ = ["app", "editing", "graphs", "kernels", "pictures", "runs", "steps", "text", "threads", "workbench"]
+__all__ = [
+    "app",
+    "editing",
+    "graphs",
+    "kernels",
+    "optimizing",
+    "pictures",
+    "runs",
+    "steps",
+    "text",
+    "threads",
+    "workbench",
+]

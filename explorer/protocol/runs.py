@@ -55,6 +55,7 @@ class RunReport(Struct):
     `in_kernels` names those that the Kernels view has, and `at_step` those of the step that was run.
     `timeline` has the first of `timeline_calls`. `lenses` names those that can show this run.
     `framework` and `advice` are sentences on the model's own framework's time, and on making it faster.
+    After `optimize`, `optimized` says what came of it, and `rules` what scheduled each kernel.
     """
 
     id: int
@@ -92,6 +93,8 @@ class RunReport(Struct):
     function: str
     framework: str | None
     advice: str | None
+    optimized: list[str] = []
+    rules: dict[str, str | None] = {}
 
 
 class RunStep(Job[RunReport], frozen=True):

@@ -13,6 +13,8 @@ from explorer.views.workspace import BranchAnalysis
 CELL = 'style="text-align:left;vertical-align:top;white-space:pre-wrap"'
 
 MOST_BARS = 1500
+# In percent. A bar under a pixel wide would fade to white.
+THINNEST = 0.12
 BARS = {
     "function": (0, "#5f6975"),
     "kernel": (23, "#2158c9"),
@@ -49,8 +51,8 @@ def _timeline(timeline: Sequence[CallSpan]) -> str:
         name, time = escape(printable(span.name)), duration(span.duration_us)
         label = f'<text x="4" y="14" font-size="11" fill="#fff">{name}</text>' * (width > len(name))
         bars.append(
-            f'<svg x="{left:.3f}%" y="{top}" width="{width:.3f}%" height="20"><title>{name}: {time}</title>'
-            f'<rect width="100%" height="20" fill="{colour}"/>{label}</svg>'
+            f'<svg x="{left:.3f}%" y="{top}" width="{max(width, THINNEST):.3f}%" height="20">'
+            f'<title>{name}: {time}</title><rect width="100%" height="20" fill="{colour}"/>{label}</svg>'
         )
     part = f"The first {MOST_BARS:,} calls, over" if timeline[MOST_BARS:] else "One profiled run of"
     caches = ", with the cache's in a row of their own" * any(span.kind == "cache kernel" for span in spans)

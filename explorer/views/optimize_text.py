@@ -10,16 +10,18 @@ UNOPTIMIZED = "TVM's unoptimized build"
 
 
 def headline(found: Optimization) -> str:
+    run = found.run
+    at, now = f" at {_sizes(run.dims)}" if run.dims else "", duration(run.time.median_us if run.time else 0)
+    return f"{run.function} takes {now} on {run.device} ({run.adapter}){at}. {speed_up(found)}"
+
+
+def speed_up(found: Optimization) -> str:
     assert found.run.time is not None
-    now, run = found.run.time.median_us, found.run
+    now = found.run.time.median_us
     ratio = max(found.before_us / now, now / found.before_us)
     change = f"{ratio:.{0 if ratio >= 10 else 1}f}× {'faster' if now < found.before_us else 'slower'} than"
     change = change if ratio >= 1.05 else "about the same as"
-    at = f" at {_sizes(run.dims)}" if run.dims else ""
-    return (
-        f"{run.function} takes {duration(now)} on {run.device} ({run.adapter}){at}. That is "
-        f"{change} the {duration(found.before_us)} of TVM's own build."
-    )
+    return f"That is {change} the {duration(found.before_us)} of TVM's own build."
 
 
 def sentences(found: Optimization) -> list[str]:
@@ -27,7 +29,6 @@ def sentences(found: Optimization) -> list[str]:
     sizes = [_sizes(each.dims) for each in found.tried if each.dims]
     where = f" at {'; '.join(sizes)}" if sizes[1:] else ""
     lines = [
-        *filter(None, [run_text.against_framework(found.run)]),
         f"It agrees with {found.reference or UNOPTIMIZED}{where}. "
         f"The largest difference is {found.max_error:.2g}.",
         *(f"Left out: {each.name}. {each.reason}" for each in found.rejected),
@@ -60,6 +61,10 @@ def kernel_rows(found: Optimization) -> list[tuple[str, ...]]:
     ]
 
 
+def paragraphs(found: Optimization) -> list[str]:
+    return [headline(found), *filter(None, [run_text.against_framework(found.run)]), *sentences(found)]
+
+
 def summary(found: Optimization) -> str:
-    lines = [headline(found), *sentences(found), "", *table(kernel_rows(found), right=(1, 2, 3))]
+    lines = [*paragraphs(found), "", *table(kernel_rows(found), right=(1, 2, 3))]
     return printable("\n".join(lines))

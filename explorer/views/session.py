@@ -14,6 +14,7 @@ from explorer.execution.browser.completion import PlannedRun
 from explorer.execution.browser.plans import LaunchPlan
 from explorer.execution.results import RunData
 from explorer.execution.spec import RunRequest
+from explorer.optimizer.goal import TuningTrial
 from explorer.protocol.messages import Job, R, Request
 from explorer.protocol.runs import CheckReport, RunReport
 from explorer.protocol.workbench import KernelTrial
@@ -91,6 +92,7 @@ class Session:
         self.checks: dict[int, CheckReport] = {}
         self.trials: dict[int, dict[str, KernelTrial]] = {}
         self.trial_to_time: tuple[KernelTrial, list[LaunchPlan]] | None = None
+        self.tuning: list[TuningTrial] = []
         self.drafts: dict[str, str] = {}
         self.jobs: list[RunningJob] = []
         self.can_save = True

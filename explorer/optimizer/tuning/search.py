@@ -3,6 +3,7 @@
 import contextlib
 import json
 import logging
+import math
 import statistics
 import time
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ from explorer.optimizer.tuning.measuring import builder_and_runner, derived_obje
 from explorer.optimizer.tuning.records import costliest, microseconds_of, open_database, trials_of
 from explorer.worker import Monitor
 
+# A short tuning is spent on fewer kernels, so that each gets about this long.
+SECONDS_PER_KERNEL = 10
 RULE_TRIALS = 24
 TRIALS_PER_ROUND = 4
 POPULATION = 64
@@ -145,6 +148,7 @@ def _for_meta_schedule(target: Any) -> Any:
 def tune(monitor: Monitor, task: Task) -> list[str]:
     """Add trials to the database for the task's seconds. Return what the user should know."""
     tuner, notes = _Tuner(monitor, task), []
+    tuner.kernels = dict([*tuner.kernels.items()][: math.ceil(task.seconds / SECONDS_PER_KERNEL)])
     if tuner.symbolic:
         notes.append(f"MetaSchedule needs fixed sizes, so it left {listed(tuner.symbolic, 3)}. Give `dims`.")
     for name, (mod, _) in tuner.kernels.items():

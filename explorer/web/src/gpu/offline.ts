@@ -67,5 +67,11 @@ export function completed({ plan, report }: BrowserPlan, measured: Measured): Ru
     };
   });
   const [time, notes] = [timing(measured.model_us), [...report.notes, ...measured.notes]];
-  return { ...report, adapter: measured.adapter, outputs, mismatch, max_error, kernels, time, notes };
+  // The kernels were timed one by one, and may add up to more than the whole.
+  const busy = kernels.reduce((sum, kernel) => sum + kernel.total_us, 0);
+  const [total_us, outside_us] =
+    busy > time.median_us ? [busy, null] : [time.median_us, time.median_us - busy];
+  const functions = [{ name: report.function, calls: 1, total_us, outside_us, kernels }];
+  const found = { outputs, mismatch, max_error, kernels, functions, time, notes };
+  return { ...report, adapter: measured.adapter, ...found };
 }

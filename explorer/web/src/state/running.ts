@@ -42,3 +42,15 @@ export async function checkBranch(store: Store): Promise<void> {
   if (report.at.tab) store.fillIn({ dims: Object.fromEntries(sizes) });
   store.visit(report.at);
 }
+
+/** It ends on the new branch, with that branch's run on show. */
+export async function optimizeBranch(store: Store, refuse: (why: string) => unknown): Promise<void> {
+  const { device, address, seconds, database } = store.runForm.value;
+  const fields = {
+    ...chosenInputs(store),
+    device: device === "remote" ? address : device,
+    seconds,
+    database,
+  };
+  await store.command("OptimizeBranch", { branch: store.here.value.branch, ...fields }, refuse);
+}

@@ -15,6 +15,9 @@ export type RunForm = Omit<P.RunStep, "kind" | "branch" | "step" | "inputs"> & {
   address: string;
   /** The name of the inputs' file, whose bytes are a draft of their own. */
   file: string | null;
+  /** How long Optimize tunes, and where it keeps the records. */
+  seconds: string;
+  database: string;
 };
 
 const EMPTY_FORM: RunForm = {
@@ -28,10 +31,20 @@ const EMPTY_FORM: RunForm = {
   roofline: false,
   cuda_graph: false,
   driver: "",
+  seconds: "",
+  database: "",
 };
 
 /** Their replies say which step to go to. */
-const EDITS: Kind[] = ["ApplyPasses", "Rebuild", "Undo", "Redo", "OpenSchedule", "EditKernel"];
+const EDITS: Kind[] = [
+  "ApplyPasses",
+  "Rebuild",
+  "Undo",
+  "Redo",
+  "OpenSchedule",
+  "EditKernel",
+  "OptimizeBranch",
+];
 const NOTHING = given(null);
 const UNDONE = "That step is no longer in this trace, since its pass was undone. This is the input.";
 const UNREACHABLE = "That step is not in this trace. A link does not hold passes that were applied later.";

@@ -16,35 +16,42 @@ function namesOf(origins: { name: string }[] = []): string {
   return names.length > 1 ? `${names[0]} and ${names.length - 1} more` : (names[0] ?? "");
 }
 
-export function FunctionCaption({ table: { name, calls, total_us } }: { table: FunctionTime }) {
+export function FunctionCaption({ table: { name, calls, total_us, outside_us } }: { table: FunctionTime }) {
   return (
     <caption>
       <b>{name}</b>{" "}
       <span class="quiet">
         {calls > 0 && `${calls} ${calls > 1 ? "calls" : "call"}, `}
         {duration(total_us)}
+        {outside_us === null && " in kernels"}
       </span>
     </caption>
   );
 }
 
-/** `outside` is the time that no kernel accounts for. */
+export const shareHeading = ({ name, outside_us }: FunctionTime) =>
+  outside_us === null ? "share of kernel time" : `share of ${name}`;
+
+/** After `optimize`, `rules` says what scheduled each kernel. */
 export function KernelTable({
   caption,
-  kernels,
-  outside,
+  table,
+  rules,
   link,
   page,
 }: {
   caption: ComponentChild;
-  kernels: RunReport["kernels"];
-  outside: number | null;
+  table: FunctionTime;
+  rules: RunReport["rules"];
   link: (name: string) => ComponentChild;
   page: (name: string) => ComponentChild;
 }) {
   const order = useSignal<{ key: (typeof COLUMNS)[number][0]; sign: number }>({ key: "total_us", sign: -1 });
   const { key, sign } = order.value;
-  const total = kernels.reduce((sum, kernel) => sum + (kernel.total_us ?? 0), outside ?? 0) || 1;
+  const { kernels, outside_us: outside } = table;
+  const total = table.total_us || 1;
+  const hasRules = Object.keys(rules).length > 0;
+  const hasCauses = kernels.some((kernel) => kernel.causes.length);
   const sorted = kernels.toSorted(
     (a, b) => sign * Math.sign(key === "name" ? a.name.localeCompare(b.name) : (a[key] ?? 0) - (b[key] ?? 0)),
   );
@@ -70,8 +77,10 @@ export function KernelTable({
             </button>
           </th>
         ))}
-        <th>share</th>
-        <th>operators</th>
+        <th>{shareHeading(table)}</th>
+        {hasRules && <th>scheduled by</th>}
+        {hasCauses && <th>why slow</th>}
+        <th>computes</th>
         <th />
       </tr>
       {sorted.map((kernel) => (
@@ -79,11 +88,13 @@ export function KernelTable({
           <td title={kernel.name}>{link(kernel.name)}</td>
           <td>{kernel.calls}</td>
           <td>{duration(kernel.median_us ?? 0)}</td>
-          <td>{duration(kernel.spread_us ?? 0)}</td>
+          <td>{kernel.spread_us === null ? "" : duration(kernel.spread_us)}</td>
           <td>{duration(kernel.total_us ?? 0)}</td>
           {share(kernel.total_us ?? 0)}
-          <td class="operators">
-            {kernel.operators.join(", ").replaceAll("vm.builtin.", "")}
+          {hasRules && <td>{rules[kernel.name] ?? "nothing"}</td>}
+          {hasCauses && <td class="causes">{kernel.causes.join(", ")}</td>}
+          <td class="operators" title={`${kernel.operators.join(", ")}\n${namesOf(kernel.origins)}`.trim()}>
+            <div>{kernel.operators.join(", ").replaceAll("vm.builtin.", "")}</div>
             <div class="from">{namesOf(kernel.origins)}</div>
           </td>
           <td>{page(kernel.name)}</td>
@@ -96,8 +107,8 @@ export function KernelTable({
             <td colSpan={3} />
             <td>{duration(outside)}</td>
             {share(outside)}
-            <td class="operators" colSpan={2}>
-              the VM, allocation and launching
+            <td class="operators" colSpan={2 + Number(hasRules) + Number(hasCauses)}>
+              <div>the VM, allocation, launching and cache misses</div>
             </td>
           </tr>
         </tfoot>

@@ -1,20 +1,22 @@
 import { useSignal } from "@preact/signals";
 import type { ComponentChild } from "preact";
 import { duration } from "../format";
-import type { ModuleRow } from "../protocol";
+import type { FunctionTime, ModuleRow } from "../protocol";
+import { shareHeading } from "./KernelTable";
 
 /** A module with at least this share of the time starts with its parts on show. */
 const OPEN_SHARE = 0.3;
 
 export function ModuleTimes({
   rows,
-  total,
+  table,
   link,
 }: {
   rows: ModuleRow[];
-  total: number;
+  table: FunctionTime;
   link: (row: ModuleRow) => ComponentChild;
 }) {
+  const total = table.total_us || 1;
   const toggled = useSignal<Record<string, boolean>>({});
   const isOpen = (row: ModuleRow) => toggled.value[row.name] ?? row.total_us >= OPEN_SHARE * total;
   let deepest = Number.POSITIVE_INFINITY;
@@ -25,9 +27,12 @@ export function ModuleTimes({
   });
   return (
     <table class="data modules" aria-label="Time by module">
-      <caption class="quiet">A fused kernel counts for the innermost module that holds all of it.</caption>
+      <caption class="quiet">
+        A fused kernel counts for the module of its matmul or convolution, or else for one that holds all of
+        it.
+      </caption>
       <tr>
-        {["module", "calls", "time", "share"].map((name) => (
+        {["module", "calls", "time", shareHeading(table)].map((name) => (
           <th>{name}</th>
         ))}
       </tr>

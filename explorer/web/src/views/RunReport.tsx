@@ -14,7 +14,7 @@ const dimsOf = (run: RunReport) =>
     .map((pair) => pair.join(" = "))
     .join(", ");
 
-export function RunResults({ runs }: { runs: RunReport[] }) {
+export function RunResults({ runs, optimize }: { runs: RunReport[]; optimize?: () => void }) {
   const store = useStore();
   const run = runs.at(-1) as RunReport;
   const branch = store.overview.value?.branches.find((each) => each.id === run.branch_id);
@@ -54,8 +54,12 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
         {run.time ? (
           <>
             {duration(run.time.median_us)}{" "}
-            <small>{run.driver ? `for ${run.driver}` : `± ${duration(run.time.spread_us)}`}</small> on{" "}
-            {run.device}
+            <small>
+              {run.time.spread_us === null
+                ? `for one call of ${run.function}`
+                : `± ${duration(run.time.spread_us)}`}
+            </small>{" "}
+            on {run.device}
           </>
         ) : (
           "On the simulator"
@@ -70,6 +74,22 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
             ? "."
             : ", not the branch on show."}
       </p>
+      {run.framework && <p>{run.framework}</p>}
+      {run.optimized.map((sentence) => (
+        <p>
+          <Prose text={sentence} />
+        </p>
+      ))}
+      {run.advice && (
+        <p>
+          <Prose text={run.advice} />{" "}
+          {optimize && (
+            <button type="button" class="link" disabled={!!store.busy.value} onClick={optimize}>
+              Optimize it
+            </button>
+          )}
+        </p>
+      )}
       {run.time_without_graph && <p>Without CUDA graphs: {duration(run.time_without_graph.median_us)}</p>}
       {!run.time && (
         <Hazards run={run} link={link} threads={(name) => page(name, "Show its threads", "Threads")} />
@@ -114,23 +134,30 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
         />
       )}
       {runs.length > 1 && <Earlier runs={runs} />}
-      {run.time && run.modules.length > 0 && (
-        <ModuleTimes
-          rows={run.modules}
-          total={run.kernels.reduce((sum, kernel) => sum + (kernel.total_us ?? 0), 0) || 1}
-          link={({ name, slowest }) => go(name, slowest, "link") || name}
-        />
-      )}
       {run.time ? (
-        (run.functions.length ? run.functions : [null]).map((table) => (
-          <KernelTable
-            caption={run.driver && table && <FunctionCaption table={table} />}
-            kernels={table?.kernels ?? run.kernels}
-            outside={table?.outside_us ?? null}
-            page={(name) => page(name, "open", null)}
-            link={(name) => go(<code>{name}</code>, source(name, table?.name), "link") || <code>{name}</code>}
-          />
-        ))
+        run.functions.map((table) => {
+          const modules = run.modules.filter((row) => row.function === table.name);
+          return (
+            <>
+              <KernelTable
+                caption={run.driver && <FunctionCaption table={table} />}
+                table={table}
+                rules={run.rules}
+                page={(name) => page(name, "open", null)}
+                link={(name) =>
+                  go(<code>{name}</code>, source(name, table.name), "link") || <code>{name}</code>
+                }
+              />
+              {modules.length > 0 && (
+                <ModuleTimes
+                  rows={modules}
+                  table={table}
+                  link={({ name, slowest }) => go(name, slowest, "link") || name}
+                />
+              )}
+            </>
+          );
+        })
       ) : (
         <AccessTable run={run} link={link} threads={(name) => page(name, "threads", "Threads")} />
       )}
@@ -139,26 +166,40 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
 }
 
 function ratioOf(time: Timing, first: Timing): string {
+  const ratio = time.median_us / first.median_us;
+  const text = `${ratio.toPrecision(ratio < 0.1 ? 2 : 3)}×`;
+  if (time.spread_us === null || first.spread_us === null) return `${text}, from single calls`;
   const isReal = Math.abs(time.median_us - first.median_us) > 2 * (time.spread_us + first.spread_us);
-  return isReal ? `${(time.median_us / first.median_us).toFixed(2)}×` : "within the noise";
+  return isReal ? text : "within the noise";
 }
 
+/** A run is compared only with the first one of the same function at the same sizes. */
 function Earlier({ runs }: { runs: RunReport[] }) {
-  const first = runs.find((run) => run.time)?.time;
+  const workOf = (run: RunReport) => JSON.stringify([run.function, Object.entries(run.dims).sort()]);
   return (
     <table class="data" aria-label="Runs">
       <tr>
-        {["branch", "from", "device", "at", "kernel calls", "time", "against the first"].map((name) => (
+        {[
+          "branch",
+          "from",
+          "function",
+          "device",
+          "at",
+          "kernel calls",
+          "time",
+          "against the first like it",
+        ].map((name) => (
           <th>{name}</th>
         ))}
       </tr>
       {runs.map((run) => {
         const calls = run.kernels.reduce((sum, kernel) => sum + kernel.calls, 0);
+        const first = runs.find((each) => each.time && workOf(each) === workOf(run))?.time;
         const ratio = run.time && first && run.time !== first && ratioOf(run.time, first);
         const time = run.time ? duration(run.time.median_us) : "not timed";
         return (
           <tr>
-            {[run.branch, run.step, run.device, dimsOf(run), calls, time, ratio].map((cell) => (
+            {[run.branch, run.step, run.function, run.device, dimsOf(run), calls, time, ratio].map((cell) => (
               <td>{cell}</td>
             ))}
           </tr>

@@ -2,9 +2,10 @@ import { useSignal } from "@preact/signals";
 import { Prose } from "../format";
 import { Unanswered } from "../panels/Unanswered";
 import { runInBrowser } from "../state/browser";
-import { checkBranch, chooseFile, chosenInputs } from "../state/running";
+import { checkBranch, chooseFile, chosenInputs, optimizeBranch } from "../state/running";
 import { type RunForm, useStore } from "../state/store";
 import { RunResults } from "./RunReport";
+import { Tuning } from "./Tuning";
 
 const SWITCHES = [
   ["values", "Values", "Summarise every binding's value"],
@@ -40,7 +41,7 @@ export function RunView() {
 
   function submit(event: SubmitEvent) {
     event.preventDefault();
-    const { file: _, address, ...settings } = form;
+    const { file: _, seconds: __, database: ___, address, ...settings } = form;
     const refuse = (why: string) => (refusal.value = why);
     refuse("");
     const chosen = chosenInputs(store);
@@ -49,6 +50,11 @@ export function RunView() {
     const { driver, ...what } = { ...store.here.value, ...chosen, function: name };
     if (inBrowser) runInBrowser(store, { ...what, compare: form.compare }, refuse);
     else store.command("RunStep", { ...settings, ...what, ...timed, device, driver }, refuse);
+  }
+
+  function optimize() {
+    refusal.value = "";
+    optimizeBranch(store, (why) => (refusal.value = why));
   }
 
   return (
@@ -146,6 +152,14 @@ export function RunView() {
           >
             Check
           </button>
+          <button
+            type="button"
+            title="Schedule the kernels in a new branch, and keep only what leaves the result right. A dimension that has a size above is fixed."
+            disabled={!!store.busy.value || !signature || simulates || inBrowser}
+            onClick={optimize}
+          >
+            Optimize
+          </button>
           {switches.map(([name, label, hint]) => (
             <label title={hint}>
               <input
@@ -159,8 +173,9 @@ export function RunView() {
         </div>
         <Unanswered answer={answer} />
       </form>
+      <Tuning refuse={(why) => (refusal.value = why)} />
       <Refused why={refusal.value} />
-      {runs.length > 0 && <RunResults runs={runs} />}
+      {runs.length > 0 && <RunResults runs={runs} optimize={optimize} />}
     </div>
   );
 }

@@ -1,7 +1,7 @@
 import { type ScaleContinuousNumeric, scaleLinear, scaleLog } from "d3-scale";
 import type { ComponentChildren } from "preact";
 import { duration } from "../format";
-import type { KernelTime, RunReport } from "../protocol";
+import type { KernelTime, RunReport, TunedKernel } from "../protocol";
 
 const [WIDTH, HEIGHT, LEFT, BOTTOM, EDGE] = [380, 220, 70, 34, 14];
 const ACROSS = [LEFT, WIDTH - EDGE];
@@ -20,17 +20,19 @@ function Plot({
   caption,
   x,
   y,
+  role = "img",
   children,
 }: {
   caption: string;
   x: Axis;
   y: Axis;
+  role?: "img" | "group";
   children: ComponentChildren;
 }) {
   return (
     <figure class="plot">
       <figcaption>{caption}</figcaption>
-      <svg viewBox={`0 0 ${WIDTH} ${HEIGHT}`} role="img" aria-label={caption}>
+      <svg viewBox={`0 0 ${WIDTH} ${HEIGHT}`} role={role} aria-label={caption}>
         {y.ticks.map((tick) => (
           <g transform={`translate(0,${y.scale(tick)})`}>
             <line x1={LEFT} x2={WIDTH - EDGE} />
@@ -98,6 +100,54 @@ export function Roofline({
       {points.map(({ name, intensity, rate }) => (
         <circle cx={x.scale(intensity)} cy={y.scale(rate)} r={4}>
           <title>{`${name}: ${rate.toPrecision(3)} GFLOP/s`}</title>
+        </circle>
+      ))}
+    </Plot>
+  );
+}
+
+/** Each trial's time, in order, over a line for the best so far. */
+export function Trials({
+  kernel: { name, times, start, best },
+  chosen,
+  choose,
+}: {
+  kernel: TunedKernel;
+  chosen: number | null;
+  choose: (trial: number) => void;
+}) {
+  const x = scaleLinear([0, Math.max(times.length + 1, 10)], ACROSS);
+  const [least, most] = [times[best] ?? 1, times.reduce((a, b) => Math.max(a, b))];
+  const y = scaleLog([least / 1.1, most * 1.1], UP);
+  const ticks = [0, 1, 2, 3].map((step) => least * (Math.max(most, least * 1.09) / least) ** (step / 3));
+  let lowest = Number.POSITIVE_INFINITY;
+  const line = times.map((time, at) => {
+    lowest = Math.min(lowest, time);
+    return `${x(at + 1)},${y(lowest)} ${x(at + 2)},${y(lowest)}`;
+  });
+  const rules = start === null ? "" : `; the rules' own, which is ringed, ${duration(times[start] ?? 0)}`;
+  return (
+    <Plot
+      caption={`${name}: the best takes ${duration(least)}${rules}`}
+      x={{ label: "trial", scale: x, ticks: x.ticks(5).filter(Boolean) }}
+      y={{ label: "time", scale: y, ticks, format: duration }}
+      role="group"
+    >
+      <polyline points={line.join(" ")} />
+      {times.map((time, at) => (
+        // biome-ignore lint/a11y/useSemanticElements: SVG has no button.
+        <circle
+          cx={x(at + 1)}
+          cy={y(time)}
+          r={at === chosen ? 6 : 4}
+          class={at === start ? "start" : undefined}
+          role="button"
+          tabindex={0}
+          aria-pressed={at === chosen}
+          onClick={() => choose(at)}
+          onKeyDown={({ key }) => key === "Enter" && choose(at)}
+        >
+          <title>{`Trial ${at + 1}: ${duration(time)}`}</title>
         </circle>
       ))}
     </Plot>
