@@ -5,6 +5,7 @@ It needs the `torch` extra and `transformers`, and downloads 270 MB.
 
 import dataclasses
 import functools
+import statistics
 import sys
 import time
 from typing import Any
@@ -25,7 +26,11 @@ def main() -> None:
     model = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32).eval()
     chat = [{"role": "user", "content": QUESTION}]
     prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
-    expected = model.generate(torch.tensor([prompt]), max_new_tokens=TOKENS, do_sample=False)[0].tolist()
+    torch_seconds = []
+    for _ in range(5):
+        started = time.perf_counter()
+        expected = model.generate(torch.tensor([prompt]), max_new_tokens=TOKENS, do_sample=False)[0].tolist()
+        torch_seconds.append(time.perf_counter() - started)
 
     config = model.config.to_dict() | model.config.rope_parameters
     sizes = llm.LlamaSizes(**{each.name: config[each.name] for each in dataclasses.fields(llm.LlamaSizes)})
@@ -46,6 +51,13 @@ def main() -> None:
     print(profiled, f"\n\nThe same {TOKENS} tokens as PyTorch: {tokenizer.decode(plain.outputs[0])!r}")
     print(f"Plain generation: {plain.median_us / 1e6:.1f} s; profiled: {last / plain.median_us:.2f}× that.")
     print(f"`run`, with its compile: {seconds[0]:.0f} s; with a profile: {seconds[1] / seconds[0]:.2f}×.")
+    fast, theirs = explorer.optimize(mod, driver=driver), statistics.median(torch_seconds) * 1e6
+    assert fast.outputs[0].tolist() == expected[len(prompt) :], "The optimized tokens are not PyTorch's."
+    inside = sum(each["total_us"] for each in fast.kernels)
+    print(
+        f"Optimized: {fast.median_us / 1e6:.2f} s, which is {fast.median_us / theirs:.2f}× PyTorch's time. "
+        f"Its kernels take {inside / theirs:.2f}×, and most of the rest is the driver copying the weights."
+    )
     if "--check" in sys.argv:
         started = time.perf_counter()
         found = explorer.check(mod, [cheaper_activation], driver=functools.partial(driver, count=3))

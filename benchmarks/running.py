@@ -1,5 +1,6 @@
 """Reported times beside TVM's own evaluator, on the CPU and any CUDA GPU: `python -m benchmarks.running`."""
 
+import functools
 import statistics
 import time
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import tvm
 
 import explorer
+from explorer.examples import llm
 from explorer.examples.decoder import decoder
 from explorer.execution.devices import registry
 
@@ -32,8 +34,39 @@ def first_and_second_run() -> None:
     print(f"example:mlp: {seconds[0]:.2f} s at first, and then {seconds[1] / seconds[0]:.2f}× that")
 
 
+def drivers_share() -> None:
+    """Attention's share of a decode, by the profile and by timing a plain VM with and without that kernel."""
+    mod, shapes = llm.export()
+    driver = functools.partial(llm.generate, weights=llm.random_weights(shapes), prompt=[1] * 500, count=200)
+    decode = next(
+        each for each in explorer.run(mod, device="cpu", driver=driver).functions if each["name"] == "decode"
+    )
+    attention = next(each for each in decode["kernels"] if each["name"].startswith("batch_decode"))
+
+    def seconds(module: Any) -> float:
+        device, times = registry.open_device("cpu"), []
+        vm = tvm.relax.VirtualMachine(tvm.compile(module, device.target), device.handle)
+        plain = vm["decode"]
+
+        def timed(*args: Any) -> Any:
+            started, result = time.perf_counter(), plain(*args)
+            times.append(time.perf_counter() - started)
+            return result
+
+        driver({"create_cache": vm["create_cache"], "prefill": vm["prefill"], "decode": timed}, device.handle)
+        return sum(times)
+
+    without = mod.clone()
+    without[attention["name"]] = mod[attention["name"]].with_body(tvm.tirx.Evaluate(0))
+    print(
+        f"Attention is {attention['total_us'] / decode['total_us']:.0%} of a decode in the profile, and "
+        f"{1 - seconds(without) / seconds(mod):.0%} on the plain VM."
+    )
+
+
 def main() -> None:
     first_and_second_run()
+    drivers_share()
     mod = decoder(layers=2, width=256, heads=4, hidden=512, vocab=1024)
     for status in registry.survey():
         if status.name not in ("cpu", "cuda"):

@@ -68,6 +68,11 @@ def _wrap(name: str, kernel: Any) -> Any:
     if not returned_by(kernel):
         raise InputError(f"{name} writes none of its parameters, so by itself it has no result.")
     symbols: dict[int, Any] = {}
+    labels = [label for _, label, _, _ in described]  # In `matmul(x, x)`, two parameters have one name.
+    described = [
+        (param, f"{label}_{at}" if label in labels[:at] else label, dtype, shape)
+        for at, (param, label, dtype, shape) in enumerate(described)
+    ]
     params = [
         release.scalar_parameter(param, label, scalar(dtype))
         if shape is None

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from explorer.compiler.compat.targets import is_gpu, make_target
 from explorer.compiler.extraction import origins
 from explorer.compiler.loadable import InMemory
@@ -15,7 +17,9 @@ from explorer.diagnose.checker import Checker, finiteness
 from explorer.diagnose.sizes import sizes_for
 from explorer.diagnose.trials import Options
 from explorer.execution.devices import registry
+from explorer.execution.devices.device import Device
 from explorer.execution.inputs.driver import Driver
+from explorer.execution.observers.observer import Observer
 from explorer.execution.profiles.frameworks import timed_in_turn
 from explorer.execution.reference import Reference
 from explorer.execution.results import RunData
@@ -25,7 +29,7 @@ from explorer.execution.spec import BuildSpec, RunRequest
 from explorer.frontends.source import model_file
 from explorer.model.errors import RunError
 from explorer.model.origins import BindingOrigins
-from explorer.numerics.tolerance import ON_A_GPU, Array, Tolerance
+from explorer.numerics.tolerance import ON_A_GPU, Array, Bound, Difference, Tolerance
 from explorer.optimizer import library
 from explorer.optimizer.goal import Goal
 from explorer.worker import Monitor
@@ -33,6 +37,17 @@ from explorer.worker import Monitor
 # A call that takes longer than this is timed only once.
 SLOW_SECONDS = 0.3
 SECONDS_TO_COMPARE = 2.0
+
+
+class _Poisoner(Observer):
+    """Fills each new tensor with NaN. Its memory may still hold the right answer from an earlier run."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+
+    def after(self, name: str, result: Any, args: Sequence[Any]) -> None:
+        if name == "vm.builtin.alloc_tensor" and str(result.dtype) in ("float16", "float32", "float64"):
+            self._device.overwrite(result, np.full(tuple(result.shape), np.nan, str(result.dtype)))
 
 
 class Bench(Checker):
@@ -44,7 +59,8 @@ class Bench(Checker):
         self.target = self.device.target = make_target(goal.target) if goal.target else self.device.target
         self.tolerance = Tolerance(at_least=ON_A_GPU if is_gpu(self.target) else 0.0)
         self._uses_framework = self.model is not None and not goal.inputs.driver
-        self._kept: dict[Trial, Reference] = {}
+        self._kept: dict[tuple[Trial, bool], Reference] = {}
+        self._bounds: dict[Trial, list[Bound]] = {}
 
     def describe(self) -> tuple[str, bool]:
         """Return the target, and whether it is a GPU's."""
@@ -68,13 +84,27 @@ class Bench(Checker):
         return own, replace(others, wide_styles=())
 
     def reference(self, spec: BuildSpec, trial: Trial, uses_expected: bool = True) -> Reference:
-        if trial not in self._kept:
-            arguments, expected = self.arguments(trial), None
-            if self.model and self._uses_framework and isinstance(arguments, dict):
-                self.monitor.progress(f"Running the model with {self.model.framework}")
-                expected = self.model.run(list(arguments.values()))
-            self._kept[trial] = Reference(self.runner(spec, True), arguments, self.tolerance, expected)
-        return self._kept[trial]
+        key = trial, uses_expected and self._uses_framework
+        if key not in self._kept:
+            arguments = self.arguments(trial)
+            expected = self.import_check(trial).expected(arguments) if key[1] else None
+            self._kept[key] = Reference(self.runner(spec, True), arguments, self.tolerance, expected)
+        return self._kept[key]
+
+    def _difference(self, spec: BuildSpec, trial: Trial, outputs: list[Array]) -> Difference:
+        """From a framework, only the rounding of its own nodes is forgiven, and not that of TVM's formulas."""
+        known = self.reference(spec, trial)
+        if not self._uses_framework:
+            return known.difference(outputs)
+        difference = self.tolerance.compare(known.outputs, outputs)
+        if difference.problem != "numbers":
+            return difference
+        if trial not in self._bounds:
+            self._bounds[trial] = self.import_check(trial).bounds(known.arguments, known.outputs)
+        is_wrong = any(
+            bound.difference(each) for bound, each in zip(self._bounds[trial], outputs, strict=True)
+        )
+        return difference if is_wrong else Difference(difference.max_error)
 
     def survey(self, spec: BuildSpec, trial: Trial) -> Outcome:
         def outcome() -> Outcome:
@@ -85,8 +115,8 @@ class Bench(Checker):
 
     def judge(self, reference: BuildSpec, spec: BuildSpec, trial: Trial) -> Outcome:
         def outcome() -> Outcome:
-            known = self.reference(reference, trial)
-            return Outcome(difference=known.difference(runner.run(known.arguments)))
+            outputs = runner.run(self.reference(reference, trial).arguments, [_Poisoner(self.device)])
+            return Outcome(difference=self._difference(reference, trial, outputs))
 
         return self._attempt(runner := self.runner(spec), outcome)
 
@@ -148,5 +178,5 @@ class Bench(Checker):
         return runner.build.function, self.arguments(trial)
 
     def judge_outputs(self, reference: BuildSpec, trial: Trial, outputs: list[Array]) -> None:
-        if difference := self.reference(reference, trial).difference(outputs):
+        if difference := self._difference(reference, trial, outputs):
             raise RunError(f"Loaded again, the library gives a wrong result: {difference}.")

@@ -224,6 +224,9 @@ class Search:
                 return done[-1][1], done[-1][0], largest
             starts = [*dict.fromkeys([*(before for _, before in done), self._end])]
             first_wrong = bisect.bisect_left(starts[:-1], True, key=lambda step: bool(self._judge(step)[0]))
+            if first_wrong == 0 and self._give_up_framework():
+                pending = []
+                continue
             if first_wrong == 0:
                 raise RunError(
                     f"TVM's build of this model for {self.goal.device} is at fault even before it is "
@@ -240,6 +243,20 @@ class Search:
                 skipped.append(self._wrong_kernel(skipped))
                 self.rejected.append(Rejection(f"the schedule of {skipped[-1]}", problem.splitlines()[0]))
                 pending = [scheduling(self._on_gpu, skipped)]
+
+    def _give_up_framework(self) -> bool:
+        """Turn to TVM's own build as the reference, if it differs from the framework only by rounding."""
+        if not (framework := self._bench.framework()):
+            return False
+        for trial in self._trials:
+            if origin := self._bench.judge_import(trial, True).origin:
+                raise RunError(
+                    f"TVM imports {origin} wrongly, so the model differs from {framework} even before it is "
+                    "optimized. `check` says how."
+                )
+        self.notes.append(f"Even unoptimized, it differs from {framework} by rounding that adds up.")
+        self._uses_framework = False
+        return True
 
     def _wrong_kernel(self, skipped: list[str]) -> str:
         start, entries = self._end, self.history.branch.steps[self._end].result.entries

@@ -285,3 +285,21 @@ def test_undo_raises_no_alert_about_the_branch_that_it_removes(page, url):
     page.get_by_role("button", name="Undo").dispatch_event("click")
     expect(page.get_by_role("navigation", name="Passes")).to_contain_text("▽10")
     assert page.get_by_role("alert").all_inner_texts() == []
+
+
+def test_optimize_shows_its_trials_as_they_arrive_and_ends_on_a_faster_branch(page, url, tmp_path):
+    paste(page, url, kit.script(f"x: {kit.tensor(96, 96)}", "y = R.matmul(x, x)", True))
+    page.get_by_role("tab", name="Run").click()
+    run(page)
+    expect(page.get_by_label("Kernel times")).to_contain_text("unscheduled, strided inner loop")
+    page.get_by_text("Tuning", exact=True).click()
+    page.get_by_label("Seconds").fill("3")
+    page.get_by_label("Database folder").fill(str(tmp_path))
+    page.get_by_role("button", name="Optimize it").click()
+    page.locator(".tuning circle.start").press("Enter")
+    expect(page.locator(".banner.busy")).to_have_count(1)
+    expect(page.locator(".beside figure").first).to_contain_text("sch.vectorize")
+    expect(page.get_by_label("Branch", exact=True)).to_have_value("optimized")
+    expect(page.get_by_label("Result")).to_contain_text("It agrees with TVM's unoptimized build")
+    expect(page.get_by_label("Kernel times")).to_contain_text(re.compile("Product|MetaSchedule"))
+    expect(page.get_by_label("Runs")).to_contain_text("ScheduleForCpu")

@@ -47,6 +47,8 @@ def link(before: Flow, after: Flow, diff: FunctionDiff, moves: Moves, signatures
         if old not in links.paired:
             links.paired[old] = new
             links.join(old, new)
+    for new, old in matching.converted.items():
+        links.join(before.unit(old), after.unit(new))
     for old, host in matching.fused.items():
         if old not in links.paired:
             links.fates[old] = "fused"

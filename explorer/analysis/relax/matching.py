@@ -8,6 +8,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from explorer.analysis.relax.conversions import align
 from explorer.analysis.relax.inlining import GlobalRef, Inlined, Lookup, inline
 from explorer.analysis.relax.lifting import closures, respell
 from explorer.analysis.relax.notation import annotation_text, callee_name
@@ -24,7 +25,7 @@ class Matching:
     """`fused` maps a binding to the call that took it in; `inlined` maps one to the call it came out of.
 
     `entered` and `left` give the callee's variables for each of those. `lifted` names the global
-    function that a local one became.
+    function that a local one became. `converted` maps an inserted cast or transpose to the value it is of.
     """
 
     pairs: dict[Id, Id]
@@ -33,6 +34,7 @@ class Matching:
     lifted: Mapping[Id, str] = field(default_factory=dict)
     entered: dict[Id, list[GlobalRef]] = field(default_factory=dict)
     left: dict[Id, list[GlobalRef]] = field(default_factory=dict)
+    converted: dict[Id, Id] = field(default_factory=dict)
 
 
 def match(
@@ -51,7 +53,12 @@ def match(
     lifted = lifted or {}
     pairs = {RETURN: RETURN, **anchors}
     _pair_params(before, after, pairs)
-    if len(pairs) in (len(before.variables), len(after.variables)) and not (vanished or appeared):
+    if len(pairs) == len(after.variables) and not (vanished or appeared):
+        return Matching(pairs)
+    params = {key: pairs[key] for key in pairs if key not in before.values}
+    if not (vanished or appeared) and (aligned := align(before, after, params)):
+        return Matching({RETURN: RETURN} | params | aligned.pairs, converted=aligned.converted)
+    if len(pairs) == len(before.variables) and not (vanished or appeared):
         return Matching(pairs)
     old, new = inline(before, vanished), inline(after, appeared, set(lifted.values()))
     if lifted:

@@ -25,8 +25,8 @@ else:
 
 WORKLOADS = "database_workload.json"
 MOST_CRASHES = 3
-# A trial that is under way when the time is up may take this much longer.
-GRACE_SECONDS = 30
+# For loading MetaSchedule, and for a trial that is under way when the time is up.
+GRACE_SECONDS = 90
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Reads MetaSchedule's database."""
 
+import re
 import statistics
 from typing import Any
 
@@ -40,6 +41,14 @@ def microseconds_of(seconds: Any) -> float | None:
     return mean * 1e6 if mean < FAILED_SECONDS else None
 
 
+def code_of(trace: Any) -> str:
+    """Return a trial's schedule without the lines that only say how it was chosen."""
+    lines = schedules.traced_code(trace).splitlines()
+    used = set(re.findall(r"\bv\d+\b", " ".join(line.partition("sch.")[2] for line in lines)))
+    is_idle = re.compile(r"(v\d+) = sch\.sample_categorical|sch\.enter_postproc")
+    return "\n".join(line for line in lines if not (found := is_idle.match(line)) or found[1] in used)
+
+
 def costliest(task: Task) -> tuple[dict[str, tuple[Any, KernelTime]], list[str]]:
     """Return the workloads to tune by their kernels' names, and the costly kernels that cannot be tuned."""
     kernels = {str(name.name_hint): each for name, each in task.kernels.load()[0].functions.items()}
@@ -65,7 +74,7 @@ def trials_of(database: Any, workload: Any, name: str, target: Any = None) -> li
     for record in database.get_top_k(database.commit_workload(workload), len(database) or 1):
         is_ours = target is None or _machine(record.target) == _machine(target)
         if is_ours and (time := microseconds_of(record.run_secs)):
-            found.append((TuningTrial(name, time, schedules.traced_code(record.trace)), record.trace))
+            found.append((TuningTrial(name, time, code_of(record.trace)), record.trace))
     return found
 
 

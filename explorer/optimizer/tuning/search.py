@@ -1,6 +1,7 @@
 """What a worker does to tune: first the rules' own choices, and then MetaSchedule's whole space."""
 
 import contextlib
+import importlib
 import json
 import logging
 import math
@@ -23,7 +24,7 @@ from explorer.model.errors import describe
 from explorer.optimizer.goal import TuningTrial
 from explorer.optimizer.tuning import Task
 from explorer.optimizer.tuning.measuring import builder_and_runner, derived_object
-from explorer.optimizer.tuning.records import costliest, microseconds_of, open_database, trials_of
+from explorer.optimizer.tuning.records import code_of, costliest, microseconds_of, open_database, trials_of
 from explorer.worker import Monitor
 
 # A short tuning is spent on fewer kernels, so that each gets about this long.
@@ -64,7 +65,7 @@ class _Tuner:
         return self.runner.run([given])[0].result().run_secs
 
     def keep(self, name: str, sch: Any, seconds: Any, is_start: bool = False) -> None:
-        code, mod = schedules.traced_code(sch.trace), self.kernels[name][0]
+        code, mod = code_of(sch.trace), self.kernels[name][0]
         if not (microseconds := microseconds_of(seconds)):
             return
         if (name, code) not in self.codes:
@@ -147,13 +148,19 @@ def _for_meta_schedule(target: Any) -> Any:
 
 def tune(monitor: Monitor, task: Task) -> list[str]:
     """Add trials to the database for the task's seconds. Return what the user should know."""
+    monitor.progress("Loading MetaSchedule")
+    importlib.import_module("tvm.s_tir.tensor_intrin")  # It takes seconds, which are not the tuning's.
     tuner, notes = _Tuner(monitor, task), []
     tuner.kernels = dict([*tuner.kernels.items()][: math.ceil(task.seconds / SECONDS_PER_KERNEL)])
     if tuner.symbolic:
         notes.append(f"MetaSchedule needs fixed sizes, so it left {listed(tuner.symbolic, 3)}. Give `dims`.")
-    for name, (mod, _) in tuner.kernels.items():
+    for name, (mod, _) in list(tuner.kernels.items()):
         tuner.codes |= {(name, each.code) for each, _ in trials_of(tuner.database, mod, name, tuner.target)}
-        tuner.keep(name, start := tuner.by_rules(mod), tuner.measure(name, start), is_start=True)
+        seconds = tuner.measure(name, start := tuner.by_rules(mod))
+        tuner.keep(name, start, seconds, is_start=True)
+        if not seconds:
+            notes.append(f"{name} could not be timed by itself, so it was not tuned.")
+            del tuner.kernels[name]
     try:
         for name, until in () if is_gpu(tuner.target) else tuner.turns(0.6):
             choices = meta_schedule.space_generator.ScheduleFn(

@@ -63,7 +63,7 @@ def _product(read: Any, panels: Any, shape: Sequence[Any], height: int, name: st
     """`read` gives the other operand at a position of the result, for a panel and the summed indices.
 
     All positions but the last axis count as rows. Whole tiles are computed, so that the inner loop has no
-    test in it: a row past the end repeats the last one, and is then dropped.
+    test in it: a row past the end repeats an earlier one, and is then dropped.
     """
     *leading, _ = shape
     rows, width = math.prod(leading, start=tirx.const(1, "int64")), int(panels.shape[-1])
@@ -71,11 +71,15 @@ def _product(read: Any, panels: Any, shape: Sequence[Any], height: int, name: st
     is_whole = height == 1 or (fixed(rows) or 1) % height == 0
 
     def total(row: Any, column: Any) -> Any:
-        position = _unravel(row if is_whole else tirx.min(row, rows - 1), leading)
+        position = _unravel(row, leading)
+        if not is_whole:
+            position[0] = tirx.min(position[0], leading[0] - 1)
         weight = panels(column // width, *summed, column % width)
         return te.sum(read(position, column // width, summed) * weight, summed)
 
-    padded = (rows + height - 1) // height * height, panels.shape[0] * width
+    # Of a symbolic size that is rounded up, TVM cannot always prove that it is no smaller.
+    enough = (rows + height - 1) // height * height if fixed(rows) else rows + height - 1
+    padded = enough, panels.shape[0] * width
     sums = te.compute(padded, total, name, attrs={TILE: [height, width]})
     return te.compute(shape, lambda *at: sums(ravel(at[:-1], leading), at[-1]), "result")
 

@@ -35,8 +35,11 @@ class Rows(Rule):
         partial = {each: lanes for each in sums if (lanes := self._by_lanes(each, each is sums[-1]))}
         nests = [part for each in inside for part in (partial.get(each), each) if part]
         # `compute_at` would drop the test that keeps a partial vector inside its row. `merge` keeps it.
-        if len(nests) > 1:
-            sch.merge(*(sch.get_loops(each.handle)[depth - 1] for each in nests))
+        try:
+            if len(nests) > 1:
+                sch.merge(*(sch.get_loops(each.handle)[depth - 1] for each in nests))
+        except RuntimeError:  # Before TVM 0.27 it cannot merge all the nests of a kernel.
+            inside = []
         for block in blocks:
             if block in partial:
                 self._sum_lanes(partial[block], block not in inside)
