@@ -53,7 +53,7 @@ def main() -> None:
     print(f"`run`, with its compile: {seconds[0]:.0f} s; with a profile: {seconds[1] / seconds[0]:.2f}×.")
     fast, theirs = explorer.optimize(mod, driver=driver), statistics.median(torch_seconds) * 1e6
     assert fast.outputs[0].tolist() == expected[len(prompt) :], "The optimized tokens are not PyTorch's."
-    inside = sum(each["total_us"] for each in fast.kernels)
+    inside = sum(float(each["total_us"] or 0) for each in fast.kernels)
     print(
         f"Optimized: {fast.median_us / 1e6:.2f} s, which is {fast.median_us / theirs:.2f}× PyTorch's time. "
         f"Its kernels take {inside / theirs:.2f}×, and most of the rest is the driver copying the weights."

@@ -1,4 +1,4 @@
-"""`optimize` beside onnxruntime, on one thread and on two: `python -m benchmarks.optimizing [MODEL.onnx ...]`.
+"""`optimize` beside onnxruntime, on one thread and two: `python -m benchmarks.optimizing [MODEL.onnx ...]`.
 
 Each model is optimized with no tuning, and exported. The library and onnxruntime then take turns in one
 process, and the ratio is of their medians. Any models that are named are measured too.
@@ -54,7 +54,7 @@ def ratios(others: list[str]) -> None:
         cases: list[tuple[str, Path, dict[str, int], dict[str, Any]]] = [
             ("MiniLM", minilm, {"batch_size": 1, "sequence_length": 128}, {" at 128": tokens(128)}),
             ("MiniLM for any length", minilm, {}, {f", at {n}": tokens(n) for n in (16, 77, 256)}),
-            *((Path(each).name, Path(each), {}, {}) for each in (resnet, *others)),
+            *((Path(each).name, Path(each), {}, {}) for each in (str(resnet), *others)),
         ]
         for number, case in enumerate(cases):
             compare(*case, Path(folder, f"{number}.so"))

@@ -2,6 +2,7 @@
 
 from explorer.api.checking import check
 from explorer.api.comparing import diff
+from explorer.api.drifting import drift
 from explorer.api.optimizing import optimize
 from explorer.api.running import run
 from explorer.api.tracing import load, open_trace, record, trace
@@ -20,6 +21,7 @@ __all__ = [
     "RunError",
     "check",
     "diff",
+    "drift",
     "explore",
     "load",
     "load_ipython_extension",

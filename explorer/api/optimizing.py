@@ -12,6 +12,7 @@ from explorer.api.progress import monitoring, say_written
 from explorer.api.running import kernel_records
 from explorer.api.trace import Trace
 from explorer.compiler.history import target_text
+from explorer.frontends.importing import Importing
 from explorer.frontends.source import as_source
 from explorer.tracefile.file_kinds import LIBRARY
 from explorer.tracefile.outputs import replacing
@@ -20,6 +21,7 @@ from explorer.views import markup
 if TYPE_CHECKING:
     from explorer.optimizer.goal import Optimization
     from explorer.optimizer.search import Search
+    from explorer.views.session import Session
 
 
 class OptimizeResult:
@@ -60,6 +62,11 @@ class OptimizeResult:
             self._search.write_library(stream, monitor)
         say_written(path, f"It holds the model's weights. In a new process it agrees with {self.reference}.")
 
+    def _show_in(self, session: Session) -> None:
+        from explorer.views.replies.optimizing import show_optimized
+
+        show_optimized(session, self._step._branch, self._step.index, self._found)
+
     def __repr__(self) -> str:
         from explorer.views.optimize_text import summary
 
@@ -82,6 +89,7 @@ def optimize(
     *,
     target: Any = None,
     function: str | None = None,
+    converters: Any = None,
     timeout: float | None = None,
 ) -> OptimizeResult:
     """Make a model fast on a device, and keep only what leaves its result right.
@@ -102,7 +110,15 @@ def optimize(
     sent = given_driver(driver, inputs=inputs, dims=dims, function=function)
     given = Inputs(arrays.plain_inputs(inputs), arrays.plain_sizes(dims), sent)
     folder = None if database is None else os.fspath(database)
-    goal = Goal(as_source(source), device, target_text(target), given, function, tune, folder)
+    goal = Goal(
+        as_source(source, None, Importing.of(converters, dims, if_needed=True)),
+        device,
+        target_text(target),
+        given,
+        function,
+        tune,
+        folder,
+    )
     with monitoring(timeout) as monitor:
         search = Search(goal, monitor)
         return OptimizeResult(search, search.optimize([]))

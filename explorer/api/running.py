@@ -15,6 +15,7 @@ from explorer.compiler.loadable import Loadable, portable
 from explorer.execution.profiles.call_times import chrome_trace
 from explorer.execution.profiles.module_times import module_times
 from explorer.execution.spec import BuildSpec, Inputs, RunRequest, runnable_step
+from explorer.frontends.importing import Importing
 from explorer.frontends.source import as_source, model_file, with_model_as_file
 from explorer.model.errors import InputError
 from explorer.tracefile.file_kinds import TIMELINE
@@ -103,6 +104,7 @@ def run(
     cuda_graph: bool = False,
     sweep: Mapping[str, Sequence[int]] | None = None,
     driver: Callable[[Any, Any], Any] | None = None,
+    converters: Any = None,
     timeout: float | None = None,
 ) -> RunResult:
     """Finish compiling `mod`, which may be a step of a trace, and run it in a worker.
@@ -122,7 +124,7 @@ def run(
     names = (values,) if isinstance(values, str) else tuple(values) if isinstance(values, Iterable) else ()
     swept = next(((name, tuple(map(int, each))) for name, each in (sweep or {}).items()), None)
     with monitoring(timeout) as monitor:
-        spec, source = _spec_of(mod, monitor)
+        spec, source = _spec_of(mod, Importing.of(converters, dims, if_needed=True), monitor)
         spec = replace(spec, function=function, target=target_text(target))
         given = Inputs(arrays.plain_inputs(inputs), arrays.plain_sizes(dims), sent)
         request = RunRequest(
@@ -141,12 +143,14 @@ def run(
         return RunResult(workers.run(request, monitor))
 
 
-def _spec_of(mod: Any, monitor: Monitor) -> tuple[BuildSpec, Loadable | None]:
+def _spec_of(mod: Any, importing: Importing, monitor: Monitor) -> tuple[BuildSpec, Loadable | None]:
     """Also return what was opened in the first place."""
     step = mod[mod._workspace.last_step()] if isinstance(mod, Trace) else mod
     if isinstance(step, Step):
+        if importing.converters:
+            raise InputError("A trace has been imported already. Give the converters to `trace`.")
         return step._branch.spec(
             runnable_step(step._branch.record, step.index), monitor
         ), step._branch.history.source
-    source = with_model_as_file(as_source(mod))[0]
+    source = with_model_as_file(as_source(mod, None, importing))[0]
     return BuildSpec(portable(source)), source

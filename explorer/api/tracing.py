@@ -12,20 +12,25 @@ from explorer.api.progress import monitoring, say_written
 from explorer.api.trace import NOTHING_RECORDED, Trace
 from explorer.compiler.history import target_text
 from explorer.compiler.options import options_text
+from explorer.frontends.importing import Importing
 from explorer.frontends.registry import watching_importers
 from explorer.frontends.source import as_source, name_source, with_primitives
 from explorer.views.disclosure import trace_holds
 
 
-def load(source: Any, module: str | None = None) -> Any:
+def load(
+    source: Any, module: str | None = None, *, converters: Any = None, dims: Mapping[str, int] | None = None
+) -> Any:
     """An IRModule from TVMScript, TVM's JSON, ONNX or a PyTorch export, as a path, text or an object.
 
     `module` chooses among several in one text. Loading TVMScript runs Python. A warning says what
     was respelled for the installed TVM, and whether the module is ill-formed.
+    `converters` replaces or adds to the importer's own. It is a dictionary by the operators' names, or the
+    path of a file that defines one as `converters`. `dims` fixes symbolic sizes.
     """
     from explorer.compiler.extraction import wellformed
 
-    mod, notices = as_source(source, module).load()
+    mod, notices = as_source(source, module, Importing.of(converters, dims)).load()
     problem = wellformed.reason_against(mod)
     for notice in (*notices, *[f"The module is ill-formed: {problem}"] * bool(problem)):
         warnings.warn(notice, stacklevel=2)
@@ -39,6 +44,8 @@ def trace(
     *,
     options: Mapping[str, Any] | None = None,
     isolate: bool = False,
+    converters: Any = None,
+    dims: Mapping[str, int] | None = None,
 ) -> Trace:
     """Run `passes`, and then all that `tvm.compile` runs for `target`; with neither, for "llvm".
 
@@ -47,8 +54,9 @@ def trace(
     A pass is a name, a TVM pass or a function of a module;
     "zero", "default" and "fusing" name TVM's pipelines. `options` holds PassContext's arguments
     and configuration keys. With `isolate`, named passes run in a worker, where a crash is harmless.
+    `converters` and `dims` are as for `load`.
     """
-    source, passes = with_primitives(mod, passes, target is not None)
+    source, passes = with_primitives(mod, passes, target is not None, Importing.of(converters, dims))
     with monitoring() as monitor:
         history = opening.start(source, passes, target_text(target), options_text(options), isolate, monitor)
     if monitor.interrupted:

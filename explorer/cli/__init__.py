@@ -11,7 +11,7 @@ from typing import Any
 
 import typer
 
-from explorer.cli import check, compare, devices, lessons, optimize, record, reduce, run, serve, trace
+from explorer.cli import check, compare, devices, drift, lessons, optimize, record, reduce, run, serve, trace
 from explorer.model.errors import Cancelled, InputError, RunError
 from explorer.model.text import printable
 
@@ -58,6 +58,7 @@ for _command in (
     run.run,
     optimize.optimize,
     check.check,
+    drift.drift,
     reduce.reduce,
     devices.devices,
     lessons.lessons,

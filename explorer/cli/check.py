@@ -6,6 +6,7 @@ from explorer.api.progress import monitoring, say_written
 from explorer.api.stage_reports import stage_reporter
 from explorer.cli.options import (
     Complete,
+    Converters,
     Dims,
     Expected,
     Function,
@@ -20,7 +21,9 @@ from explorer.cli.options import (
     Target,
     Timeout,
     flag,
+    option,
     read_dims,
+    read_importing,
     read_options,
     read_source,
 )
@@ -30,9 +33,9 @@ from explorer.diagnose.case import Case
 from explorer.diagnose.verdict import Verdict
 from explorer.execution.inputs import arrays
 from explorer.execution.spec import Inputs
-from explorer.tracefile.file_kinds import REPORT
+from explorer.tracefile.file_kinds import NEW_FILE, REPORT
 from explorer.tracefile.outputs import replacing
-from explorer.views.verdicts import message_of
+from explorer.views.verdicts import converter_advice, message_of
 from explorer.views.workspace import Workspace
 from explorer.worker import Monitor
 from explorer.worker.monitor import DEFAULT_TIMEOUT
@@ -56,15 +59,19 @@ def check(
     quick: Annotated[
         bool, flag("--quick", "Compare the import and the outputs, and simulate nothing.")
     ] = False,
+    write_converter: Annotated[
+        str | None, option("FILE.py", "For a node that is imported wrongly, write a converter to fill in.")
+    ] = None,
     html: Html = None,
     complete: Complete = False,
+    converters: Converters = None,
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> int:
     """Find the pass at fault."""
     given = Inputs(arrays.plain_inputs(inputs), read_dims(dims))
     case = Case(
-        read_source(name, module),
+        read_source(name, module, read_importing(converters, dims)),
         passes,
         target,
         read_options(options),
@@ -74,7 +81,7 @@ def check(
         rtol,
         quick,
     )
-    check_outputs([name, inputs, expected], (html, REPORT))
+    check_outputs([name, inputs, expected, converters], (html, REPORT), (write_converter, NEW_FILE))
     with monitoring(timeout or DEFAULT_TIMEOUT) as monitor:
         verdict, history = diagnosis.check(case, monitor, stage_reporter(PATIENCE_SECONDS))
     tell(history.contents.notices)
@@ -87,7 +94,16 @@ def check(
             opening = location_of(verdict, workspace.branch(), workspace.branch().name)
             write_report(workspace, stream, opening, None, complete, Monitor(timeout=monitor.timeout))
         say_written(html, report_holds(workspace))
-    show(as_json, lambda: verdict_as_json(verdict), lambda: f"{verdict.kind}: {message_of(verdict)}")
+    advice = converter_advice(
+        verdict, "`--write-converter FILE.py` writes one to fill in, for `--converters`."
+    )
+    if write_converter and verdict.converter:
+        with replacing(write_converter, NEW_FILE) as stream:
+            stream.write(verdict.converter.encode())
+        advice = converter_advice(
+            verdict, f"Fill in {write_converter}, and check again with `--converters {write_converter}`."
+        )
+    show(as_json, lambda: verdict_as_json(verdict), lambda: f"{verdict.kind}: {message_of(verdict)}{advice}")
     if monitor.interrupted:
         raise KeyboardInterrupt
     return STATUSES.get(verdict.kind, 1)
@@ -105,4 +121,5 @@ def verdict_as_json(verdict: Verdict) -> dict[str, Any]:
         "compared_with": verdict.compared_with,
         "tried": verdict.tried,
         "max_error": verdict.max_error,
+        "converter": verdict.converter,
     }

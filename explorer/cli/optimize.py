@@ -4,6 +4,7 @@ from typing import Annotated
 
 import explorer
 from explorer.cli.options import (
+    Converters,
     Dims,
     Function,
     Html,
@@ -16,7 +17,7 @@ from explorer.cli.options import (
     read_dims,
     read_source,
 )
-from explorer.cli.output import check_outputs, show
+from explorer.cli.output import check_outputs, show, write_results
 from explorer.tracefile.file_kinds import LIBRARY, REPORT
 
 RESULT_FIELDS = (
@@ -47,6 +48,7 @@ def optimize(
         str | None, option("LIBRARY", "Write a library that TVM loads.", "-o", "--output")
     ] = None,
     html: Html = None,
+    converters: Converters = None,
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> int:
@@ -63,6 +65,7 @@ def optimize(
         database,
         target=target,
         function=function,
+        converters=converters,
         timeout=timeout,
     )
     if not as_json:
@@ -70,7 +73,7 @@ def optimize(
     if output:
         fast.export(output)
     if html:
-        fast.trace.to_html(html)
+        write_results(fast, html)
     if as_json:
         show(True, lambda: {name: getattr(fast, name) for name in RESULT_FIELDS} | {"library": output}, str)
     return 0

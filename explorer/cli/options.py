@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ import typer
 
 from explorer.compiler.history import target_text
 from explorer.compiler.options import options_text
+from explorer.frontends.importing import AS_IT_IS, Importing
 from explorer.frontends.source import Source, name_source
 from explorer.model.errors import InputError
 
@@ -45,6 +47,7 @@ InputsFile = Annotated[
 ]
 Dims = Annotated[list[str] | None, option("NAME=N", "The size of a symbolic dimension.", "--dim")]
 Function = Annotated[str | None, option("NAME", "What to run instead of main. It may be a PrimFunc.")]
+Converters = Annotated[str | None, option("FILE.py", "It defines `converters`, for the importer to use.")]
 Expected = Annotated[str | None, option("OUT.npz", "The right results, by name or as arr_0, arr_1.")]
 Rtol = Annotated[float | None, option("R", "The largest relative error, instead of the usual rule.")]
 TraceFile = Annotated[str | None, option("FILE", "Save the trace as .rxtrace.", "-o", "--output")]
@@ -57,10 +60,16 @@ Timeout = Annotated[
 Json = Annotated[bool, flag("--json", "Print one JSON object.")]
 
 
-def read_source(name: str, module: str | None) -> Source:
+def read_source(name: str, module: str | None, importing: Importing = AS_IT_IS) -> Source:
     if name == "-":
-        return Source("standard input", sys.stdin.buffer.read(), choice=module)
-    return name_source(name if name.startswith("example:") else Path(name), module)
+        return Source("standard input", sys.stdin.buffer.read(), choice=module, importing=importing)
+    return replace(
+        name_source(name if name.startswith("example:") else Path(name), module), importing=importing
+    )
+
+
+def read_importing(converters: str | None, dims: list[str] | None, if_needed: bool = True) -> Importing:
+    return Importing.of(converters, read_dims(dims), if_needed)
 
 
 def read_options(items: list[str] | None) -> str:

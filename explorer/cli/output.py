@@ -7,13 +7,17 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Annotated, Any
 
+from explorer.api.drifting import DriftResult
+from explorer.api.optimizing import OptimizeResult
+from explorer.api.progress import monitoring, say_written
 from explorer.api.records import Change
 from explorer.api.trace import Trace
 from explorer.cli.options import option
 from explorer.model.errors import InputError
 from explorer.model.text import printable
-from explorer.tracefile.file_kinds import FileKind
-from explorer.tracefile.outputs import require_writable
+from explorer.protocol.location import Location
+from explorer.tracefile.file_kinds import REPORT, FileKind
+from explorer.tracefile.outputs import replacing, require_writable
 from explorer.views import tables
 
 Table = StrEnum("Table", ("passes", "changes", "findings", "kernels", "memory"))
@@ -92,3 +96,16 @@ def _as_json(result: Trace) -> dict[str, Any]:
         for step in result
     ]
     return {"notices": result.notices, "steps": steps}
+
+
+def write_results(result: OptimizeResult | DriftResult, path: str) -> None:
+    """Write a report that opens on what was measured."""
+    from explorer.hosts.report import report_holds, write_report
+
+    workspace, opening = (
+        result.trace._workspace,
+        Location(result._step._branch.name, result._step.index, "run"),
+    )
+    with replacing(path, REPORT) as stream, monitoring() as monitor:
+        write_report(workspace, stream, opening, monitor=monitor, show=result._show_in)
+    say_written(path, f"{report_holds(workspace)} It also holds the figures that were measured.")

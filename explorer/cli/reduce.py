@@ -8,6 +8,7 @@ from typing import Annotated
 from explorer.api.progress import monitoring, say_written
 from explorer.cli.check import verdict_as_json
 from explorer.cli.options import (
+    Converters,
     Dims,
     Expected,
     Function,
@@ -22,6 +23,7 @@ from explorer.cli.options import (
     Timeout,
     option,
     read_dims,
+    read_importing,
     read_options,
     read_source,
 )
@@ -56,13 +58,14 @@ def reduce(
     function: Function = None,
     expected: Expected = None,
     rtol: Rtol = None,
+    converters: Converters = None,
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> int:
     """Shrink a fault to a standalone script."""
     given = Inputs(arrays.plain_inputs(inputs), read_dims(dims))
     case = Case(
-        read_source(name, module),
+        read_source(name, module, read_importing(converters, dims)),
         passes,
         target,
         read_options(options),

@@ -10,6 +10,7 @@ import explorer
 from explorer.api.progress import monitoring
 from explorer.api.trace import Trace
 from explorer.cli.options import (
+    Converters,
     Dims,
     Function,
     InputsFile,
@@ -22,6 +23,7 @@ from explorer.cli.options import (
     flag,
     option,
     read_dims,
+    read_importing,
     read_source,
 )
 from explorer.cli.output import check_outputs, show, tell
@@ -71,11 +73,12 @@ def run(
     ] = False,
     cuda_graph: Annotated[bool, flag("--cuda-graph", "Use CUDA graphs, and time them against off.")] = False,
     timeline: Timeline = None,
+    converters: Converters = None,
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> int:
     """Compile, run and time a module."""
-    source = read_source(name, module)
+    source = read_source(name, module, read_importing(converters, dims))
     check_outputs([source.path, inputs], (outputs, ARRAYS), (timeline, TIMELINE))
     with _after_passes(source, passes, target, device, timeout) as mod:
         result = explorer.run(
@@ -87,6 +90,7 @@ def run(
             target=target,
             compare=not no_compare,
             cuda_graph=cuda_graph,
+            converters=None if passes else converters,
             timeout=timeout,
         )
     if timeline:

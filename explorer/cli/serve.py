@@ -8,11 +8,14 @@ import typer
 
 from explorer.cli.options import (
     SOURCE_HELP,
+    Converters,
+    Dims,
     ModuleName,
     Passes,
     Target,
     flag,
     option,
+    read_importing,
     read_source,
 )
 from explorer.model.errors import InputError
@@ -23,6 +26,8 @@ def serve(
     module: ModuleName = None,
     passes: Passes = None,
     target: Target = None,
+    dims: Dims = None,
+    converters: Converters = None,
     port: Annotated[int | None, option("N", "The port to listen on.", min=1, max=65535)] = None,
     no_browser: Annotated[bool, flag("--no-browser", "Only print the address.")] = False,
     traces: Annotated[str | None, option("FOLDER", "Saved traces that any visitor may open.")] = None,
@@ -39,7 +44,7 @@ def serve(
         if not Path(traces).is_dir():
             raise InputError(f"There is no folder named {traces}.")
         os.environ[PREFIX + "TRACES"] = str(Path(traces).resolve())
-    source = read_source(name, module) if name else None
+    source = read_source(name, module, read_importing(converters, dims, if_needed=False)) if name else None
     query = {"target": target, "passes": passes, "module": module}
     launcher.serve(name, source, query, port, not no_browser, proxies or [])
     return 0

@@ -8,6 +8,7 @@ from explorer.api.progress import monitoring
 from explorer.api.trace import Trace
 from explorer.cli.options import (
     Complete,
+    Converters,
     Dims,
     Html,
     Json,
@@ -20,6 +21,7 @@ from explorer.cli.options import (
     TraceFile,
     flag,
     read_dims,
+    read_importing,
     read_options,
     read_source,
 )
@@ -41,15 +43,16 @@ def trace(
         bool, flag("--plan", "Let the report run on its reader's GPU. It then holds the weights.")
     ] = False,
     dims: Dims = None,
+    converters: Converters = None,
     timeout: Timeout = None,
     as_json: Json = False,
     csv: Csv = None,
 ) -> int:
     """Run passes and say what each did."""
-    source = read_source(name, module)
+    source = read_source(name, module, read_importing(converters, dims, if_needed=plan))
     check_outputs([source.path], (output, TRACE), (html, REPORT))
-    if (plan and not html) or (dims and not plan):
-        raise InputError("--dim sets a size for --plan, which goes into the report of --html.")
+    if plan and not html:
+        raise InputError("--plan goes into the report of --html, so give that too.")
     wanted = TraceOutputs(output, html, complete, as_json, csv, plan and (read_dims(dims) or True))
     with monitoring(timeout) as monitor:
         history = opening.start(source, passes, target, read_options(options), True, monitor)

@@ -37,7 +37,7 @@ def check(case: Case, monitor: Monitor, report: Report = lambda _: None) -> tupl
         try:
             inquiry, lost = _start(case, monitor, report, engines)
         except ImportFailure as failure:
-            return imports.failed_import(failure, source.name)
+            return imports.failed_import(failure, source, monitor)
         inquiry.history.source, preface = source, list[Fact]()
         if (
             chosen := case.target in CPU_TARGETS

@@ -11,6 +11,7 @@ from explorer.analysis.relax.notation import array_text
 from explorer.compiler.compat import release
 from explorer.diagnose.node_errors import NodeErrors
 from explorer.diagnose.verdict import Fact
+from explorer.execution.build import Build
 from explorer.execution.reference import disturbed_runs, roundings_of
 from explorer.execution.runner import Arguments, VmRunner, values_of
 from explorer.frontends.attribution import BindingIndex
@@ -18,6 +19,7 @@ from explorer.frontends.models import Declared, FrameworkModel
 from explorer.model import ir
 from explorer.model.errors import RunError
 from explorer.model.origins import ValueOrigin
+from explorer.model.values import Place
 from explorer.numerics.comparison import ValueStore
 from explorer.numerics.tolerance import Array, Bound, Spread, Tolerance
 
@@ -36,6 +38,15 @@ class ImportFinding:
     facts: tuple[Fact, ...] = ()
     origin: ValueOrigin | None = None
     position: int | None = None
+    converter: str | None = None
+
+
+def value_places(model: FrameworkModel, build: Build) -> dict[str, Place]:
+    """Return where each value that a node writes is bound in the module, in the order of the nodes."""
+    index, table = BindingIndex(model.built), build.table
+    places = [(build.function, table.order[each.variable.id]) for each in ir.bindings_of(table.function.body)]
+    written = (name for node in model.nodes for name in node.writes)
+    return {name: places[at[0]] for name in written if (at := index.positions(model.made.get(name)))}
 
 
 class ImportCheck:
@@ -46,15 +57,11 @@ class ImportCheck:
 
     def __init__(self, model: FrameworkModel, runner: VmRunner, rtol: float | None) -> None:
         self._model, self._runner, self._tolerance = model, runner, Tolerance(rtol)
-        self._index, table = BindingIndex(model.built), runner.build.table
+        self._index = BindingIndex(model.built)
         self._bound = {
             name: at[0] for name, each in model.made.items() if (at := self._index.positions(each))
         }
-        places = [
-            (runner.build.function, table.order[b.variable.id]) for b in ir.bindings_of(table.function.body)
-        ]
-        written = [name for node in model.nodes for name in node.writes if name in self._bound]
-        self._places = {places[self._bound[name]]: name for name in reversed(written)}
+        self._places = {at: name for name, at in reversed(value_places(model, runner.build).items())}
 
     def expected(self, arguments: Arguments) -> list[Array]:
         assert isinstance(arguments, dict)
@@ -191,4 +198,7 @@ class ImportCheck:
         )
         facts = lead, *filter(None, [reasons[name]]), Fact("source-line", origin=node.origin)
         reference = None if error is None else model.reference
-        return ImportFinding(reference, model.framework, error or 0.0, False, facts, node.origin, position)
+        converter = model.converter_for(node.origin, node)
+        return ImportFinding(
+            reference, model.framework, error or 0.0, False, facts, node.origin, position, converter
+        )

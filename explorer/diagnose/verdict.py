@@ -32,6 +32,7 @@ class Verdict:
     `guilty` is TVM's label for the pass, and `pass_name` what the user called it. `stage` is import,
     passes, kernel or run. `reason` is the fault in TVM's words, and `trial` the inputs that show it.
     `step` and `variable` say where to open the viewer. The variable is of that step, unless it is `in_input`.
+    `converter` is the code of one to fill in, for a node that is imported wrongly or not at all.
     """
 
     kind: str
@@ -52,6 +53,7 @@ class Verdict:
     tried: tuple[Tried, ...] = ()
     max_error: float | None = None
     kernel: str | None = None
+    converter: str | None = None
 
     @property
     def is_fault(self) -> bool:

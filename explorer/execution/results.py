@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from explorer.model.origins import Origins
-from explorer.model.values import Place, Value
+from explorer.model.values import Drift, Place, Value
 from explorer.simulator.results import Access, Hazard
 
 
@@ -147,3 +147,4 @@ class RunData:
     timeline: tuple[CallSpan, ...] = ()
     driven: bool = False
     framework: FrameworkTime | None = None
+    drift: Drift | None = None

@@ -1,5 +1,6 @@
 """Gives each binding that an importer made the origin of the node that it was made for."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,9 +10,17 @@ from tvm import relax
 from explorer.compiler.extraction import origins
 from explorer.compiler.extraction.printing import bindings_in
 from explorer.model.origins import Origins, ValueOrigin
+from explorer.model.text import printable
 
 # A node, and what the importer gave as its result: an expression, which may be unbound, or several.
 Claim = tuple[ValueOrigin, Any]
+
+
+def file_label(path: str) -> str:
+    """Return a source file's path, or for a notebook's cell its label, such as `In[3]`."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    cell = shell and shell.compile.format_code_name(path)
+    return printable(cell[1] if cell else path)
 
 
 class BindingIndex:

@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from explorer import tracefile
+from explorer.frontends.importing import AS_IT_IS, Importing
 from explorer.model.errors import InputError
 from explorer.model.origins import ValueOrigin
 from explorer.model.text import printable
 
 LARGEST_SCRIPT = 16 * 2**20
+# The name of the binding on which a partial import ends.
+NOT_IMPORTED = "not_imported"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +31,7 @@ class SourceFile:
     choice: str | None = None
     first_passes: tuple[str, ...] = ()
     stamp: tuple[int, int] | None = None
+    importing: Importing = AS_IT_IS
 
     @property
     def is_unchanged(self) -> bool:
@@ -73,16 +77,24 @@ class SeveralModules(InputError):
 
 
 class ImportFailure(InputError):
-    """TVM's importer refuses a valid model. It raises at `raised`, for a fault in `origin`."""
+    """TVM's importer refuses a valid model. It raises at `raised`, for a fault in `origin`.
+
+    `converter` is the code of one to fill in for that node. With `sizes` fixed, the model can be imported.
+    """
 
     def __init__(
-        self, message: str, origin: ValueOrigin | None = None, raised: ValueOrigin | None = None
+        self,
+        message: str,
+        origin: ValueOrigin | None = None,
+        raised: ValueOrigin | None = None,
+        converter: str | None = None,
+        sizes: tuple[str, ...] = (),
     ) -> None:
         super().__init__(message)
-        self.origin, self.raised = origin, raised
+        self.origin, self.raised, self.converter, self.sizes = origin, raised, converter, sizes
 
     def __reduce__(self) -> Any:
-        return type(self), (str(self), self.origin, self.raised)
+        return type(self), (str(self), self.origin, self.raised, self.converter, self.sizes)
 
 
 def is_named_as_trace(name: str) -> bool:

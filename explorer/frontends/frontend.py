@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from explorer.frontends.files import SourceFile
+from explorer.frontends.importing import Importing
 from explorer.model.errors import RunError
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ class Frontend:
 
     def load(self, file: SourceFile) -> tuple[Any, tuple[str, ...]]:
         """Return the IRModule, and notices about anything that had to be adapted."""
-        return self.import_file(file).mod, ()
+        model = self.import_file(file)
+        return model.mod, model.notices
 
     def import_file(self, file: SourceFile) -> FrameworkModel:
         raise NotImplementedError
@@ -50,7 +52,7 @@ class Frontend:
         """Return what to call an object, if it is a model that `import_object` and `save` take."""
         return None
 
-    def import_object(self, given: Any, name: str) -> FrameworkModel:
+    def import_object(self, given: Any, name: str, importing: Importing) -> FrameworkModel:
         raise NotImplementedError
 
     def save(self, given: Any) -> bytes:

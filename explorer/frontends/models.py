@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import tvm
+from tvm import relax
 
 from explorer.compiler.compat import release
-from explorer.frontends.files import ImportFailure
+from explorer.frontends.files import NOT_IMPORTED, ImportFailure
+from explorer.frontends.importing import Importing
 from explorer.model.errors import RunError, describe
 from explorer.model.origins import ValueOrigin
 from explorer.numerics.comparison import ValueStore, first_wrong
@@ -55,9 +58,11 @@ class FrameworkModel(abc.ABC):
     reference: str
     framework: str
     importer: str
+    converters_head: str
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, importing: Importing) -> None:
+        self.name, self.importing = name, importing
+        self.notices: tuple[str, ...] = ()
         self.mod: Any = None
         self.built: Any = None
         self.nodes: list[ModelNode] = []
@@ -91,6 +96,21 @@ class FrameworkModel(abc.ABC):
     ) -> dict[str, Array]:
         """Evaluate one node by itself, on what `change` makes of its operands, in their dtype."""
         raise RunError(f"{self.framework} cannot run a single node.")
+
+    def converter_for(self, origin: ValueOrigin, node: ModelNode | None = None) -> str | None:
+        """Return a file with the user's converters so far, and one more to fill in for a node."""
+        given, node = (
+            self.importing.converters,
+            node or next((n for n in self.nodes if n.origin == origin), None),
+        )
+        try:
+            code = self._converter_code(node) if node else None
+        except Exception:  # It is only an offer, and must not hide the fault that it is for.
+            return None
+        return code and (given.code.rstrip() + "\n" if given and given.code else self.converters_head) + code
+
+    def _converter_code(self, node: ModelNode) -> str | None:
+        return None
 
     def use_other_reference(self) -> bool:
         """Turn to another implementation of the model's operators. Return False if there is none."""
@@ -134,7 +154,7 @@ class FrameworkModel(abc.ABC):
         ]
         count = "one operator" if len(uses) == 1 else f"{len(uses)} operators"
         heading = f"TVM's {self.importer} importer cannot convert {self.name}. It lacks {count}:"
-        return ImportFailure("\n".join([heading, *lines]), nodes[0], nodes[0])
+        return ImportFailure("\n".join([heading, *lines]), nodes[0], nodes[0], self.converter_for(nodes[0]))
 
     def failure(self, error: BaseException, node: ModelNode | None) -> ImportFailure:
         """The node that raises is often only the first to notice a type that an earlier one got wrong."""
@@ -151,8 +171,30 @@ class FrameworkModel(abc.ABC):
         if cause and (difference := differences[cause[1]]):
             made_as, declared_as = difference
             because = f" Before that, it made {cause[0].origin} {made_as}, where the model has {declared_as}."
-        message = f"{lead} It raises at {node.origin}.{because}\n{describe(error)}"
-        return ImportFailure(message, (cause[0] if cause else node).origin, node.origin)
+        shapeless = {name: made.shape is None for name in self.made if (made := self.type_made(name))}
+        if lost := self.first_wrong(node.reads, shapeless):
+            because += f" The shape of its operand was lost at {lost[0].origin}."
+        message, guilty = (
+            f"{lead} It raises at {node.origin}.{because}\n{describe(error)}",
+            cause[0] if cause else node,
+        )
+        return ImportFailure(message, guilty.origin, node.origin, self.converter_for(guilty.origin, guilty))
+
+
+def not_imported(builder: Any, origin: ValueOrigin, operands: Iterable[Any]) -> Any:
+    """Emit a call that stands for a node which could not be converted, and on which a partial module ends."""
+    args = [
+        relax.ExternFunc(f"{origin.operator} (not imported)"),
+        *(e for e in operands if isinstance(e, relax.Expr)),
+    ]
+    unknown = release.annotation_class("Top")()
+    return builder.emit(
+        relax.Call(tvm.ir.Op.get("relax.call_pure_packed"), args, None, [unknown]), NOT_IMPORTED
+    )
+
+
+def refusing(*_: Any) -> Any:
+    raise NotImplementedError
 
 
 def _shape_text(shape: tuple[int | None, ...]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from explorer import examples
 from explorer.compiler.loadable import InMemory, Loadable
 from explorer.frontends import registry
 from explorer.frontends.files import SourceFile, file_title, stamp_of
+from explorer.frontends.importing import AS_IT_IS, Importing
 from explorer.model.errors import InputError, describe
 from explorer.model.trace import Action
 
@@ -26,7 +27,13 @@ class Source(SourceFile):
     """A file that gives a module when it is loaded."""
 
     def load(self) -> tuple[Any, tuple[str, ...]]:
-        return registry.frontend_of(self).load(self)
+        frontend = registry.frontend_of(self)
+        if frontend.has_reference:
+            return frontend.load(self)
+        if self.importing.converters:
+            raise InputError(f"{self.name} is no ONNX or PyTorch model, so it takes no converters.")
+        mod, notices = frontend.load(self)
+        return self.importing.bound(mod), notices
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,10 +44,10 @@ class KeptModel(Source):
         return _imported(self)
 
     def load(self) -> tuple[Any, tuple[str, ...]]:
-        return self.model().mod, ()
+        return self.model().mod, self.model().notices
 
 
-@functools.lru_cache(1)
+@functools.lru_cache(2)
 def _imported(source: KeptModel) -> FrameworkModel:
     return registry.frontend_of(source).import_file(source)
 
@@ -66,23 +73,29 @@ class ModelInMemory(InMemory):
     """A framework's model that is given as an object, and that the front end `frontend` imports."""
 
     frontend: str = ""
+    importing: Importing = AS_IT_IS
 
     def load(self) -> tuple[Any, tuple[str, ...]]:
-        return registry.frontends()[self.frontend].import_object(self.mod, self.name).mod, ()
+        model = registry.frontends()[self.frontend].import_object(self.mod, self.name, self.importing)
+        return model.mod, model.notices
 
 
-def as_source(given: Any, choice: str | None = None) -> Loadable:
+def as_source(given: Any, choice: str | None = None, importing: Importing = AS_IT_IS) -> Loadable:
     """For a path, text, or anything in memory that is or makes a module."""
     if isinstance(given, Source):
-        return given
+        return given if importing == AS_IT_IS else replace(given, importing=importing)
     if isinstance(given, str | os.PathLike):
-        return name_source(given, choice)
+        return replace(name_source(given, choice), importing=importing)
     for name, frontend in registry.frontends().items():
         if title := frontend.title_of(given):
-            return ModelInMemory(given, title, frontend=name)
+            return ModelInMemory(given, title, frontend=name, importing=importing)
     from explorer.frontends.tvmscript import loading
 
-    return InMemory(loading.as_module(given))
+    if importing.converters:
+        raise InputError(
+            "This module has been imported already, so it takes no converters. Give the model itself."
+        )
+    return InMemory(importing.bound(loading.as_module(given)))
 
 
 def with_model_as_file(source: Loadable) -> tuple[Loadable, str]:
@@ -90,15 +103,18 @@ def with_model_as_file(source: Loadable) -> tuple[Loadable, str]:
     if not isinstance(source, ModelInMemory):
         return source, ""
     try:
-        return Source(source.name, registry.frontends()[source.frontend].save(source.mod)), ""
+        data = registry.frontends()[source.frontend].save(source.mod)
+        return Source(source.name, data, importing=source.importing), ""
     except Exception as error:
         return source, describe(error).splitlines()[0]
 
 
-def with_primitives(given: Any, passes: Any, builds: bool) -> tuple[Loadable, Any]:
+def with_primitives(
+    given: Any, passes: Any, builds: bool, importing: Importing = AS_IT_IS
+) -> tuple[Loadable, Any]:
     """A source and its passes. For a Schedule, that is its first module, and its primitives come first."""
     if not hasattr(given, "get_sblock"):
-        return as_source(given), passes
+        return as_source(given, None, importing), passes
     from explorer.compiler.passes import schedules
 
     start = schedules.start_of(given)

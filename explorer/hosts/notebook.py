@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from explorer.api.checking import CheckResult
+from explorer.api.drifting import DriftResult
 from explorer.api.optimizing import OptimizeResult
 from explorer.api.step import Step
 from explorer.api.trace import Comparison, Trace
@@ -22,29 +23,32 @@ def explore(
     options: Mapping[str, Any] | None = None,
     isolate: bool = False,
     height: int = 640,
+    converters: Any = None,
+    dims: Mapping[str, int] | None = None,
 ) -> Any:
     """The viewer, as an ipywidget. Its `panel()` method gives the same viewer as a Panel component.
 
     `mod` is what `trace` takes, or else a trace, one of its steps, or the result of `check`,
-    `optimize` or `compare`.
+    `optimize`, `drift` or `compare`.
     """
     from explorer.hosts.widget import Viewer, opening_of
     from explorer.protocol.location import Location
-    from explorer.views.replies.optimizing import show_optimized
 
-    ready = isinstance(mod, Trace | Step | CheckResult | OptimizeResult | Comparison)
-    if ready and (passes is not None or target is not None or options is not None):
+    ready = isinstance(mod, Trace | Step | CheckResult | OptimizeResult | DriftResult | Comparison)
+    if ready and (passes is not None or target is not None or options is not None or converters or dims):
         raise InputError(
             "This has been traced already, so it takes no passes, target or options. Use `trace.apply`."
         )
 
     def retrace(module: Any) -> Trace:
-        return trace(module, passes, target, options=options, isolate=isolate)
+        return trace(
+            module, passes, target, options=options, isolate=isolate, converters=converters, dims=dims
+        )
 
     shown, location = opening_of(mod) if ready else (retrace(mod), Location())
     viewer = Viewer(shown, retrace, location, owns_trace=not ready, height=height)
-    if isinstance(mod, OptimizeResult):
-        show_optimized(viewer._session, mod._step._branch, mod._step.index, mod._found)
+    if isinstance(mod, OptimizeResult | DriftResult):
+        mod._show_in(viewer._session)
     return viewer
 
 

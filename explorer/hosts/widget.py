@@ -17,6 +17,7 @@ from IPython.display import display
 
 from explorer.analysis.lenses import lenses
 from explorer.api.checking import CheckResult
+from explorer.api.drifting import DriftResult
 from explorer.api.optimizing import OptimizeResult
 from explorer.api.running import RunResult
 from explorer.api.step import Step
@@ -270,11 +271,13 @@ class Viewer(anywidget.AnyWidget):
         )
 
 
-def opening_of(given: Trace | Step | CheckResult | OptimizeResult | Comparison) -> tuple[Trace, Location]:
+def opening_of(
+    given: Trace | Step | CheckResult | OptimizeResult | DriftResult | Comparison,
+) -> tuple[Trace, Location]:
     """The trace behind a result, and where to look in it."""
     if isinstance(given, Trace):
         return given, Location()
-    if isinstance(given, OptimizeResult):
+    if isinstance(given, OptimizeResult | DriftResult):
         return given.trace, Location(given._step._branch.name, given._step.index, "run")
     if isinstance(given, CheckResult):
         return given.trace, location_of(given._verdict, given.trace._branch, given.trace.branch)

@@ -18,3 +18,7 @@ def duration(microseconds: float) -> str:
         if microseconds / scale < 999
         else f"{microseconds / scale:.0f} {unit}"
     )
+
+
+def error_text(error: float) -> str:
+    return "∞" if error == float("inf") else f"{error:.1e}".replace("e-0", "e-") if error else "0"

@@ -18,6 +18,7 @@ from explorer.diagnose.sizes import sizes_for
 from explorer.diagnose.trials import Options
 from explorer.execution.devices import registry
 from explorer.execution.devices.device import Device
+from explorer.execution.inputs.arguments import free_symbols
 from explorer.execution.inputs.driver import Driver
 from explorer.execution.observers.observer import Observer
 from explorer.execution.profiles.frameworks import timed_in_turn
@@ -66,6 +67,14 @@ class Bench(Checker):
         """Return the target, and whether it is a GPU's."""
         return str(self.target), is_gpu(self.target)
 
+    def sizes_to_fix(self, spec: BuildSpec) -> dict[str, int]:
+        """Return the user's sizes, without any that had to be fixed for the import."""
+        dims = self._goal.inputs.dims
+        free = (
+            {each.name for each in free_symbols(self.runner(spec, True).build.table).values()} if dims else ()
+        )
+        return {name: size for name, size in dims.items() if name in free}
+
     def framework(self) -> str | None:
         return self.model.framework if self.model and self._uses_framework else None
 
@@ -92,7 +101,7 @@ class Bench(Checker):
         return self._kept[key]
 
     def _difference(self, spec: BuildSpec, trial: Trial, outputs: list[Array]) -> Difference:
-        """From a framework, only the rounding of its own nodes is forgiven, and not that of TVM's formulas."""
+        """Beside a framework, only the rounding of its nodes is forgiven, and not that of TVM's formulas."""
         known = self.reference(spec, trial)
         if not self._uses_framework:
             return known.difference(outputs)

@@ -68,7 +68,9 @@ class Search:
         goal, database = self.goal, tuning.folder_for(self.goal)
         self.target, self._on_gpu = self._bench.describe()
         self._trials = self._choose_trials()
-        unscheduled, last, error = self._accept(stages_for(self._on_gpu, goal.inputs.dims))
+        unscheduled, last, error = self._accept(
+            stages_for(self._on_gpu, self._bench.sizes_to_fix(self._reference))
+        )
         run = self._profile()
         names = [each.name for each in run.kernels]
         rules = self._bench.rules(self._spec(unscheduled), self._spec(self._end), names)

@@ -2,6 +2,7 @@
 
 from explorer.protocol import (
     app,
+    drifting,
     editing,
     graphs,
     kernels,
@@ -16,6 +17,7 @@ from explorer.protocol import (
 
 __all__ = [
     "app",
+    "drifting",
     "editing",
     "graphs",
     "kernels",

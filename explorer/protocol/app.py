@@ -63,6 +63,8 @@ class Open(Command[str], frozen=True):
     module: str
     passes: str
     target: str
+    dims: str = ""
+    converters: str = ""
 
 
 class Resume(Command[Literal["kept", "replayed", "gone"]], frozen=True):

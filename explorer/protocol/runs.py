@@ -47,6 +47,40 @@ class KernelPointer(Pointer):
     variables: list[int]
 
 
+class DriftRow(Struct):
+    """An error of None is infinite. `key` is what keeps it in float32.
+
+    `limits` says where its dtype's `range` lies along the two histograms, from 0 to 1.
+    """
+
+    name: str
+    operator: str
+    key: str
+    error: float | None
+    own_error: float | None
+    remarks: list[str]
+    at: Pointer | None
+    dtype: str
+    range: str
+    limits: tuple[float, float]
+    reference: tuple[int, ...]
+    own: tuple[int, ...]
+
+
+class DriftModule(Struct):
+    name: str
+    depth: int
+    own_error: float | None
+
+
+class DriftReport(Struct):
+    """Its `rows` are in the order in which the model computes them."""
+
+    sentences: list[str]
+    rows: list[DriftRow]
+    modules: list[DriftModule]
+
+
 class RunReport(Struct):
     """Its pointers are into `branch`, as it was with `branch_id`. `sources` leads from each kernel to one
     in each function that calls it.
@@ -93,6 +127,7 @@ class RunReport(Struct):
     function: str
     framework: str | None
     advice: str | None
+    drift: DriftReport | None = None
     optimized: list[str] = []
     rules: dict[str, str | None] = {}
 
@@ -175,6 +210,7 @@ class CheckReport(Struct):
     at: Location | None
     dims: dict[str, int]
     remedy: Offer | None
+    converter: str | None = None
 
 
 class CheckBranch(Job[CheckReport], frozen=True):

@@ -61,6 +61,8 @@ REPORT = FileKind(
 LESSON_PAGE = FileKind("a lesson's page", _is_lesson_page)
 TIMELINE = FileKind("a timeline", _starts_with(rb'\{"traceEvents": \[\{"name": "process_name", "ph": "M"'))
 LIBRARY = FileKind("a library of TVM's", _is_library)
+# The user goes on to edit such a file, so none is ever replaced.
+NEW_FILE = FileKind("empty", lambda _: False)
 ARRAYS = FileKind("an .npz file", lambda stream: _array_names(stream) is not None)
 REPRODUCER = FileKind(
     "a script written by `reduce`",

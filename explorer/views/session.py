@@ -37,7 +37,13 @@ class Run:
     def measured(self) -> MeasuredRun:
         data = self.data
         calls = tuple((call.microseconds, call.sources) for call in data.calls if data.time)
-        return MeasuredRun(self.branch.context(self.index), data.device, calls, data.values)
+        return MeasuredRun(
+            self.branch.context(self.index),
+            data.device,
+            calls,
+            data.values,
+            data.drift.values if data.drift else (),
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,6 +35,13 @@ def message_of(verdict: Verdict, with_numbers: bool = True) -> str:
     return sentences(facts, verdict.pass_name or verdict.guilty)
 
 
+def converter_advice(verdict: Verdict, where: str) -> str:
+    """`where` says how to get the converter, and how to give it back."""
+    if not verdict.converter or not verdict.origin:
+        return ""
+    return f"\nYou can convert {verdict.origin.operator} yourself. {where}"
+
+
 def sentences(facts: Iterable[Fact], guilty: str | None = None) -> str:
     text = ""
     for fact in facts:
@@ -135,6 +142,10 @@ def _kernel(kernel: str, sources: list[tuple[str, str]], **_: Any) -> str:
 
 SENTENCES: dict[str, str | Callable[..., str]] = {
     "quote": "{text}",
+    "fix-sizes": lambda names, **_: (
+        "\nIt can be imported if its sizes are fixed. Give `dims`, or "
+        f"{' '.join(f'--dim {n}=N' for n in names)}."
+    ),
     "line": "\n{text}",
     "interrupted": "The check was stopped before its end.",
     "before-that": "\nThis much was established:",

@@ -184,7 +184,7 @@ def test_a_scheduled_kernel_gives_what_the_plain_one_gives(body, seed):
     fast, used = scheduled(mod, tvm.target.Target(program.random.choice(TARGETS)))
     expected = result_of(mod, program.arrays)
     np.testing.assert_allclose(result_of(fast, program.arrays), expected, rtol=1e-4, atol=1e-4)
-    # TVM cannot tile the rows of a fixed batch of images whose height is symbolic, and a later rule takes those.
+    # TVM cannot tile the rows of a fixed batch of images of symbolic height. A later rule takes those.
     assert KINDS[body] in {*used, None} or (body is convolution and program.symbolic)
 
 

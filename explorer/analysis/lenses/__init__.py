@@ -22,6 +22,7 @@ MODULES = (
     "soundness",
     "run_time",
     "run_values",
+    "drift",
 )
 BUILT_IN = {name: f"{__name__}.{name}:LENS" for name in MODULES}
 

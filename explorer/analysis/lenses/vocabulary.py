@@ -13,7 +13,7 @@ from explorer.model.annotation import Id
 from explorer.model.observations import SketchRow
 from explorer.model.origins import ValueOrigin
 from explorer.model.trace import Module, ModuleId, StepRecord
-from explorer.model.values import Place, Value
+from explorer.model.values import Place, Value, ValueDrift
 
 
 @dataclass(frozen=True)
@@ -193,6 +193,7 @@ class MeasuredRun:
     device: str
     calls: tuple[tuple[float, tuple[Place, ...]], ...]
     values: tuple[Value, ...]
+    drifts: tuple[ValueDrift, ...] = ()
 
     def variable(self, place: Place) -> Id | None:
         table = self.context.tables.get(place[0])

@@ -100,6 +100,10 @@ VM_CODEGEN = _recording("timing the VM's code generation", "tvm", "relax.vm_buil
 
 _importing = functools.partial(_row, Scope.IMPORTING)
 ONNX_IMPORT = _importing("the ONNX node behind each value", ONNX, "ONNXGraphImporter.from_onnx")
+ONNX_CONVERTERS = _importing(
+    "a user's converters, and listing all that are missing", ONNX, "_get_convert_map"
+)
+ONNX_NODES = _importing("showing a failed import", ONNX, "ONNXGraphImporter._construct_nodes")
 TORCH_IMPORT = _importing("PyTorch's source lines", TORCH, "ExportedProgramImporter.from_exported_program")
 TORCH_GRAPH = _importing("PyTorch's source lines", TORCH, "ExportedProgramImporter._translate_fx_graph")
 
@@ -111,7 +115,6 @@ WEBGPU_MEMORY = _row(Scope.WORKER, "running on WebGPU", GLOBAL, "device_api.webg
 # `frontends/scripts/old_interface.py` also adds the names that TVM used to have, for a recorded script.
 OLD_TARGETS = _row(Scope.WORKER, "target strings in an old script", "tvm", "target.Target.__init__")
 
-ONNX_CONVERTERS = _row(Scope.READ, "listing all unsupported operators at once", ONNX, "_get_convert_map")
 SCRIPT_NAMES = _row(
     Scope.READ, "the rarer names of TVMScript", "tvm", "script.parser.core.entry._default_globals"
 )

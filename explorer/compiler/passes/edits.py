@@ -112,4 +112,48 @@ def PowerAsProducts(most: int = 16) -> Any:
     return tvm.transform.module_pass(edit, opt_level=0, name="PowerAsProducts")
 
 
-EDITS = (SetFunctionAttribute, SpecializePrimFunc, PowerAsProducts)
+def KeepInFloat32(bindings: list[str], lowering: Any = "ToMixedPrecision", *args: Any, **named: Any) -> Any:
+    """Run a pass that lowers the precision, and have it leave the named bindings as they are.
+
+    `lowering` is that pass, or its name followed by its arguments.
+    """
+    relax, packed = tvm.relax, tvm.ir.Op.get("relax.call_pure_packed")
+    lower = getattr(relax.transform, lowering)(*args, **named) if isinstance(lowering, str) else lowering
+    hidden: dict[str, Any] = {}
+
+    # While the pass runs, each of those operators is a call of a packed function, which it does not touch.
+    @relax.expr_functor.mutator
+    class Hide(tvm.relax.PyExprMutator):
+        def visit_var_binding_(self, binding: Any) -> None:
+            variable, call = binding.var, binding.value
+            name = getattr(variable, "name_hint", None) or variable.name
+            if name in bindings and isinstance(call, relax.Call) and isinstance(call.op, tvm.ir.Op):
+                hidden[key := f"kept {len(hidden)}"] = call
+                result = call.ty if hasattr(call, "ty") else call.struct_info
+                stand_in = relax.Call(packed, [relax.ExternFunc(key), *call.args], None, [result])
+                binding = relax.VarBinding(variable, self.builder_.normalize(stand_in))
+            self.builder_.emit_normalized(binding)
+
+    @relax.expr_functor.mutator
+    class Reveal(tvm.relax.PyExprMutator):
+        def visit_call_(self, call: Any) -> Any:
+            call = self.visit_expr_post_order(call)
+            kept = hidden.get(str(call.args[0].global_symbol)) if call.op == packed else None
+            if kept is None:
+                return call
+            types = kept.ty_args if hasattr(kept, "ty_args") else kept.sinfo_args
+            return relax.Call(kept.op, list(call.args)[1:], kept.attrs, types)
+
+    def rewritten(mod: Any, mutator: Any) -> Any:
+        mod = mod.clone()
+        for name, function in list(mod.functions.items()):
+            if isinstance(function, relax.Function):
+                mod[name] = mutator(mod).visit_expr(function)
+        return mod
+
+    return tvm.transform.module_pass(
+        lambda mod, _: rewritten(lower(rewritten(mod, Hide)), Reveal), opt_level=0, name="KeepInFloat32"
+    )
+
+
+EDITS = (SetFunctionAttribute, SpecializePrimFunc, PowerAsProducts, KeepInFloat32)

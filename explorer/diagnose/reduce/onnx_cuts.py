@@ -10,10 +10,10 @@ import onnx
 
 from explorer.compiler.compat import release
 from explorer.compiler.export import as_literal
-from explorer.compiler.loadable import InMemory
 from explorer.diagnose.case import Case, Trial
 from explorer.diagnose.checker import Checker
 from explorer.diagnose.reduce import onnx_data, stand_ins
+from explorer.diagnose.reduce.import_trials import checker_of, finding_in
 from explorer.diagnose.reduce.reproducer import (
     CutModel,
     Reproducer,
@@ -25,8 +25,9 @@ from explorer.diagnose.reduce.reproducer import (
 from explorer.diagnose.reduce.search import minimise
 from explorer.diagnose.verdict import Verdict
 from explorer.execution.inputs.arguments import DEFAULT_DIM, SEED
-from explorer.execution.spec import BuildSpec, Inputs
+from explorer.execution.spec import Inputs
 from explorer.frontends.files import ImportFailure
+from explorer.frontends.importing import AS_IT_IS, Importing
 from explorer.frontends.onnx.evaluation import SAFE_IR_VERSION, input_names, open_session, run_session
 from explorer.frontends.onnx.model import OnnxModel, origin_of, read, reads_of
 from explorer.frontends.source import Source
@@ -91,8 +92,9 @@ class _Cutter:
     def _inputs(self, case: Case) -> dict[str, Any]:
         """Those that showed the fault. If the importer raises there were none, and any will do."""
         names = input_names(self.proto)
+        assert isinstance(case.source, Source)
         if self._fault.kind != "error":
-            checker, trial = self._checker(self.proto, case.inputs)
+            checker, trial = self._checker(self.proto, case.inputs, case.source.importing)
             arguments = checker.arguments(trial)
             assert isinstance(arguments, dict)
             return dict(zip(names, arguments.values(), strict=True))
@@ -168,22 +170,17 @@ class _Cutter:
         except (KeyError, TypeError):
             return False
 
-    def _checker(self, proto: Any, inputs: Inputs) -> tuple[Checker, Trial]:
-        model = OnnxModel(proto, "the smaller model")
-        trial = Trial(BuildSpec(InMemory(model.mod), optimized=False), (), inputs.style, inputs.unstyled)
-        checker = Checker(self._monitor, Case(Source(""), inputs=inputs, rtol=self._rtol), model)
-        if self._fault.compared_with[:1] not in ((), (model.reference,)):
-            model.use_other_reference()
-        return checker, trial
+    def _checker(self, proto: Any, inputs: Inputs, importing: Importing = AS_IT_IS) -> tuple[Checker, Trial]:
+        model = OnnxModel(proto, "the smaller model", importing)
+        return checker_of(model, inputs, self._rtol, self._monitor, self._fault)
 
     def _has_fault(self, proto: Any, inputs: dict[str, Any]) -> bool:
         fault, given = self._fault, list(inputs.values()) if len(inputs) == len(input_names(proto)) else None
         try:
-            checker, trial = self._checker(proto, Inputs(given))
-            return (
-                fault.kind != "error"
-                and checker.judge_import(trial, bool(fault.compared_with)).origin == fault.origin
+            origin = finding_in(
+                OnnxModel(proto, "the smaller model"), given, self._rtol, fault, self._monitor
             )
+            return origin is not None and origin == fault.origin
         except ImportFailure as failure:
             raised = failure.raised.name if failure.raised else ""
             return fault.kind == "error" and (failure.origin, raised) == (fault.origin, fault.reason)

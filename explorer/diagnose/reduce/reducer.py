@@ -33,7 +33,9 @@ def reduce_import(case: Case, fault: Verdict, message: str, as_model: bool, moni
     """
     reducer = isinstance(case.source, Source) and frontend_of(case.source).reducer
     if not reducer:
-        raise InputError(f"A fault in the import can be reduced only for an ONNX model. {message}")
+        raise InputError(
+            f"A fault in the import can be reduced only for an ONNX or a PyTorch model. {message}"
+        )
     own = Case(case.source, inputs=_pinned(case, fault).inputs, rtol=case.rtol)
     return Jobs(reducer).cut_model(monitor, own, replace(fault, trial=None), message, as_model)
 

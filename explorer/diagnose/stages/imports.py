@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 from importlib import metadata
 from typing import TYPE_CHECKING
 
+from explorer.analysis.cache import AnalysisCache
 from explorer.compiler.history import FIRST_BRANCH, History
+from explorer.compiler.loadable import Loadable
+from explorer.compiler.remote import RemoteEngine
 from explorer.diagnose.case import Trial
 from explorer.diagnose.inquiry import Inquiry
 from explorer.diagnose.trials import Choice
 from explorer.diagnose.verdict import IMPORT, Fact, Verdict
-from explorer.frontends.files import ImportFailure
-from explorer.frontends.source import KeptModel
+from explorer.frontends.files import NOT_IMPORTED, ImportFailure
+from explorer.frontends.source import KeptModel, Source
 from explorer.model import ir
 from explorer.model.errors import InputError, RunError
 from explorer.model.identity import fresh_id
 from explorer.model.trace import Action, Branch, Contents, Module, ModuleId, Origin, StepRecord
 from explorer.tracefile.frames import StoredArchive
-from explorer.worker import WorkerLost
+from explorer.worker import Monitor, WorkerLost
 
 if TYPE_CHECKING:
     from explorer.diagnose.import_check import ImportFinding
@@ -102,6 +106,7 @@ def _wrong(inquiry: Inquiry, finding: ImportFinding, trial: Trial | None) -> Ver
         origin=finding.origin,
         trial=trial,
         max_error=error,
+        converter=finding.converter,
     )
     if error:
         verdict = verdict.adding(Fact("output-error", error=error))
@@ -113,23 +118,38 @@ def _wrong(inquiry: Inquiry, finding: ImportFinding, trial: Trial | None) -> Ver
     return replace(verdict, variable=variable.id, binding=variable.name)
 
 
-def failed_import(failure: ImportFailure, title: str) -> tuple[Verdict, History]:
-    """There is no module, so the trace has an empty one."""
-    empty, message = Module(ModuleId(fresh_id()), (), ()), str(failure)
-    steps = (
-        StepRecord("input", 0, empty, empty),
-        StepRecord(IMPORT, 0, empty, None, error=message, action=Action("recorded", IMPORT)),
-    )
-    origin = Origin(title, metadata.version("apache-tvm"), "annotation")
-    history = History(Contents(origin, StoredArchive(), (Branch(FIRST_BRANCH, steps),), FIRST_BRANCH))
-    reason = failure.raised.name if failure.raised else ""
-    return Verdict(
+def failed_import(failure: ImportFailure, source: Loadable, monitor: Monitor) -> tuple[Verdict, History]:
+    """The trace has the module as far as the importer got, and then a step that failed."""
+    history, message = _so_far(source, monitor), str(failure)
+    first = history.branch.steps[0]
+    failed = StepRecord(IMPORT, 0, first.result, None, error=message, action=Action("recorded", IMPORT))
+    history.contents = replace(history.contents, branches=(Branch(FIRST_BRANCH, (first, failed)),))
+    table = AnalysisCache(history.contents.archive).tables(first.result).get("main")
+    end = next((key for key in table.values if table.name(key) == NOT_IMPORTED), None) if table else None
+    facts = Fact("quote", text=message), *([Fact("fix-sizes", names=failure.sizes)] if failure.sizes else [])
+    verdict = Verdict(
         "error",
-        (Fact("quote", text=message),),
+        facts,
         IMPORT,
         1,
         stage=IMPORT,
-        reason=reason,
+        reason=failure.raised.name if failure.raised else "",
         origin=failure.origin,
         pass_name=IMPORT,
-    ), history
+        converter=failure.converter,
+    )
+    return replace(verdict, function="main", variable=end) if end else verdict, history
+
+
+def _so_far(source: Loadable, monitor: Monitor) -> History:
+    """It cannot be run, so it has no engine. If even that much cannot be imported, its module is empty."""
+    with contextlib.closing(RemoteEngine()) as engine, contextlib.suppress(InputError, RunError):
+        if isinstance(source, Source):
+            partial = replace(source, importing=source.importing.so_far())
+            return History(History.start(engine, partial, [], None, monitor).contents)
+    empty, origin = (
+        Module(ModuleId(fresh_id()), (), ()),
+        Origin(source.name, metadata.version("apache-tvm"), "annotation"),
+    )
+    branch = Branch(FIRST_BRANCH, (StepRecord("input", 0, empty, empty),))
+    return History(Contents(origin, StoredArchive(), (branch,), FIRST_BRANCH))

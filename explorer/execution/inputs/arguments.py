@@ -18,6 +18,7 @@ from explorer.execution.inputs.arrays import SavedArrays
 from explorer.execution.inputs.driver import ADVICE
 from explorer.execution.inputs.integers import KernelLookup, integer_range
 from explorer.execution.spec import Inputs
+from explorer.frontends.importing import FIXED_SIZES
 from explorer.model import ir
 from explorer.model.annotation import (
     Annotation,
@@ -206,7 +207,7 @@ def resolve(table: BindingTable, wanted: Inputs, kernels: KernelLookup) -> Resol
     bounds = ir.literal_attribute(table.function, "tir_var_upper_bound") or {}
     for name, size in dims.items():
         named = [key for key, symbol in free.items() if symbol.name == name]
-        if not named:
+        if not named and (ir.literal_attribute(table.function, FIXED_SIZES) or {}).get(name) != size:
             known = ", ".join(dict.fromkeys(symbol.name for symbol in free.values())) or "none"
             raise InputError(f"There is no dimension named {name}. The function's dimensions are: {known}.")
         if not isinstance(size, int) or size < 0:

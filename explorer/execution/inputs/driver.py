@@ -3,18 +3,17 @@
 import inspect
 import pickle
 import random
-import sys
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Number
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from explorer.model.errors import InputError, describe
+from explorer.worker import pickling
 
 SEED = 0
 ADVICE = "Give `explorer.run` or `explorer.check` a function that makes the calls: `driver=fn`."
@@ -29,8 +28,6 @@ class Driver:
 
     @classmethod
     def of(cls, function: Any) -> "Driver":
-        import cloudpickle
-
         name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
         try:
             inspect.signature(function).bind("vm", "device")
@@ -39,19 +36,13 @@ class Driver:
                 f"A driver is called as driver(vm, device), and {name} cannot be. Bind its other "
                 "arguments first, as in `lambda vm, device: generate(vm, device, weights)`."
             ) from None
-        strays = [each for each in _stray_modules() if each.__name__ not in _sent_whole()]
-        for module in strays:
-            cloudpickle.register_pickle_by_value(module)
         try:
-            return cls("the driver" if name == "<lambda>" else name, cloudpickle.dumps(function))
+            return cls("the driver" if name == "<lambda>" else name, pickling.pickled(function))
         except Exception as error:
             raise InputError(
                 f"The driver runs in a worker, and something that {name} uses cannot be sent there "
                 f"({describe(error)}). Keep weights as NumPy arrays, and make tensors and caches inside it."
             ) from None
-        finally:
-            for module in strays:
-                cloudpickle.unregister_pickle_by_value(module)
 
     def load(self) -> Any:
         """Global generators are seeded, so that a driver that samples draws the same numbers each time."""
@@ -74,22 +65,6 @@ def given_driver(function: Any, /, **others: Any) -> Driver | None:
     if clash := [name for name, value in others.items() if value is not None]:
         raise InputError(f"A driver makes the calls itself, so it does not go with {' or '.join(clash)}.")
     return Driver.of(function)
-
-
-def _sent_whole() -> set[str]:
-    import cloudpickle
-
-    return set(cloudpickle.list_registry_pickle_by_value())
-
-
-def _stray_modules() -> Iterator[ModuleType]:
-    """Those that were loaded from a path, which a worker could not import by name."""
-    for name, module in list(sys.modules.items()):
-        is_file = isinstance(module, ModuleType) and "__file__" in vars(module) and module.__name__ == name
-        if is_file and "." not in name and name != "__main__":
-            finders = (each for each in sys.meta_path if hasattr(each, "find_spec"))
-            if not any(finder.find_spec(name, None) for finder in finders):
-                yield module
 
 
 def returned_arrays(value: Any) -> list[NDArray[Any]]:

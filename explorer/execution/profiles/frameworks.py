@@ -14,8 +14,7 @@ from explorer.frontends.source import Source
 from explorer.model.errors import describe
 
 FEWEST_ROUNDS, MOST_ROUNDS = 3, 15
-# Threads spin for a moment after their work, and would slow whichever is timed next.
-REST_SECONDS = 0.02
+NAP_SECONDS, MOST_NAPS = 0.01, 50
 # A build that is slower than this is not run again just to take turns.
 TAKES_TURNS_US = 500_000
 
@@ -30,9 +29,18 @@ def timed_in_turn(turns: Sequence[Turn], budget: float) -> list[Timing]:
         if done >= FEWEST_ROUNDS and time.perf_counter() > deadline:
             break
         for turn, own in zip(turns, samples, strict=True):
-            time.sleep(REST_SECONDS)
+            _wait_for_quiet()
             own += turn()
     return [timing(each) for each in samples]
+
+
+def _wait_for_quiet() -> None:
+    """Threads spin for a while after their work, and would slow whichever is timed next."""
+    for _ in range(MOST_NAPS):
+        used = time.process_time()
+        time.sleep(NAP_SECONDS)
+        if time.process_time() - used < NAP_SECONDS / 10:
+            return
 
 
 def turn_of(call: Callable[[], object]) -> Turn:

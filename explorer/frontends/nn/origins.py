@@ -11,7 +11,7 @@ from typing import Any
 import tvm
 from tvm.relax.frontend import nn
 
-from explorer.frontends.attribution import Claim, attribute_as_built
+from explorer.frontends.attribution import Claim, attribute_as_built, file_label
 from explorer.model.origins import ValueOrigin
 from explorer.model.text import printable
 
@@ -72,4 +72,4 @@ def _origin(frame: FrameType | None, paths: dict[int, str], root: str) -> ValueO
     if line is None:
         return ValueOrigin(name, operator, modules=around)
     text = printable(linecache.getline(*line).strip())
-    return ValueOrigin(name, operator, printable(line[0]), line[1], text or None, around)
+    return ValueOrigin(name, operator, file_label(line[0]), line[1], text or None, around)

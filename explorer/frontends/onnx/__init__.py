@@ -8,6 +8,7 @@ from explorer.compiler.compat import patches
 from explorer.compiler.compat.after_import import once_imported
 from explorer.frontends.files import SourceFile
 from explorer.frontends.frontend import Frontend
+from explorer.frontends.importing import Importing
 
 BINARY_START = b"\x08"  # The tag of ModelProto's first field, ir_version.
 TEXT_START = re.compile(rb"(\xef\xbb\xbf)?\s*<\s*ir_version\s*:")
@@ -27,14 +28,14 @@ class OnnxFrontend(Frontend):
     def title_of(self, given: Any) -> str | None:
         return "the ONNX model" if type(given).__name__ == "ModelProto" else None
 
-    def import_object(self, given: Any, name: str) -> Any:
-        return _model().OnnxModel(given, name)
+    def import_object(self, given: Any, name: str, importing: Importing) -> Any:
+        return _model().OnnxModel(given, name, importing)
 
     def save(self, given: Any) -> bytes:
         return bytes(given.SerializeToString())
 
     def import_file(self, file: SourceFile) -> Any:
-        return self.import_object(_model().read(file), file.name)
+        return _model().OnnxModel(_model().read(file), file.name, file.importing, file.path)
 
     def native(self, file: SourceFile, threads: int) -> Any:
         return _model().native(file, threads)

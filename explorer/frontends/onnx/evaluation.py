@@ -1,5 +1,6 @@
 """Runs an ONNX model, or one of its nodes, without TVM."""
 
+import math
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +13,15 @@ from explorer.model.errors import RunError, describe
 
 # onnxruntime refuses a file that is stamped by a newer onnx than it knows, whatever the file holds.
 SAFE_IR_VERSION = 10
+LARGEST_WEIGHTS = 2**31 - 2**26
+WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
+
+
+def is_too_large(proto: Any) -> bool:
+    """Return True if protobuf may be unable to write the model."""
+    weights = proto.graph.initializer
+    sizes = (math.prod(e.dims) * onnx.helper.tensor_dtype_to_np_dtype(e.data_type).itemsize for e in weights)
+    return sum(sizes) > LARGEST_WEIGHTS
 
 
 def input_names(proto: Any) -> list[str]:
@@ -19,10 +29,11 @@ def input_names(proto: Any) -> list[str]:
     return [each.name for each in proto.graph.input if each.name not in weights]
 
 
-def open_session(proto: Any, everything: bool, threads: int = 0) -> Any:
+def open_session(proto: Any, everything: bool, threads: int = 0, path: str | None = None) -> Any:
     """Return an onnxruntime session that gives the outputs or `everything`.
 
     With `threads` it is as fast as it can be. Otherwise it fuses nothing, and spares memory.
+    Weights that `proto` leaves in other files are looked for beside `path`.
     """
     try:
         import onnxruntime
@@ -30,8 +41,6 @@ def open_session(proto: Any, everything: bool, threads: int = 0) -> Any:
         raise RunError("onnxruntime is not installed. Run: pip install onnxruntime") from None
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, threads
-    # Its threads would go on spinning after a run, and slow whatever is timed next.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
     if not threads:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.enable_cpu_mem_arena = False
@@ -42,6 +51,10 @@ def open_session(proto: Any, everything: bool, threads: int = 0) -> Any:
     amendment = onnx.ModelProto(ir_version=min(proto.ir_version, SAFE_IR_VERSION))
     amendment.graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner if everything)
     try:
+        if path and any(each.data_location == onnx.TensorProto.EXTERNAL for each in proto.graph.initializer):
+            options.add_session_config_entry(WEIGHTS_FOLDER, str(Path(path).parent))
+            whole = proto.SerializeToString() + amendment.SerializeToString()
+            return onnxruntime.InferenceSession(whole, options, ["CPUExecutionProvider"])
         with tempfile.TemporaryDirectory() as folder:
             with Path(folder, "model.onnx").open("wb") as stream:
                 stream.writelines(each.SerializeToString() for each in (proto, amendment))

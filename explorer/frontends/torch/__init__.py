@@ -10,6 +10,7 @@ from explorer.compiler.compat import patches
 from explorer.compiler.compat.after_import import once_imported
 from explorer.frontends.files import SourceFile
 from explorer.frontends.frontend import Frontend
+from explorer.frontends.importing import Importing
 from explorer.model.errors import InputError
 
 ZIP_START = b"PK\x03\x04"
@@ -23,6 +24,7 @@ HOW_TO_EXPORT = (
 
 class TorchFrontend(Frontend):
     has_reference = True
+    reducer = "explorer.diagnose.reduce.torch_cuts"
 
     def accepts(self, file: SourceFile) -> bool:
         """Raises InputError for an archive or a pickle that holds no exported program."""
@@ -49,14 +51,14 @@ class TorchFrontend(Frontend):
     def title_of(self, given: Any) -> str | None:
         return "the exported program" if type(given).__name__ == "ExportedProgram" else None
 
-    def import_object(self, given: Any, name: str) -> Any:
-        return _model().TorchProgram(given, name)
+    def import_object(self, given: Any, name: str, importing: Importing) -> Any:
+        return _model().TorchProgram(given, name, importing)
 
     def save(self, given: Any) -> bytes:
         return _model().saved(given)
 
     def import_file(self, file: SourceFile) -> Any:
-        return self.import_object(_model().read(file), file.name)
+        return self.import_object(_model().read(file), file.name, file.importing)
 
     def native(self, file: SourceFile, threads: int) -> Any:
         return _model().native(file, threads)

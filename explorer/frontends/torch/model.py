@@ -18,10 +18,11 @@ import numpy as np
 
 from explorer.compiler.compat import patches
 from explorer.compiler.extraction import origins
-from explorer.frontends.attribution import Claim, attribute_as_built
+from explorer.frontends.attribution import Claim, attribute_as_built, file_label
 from explorer.frontends.files import SourceFile
 from explorer.frontends.frontend import Native
-from explorer.frontends.models import Declared, FrameworkModel, ModelNode
+from explorer.frontends.importing import AS_IT_IS, Importing
+from explorer.frontends.models import Declared, FrameworkModel, ModelNode, not_imported, refusing
 from explorer.model.errors import InputError, RunError, describe
 from explorer.model.origins import ValueOrigin
 from explorer.model.text import printable
@@ -32,6 +33,8 @@ try:
     import torch
     from torch.utils import _pytree as pytree
     from tvm.relax.frontend.torch import exported_program_translator as translator
+
+    from explorer.frontends.torch import cuts
 except ImportError:
     raise InputError('A PyTorch export needs the `torch` extra. Run: pip install "torch>=2.6"') from None
 
@@ -63,7 +66,7 @@ def native(source: SourceFile, threads: int) -> Native:
     torch.set_num_threads(threads)
 
     def prepare(inputs: Sequence[Any]) -> Callable[[], object]:
-        given = map(_tensor, inputs)
+        given = map(as_tensor, inputs)
         args = [held[e.target] if e.target else next(given) for e in program.graph_signature.input_specs]
         return torch.no_grad()(lambda: program.graph_module(*args))
 
@@ -85,7 +88,15 @@ def saved(program: Any) -> bytes:
     flat._module_call_graph = [dataclasses.replace(root, signature=signature), *inner]
     flat._example_inputs = None
     stream = io.BytesIO()
-    torch.export.save(flat, stream)
+    # Only this process knows which cell of a notebook a file's name stands for.
+    traces = {node: node.meta["stack_trace"] for node in program.graph.nodes if node.meta.get("stack_trace")}
+    try:
+        for node, text in traces.items():
+            node.meta["stack_trace"] = re.sub(r'(?<=File ")[^"]+', lambda found: file_label(found[0]), text)
+        torch.export.save(flat, stream)
+    finally:
+        for node, text in traces.items():
+            node.meta["stack_trace"] = text
     return stream.getvalue()
 
 
@@ -117,7 +128,7 @@ def origin_of(node: Any) -> ValueOrigin:
     if not own:
         return ValueOrigin(name, called, modules=modules)
     file, line, code = own[-1]
-    return ValueOrigin(name, called, printable(file), int(line), printable(code.strip()) or None, modules)
+    return ValueOrigin(name, called, file_label(file), int(line), printable(code.strip()) or None, modules)
 
 
 @contextlib.contextmanager
@@ -153,11 +164,38 @@ def _made_by(importer: Any = None) -> dict[str, Any]:
     return {node.name: each for node, each in getattr(importer, "env", {}).items()}
 
 
+def _as_far_as_possible(
+    original: Any, importer: Any, graph: Any, nodes: Any, *args: Any, **named: Any
+) -> Any:
+    try:
+        return original(importer, graph, nodes, *args, **named)
+    except Exception:
+        node = next(each for each in nodes if each.op == "call_function" and each not in importer.env)
+        operands = map(importer.env.get, node.all_input_nodes)
+        importer.env[node] = not_imported(importer.block_builder, origin_of(node), operands)
+        return (importer.env[node],)
+
+
+def _require_tensors(program: Any, name: str) -> None:
+    specs = program.graph_signature.input_specs
+    if others := [
+        each.arg for each in specs if each.target is None and type(each.arg).__name__ != "TensorArgument"
+    ]:
+        value = f" is {others[0].value!r}" if hasattr(others[0], "value") else " is a number"
+        raise InputError(
+            f"The argument `{others[0].name}` of {name}{value}, and TVM's importer takes only tensors. Export "
+            "it again without that argument: leave it to its default, or wrap the model in a module "
+            "whose `forward` takes the tensors alone."
+        )
+
+
 class TorchProgram(FrameworkModel):
     reference, framework, importer = "torch", "PyTorch", "PyTorch"
+    converters_head = cuts.HEAD
 
-    def __init__(self, program: Any, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, program: Any, name: str, importing: Importing = AS_IT_IS) -> None:
+        super().__init__(name, importing)
+        _require_tensors(program, name)
         try:
             with warnings.catch_warnings(action="ignore", category=FutureWarning):  # About its own code.
                 self._program = program = program.run_decompositions()  # So that both sides share one graph.
@@ -171,27 +209,58 @@ class TorchProgram(FrameworkModel):
         self.outputs = [each for each in program.graph_signature.user_outputs if isinstance(each, str)]
         self.declared = {n.name: _type(val) for n in calls if torch.is_tensor(val := n.meta.get("val"))}
         self.random = next((n.origin for n in self.nodes if RANDOM.fullmatch(n.origin.operator)), None)
-        known = translator.ExportedProgramImporter().convert_map
-        if lacking := [origin_of(node) for node in calls if node.target.__name__ not in known]:
-            raise self.unsupported(lacking)
+        self._known, own = translator.ExportedProgramImporter().convert_map, importing.table
+        lacking = [node for node in calls if node.target.__name__ not in {*self._known, *own}]
+        if lacking and not importing.partial:
+            raise self.unsupported([*map(origin_of, lacking)])
+        own |= {node.target.__name__: refusing for node in lacking}
         importers: list[Any] = []
         try:
-            with watch(importers.append):
-                self.mod = translator.from_exported_program(program, run_ep_decomposition=False)
+            with (
+                patches.TORCH_GRAPH.applied(_as_far_as_possible)
+                if importing.partial
+                else contextlib.nullcontext(),
+                watch(importers.append),
+            ):
+                mod = translator.from_exported_program(
+                    program, custom_convert_map=own, run_ep_decomposition=False
+                )
         except Exception as error:
             self.made = _made_by(*importers)
             undone = (node for node in self.nodes if node.writes[0] not in self.made)
             raise self.failure(error, next(undone, None) if self.made else None) from None
-        self.made = _made_by(*importers)
-        self.built = (importers[0].block_builder.get() if importers else self.mod)["main"]
+        self.made, self.mod = _made_by(*importers), importing.bound(mod)
+        self.built = (importers[0].block_builder.get() if importers else mod)["main"]
 
-    def evaluate(self, inputs: Sequence[Any], everything: bool) -> dict[str, Any]:
+    def node_values(self, inputs: Sequence[Any] | None) -> dict[Any, Any]:
+        """Return what PyTorch has for each node. With no `inputs`, those are ones."""
+        graph, specs = self._program.graph, self._program.graph_signature.input_specs
+        examples = (n.meta["val"] for n, e in zip(graph.nodes, specs, strict=False) if e.target is None)
+        ones = (as_array(torch.ones([int(size) for size in e.shape], dtype=e.dtype)) for e in examples)
+        return self._interpret(list(ones) if inputs is None else inputs, True)[0]
+
+    def constant_nodes(self) -> set[Any]:
+        """Return the nodes whose values do not depend on the program's inputs."""
+        varying = set(self._program.graph_signature.user_inputs)
+        for node in self.nodes:
+            varying.update(node.writes if varying.intersection(node.reads) else ())
+        return {node for node in self._program.graph.nodes if node.name not in varying}
+
+    def _converter_code(self, node: ModelNode) -> str | None:
+        call = self.call_of(node)
+        is_known = call.target.__name__ in self._known
+        return cuts.converter_code(
+            call, str(node.origin), self.node_values(None), self.constant_nodes(), is_known
+        )
+
+    def _interpret(self, inputs: Sequence[Any], everything: bool) -> tuple[dict[Any, Any], Any]:
+        """Return the nodes' values, as far as they were kept, and the results."""
         program, given = self._program, iter(inputs)
         held = {**program.state_dict, **program.constants}
         interpreter = torch.fx.Interpreter(program.graph_module, garbage_collect_values=not everything)
         try:
             args = [
-                _tensor(next(given)) if each.target is None else held[each.target].cpu()
+                as_tensor(next(given)) if each.target is None else held[each.target].cpu()
                 for each in program.graph_signature.input_specs
             ]
             with torch.no_grad():
@@ -199,10 +268,14 @@ class TorchProgram(FrameworkModel):
         except Exception as error:
             reason = describe(error).splitlines()[0]
             raise RunError(f"PyTorch cannot run this model on these inputs. {reason}") from None
-        names = (each.arg.name for each in program.graph_signature.output_specs)
-        values = {node.name: each for node, each in interpreter.env.items() if node.op == "call_function"}
+        return interpreter.env, results
+
+    def evaluate(self, inputs: Sequence[Any], everything: bool) -> dict[str, Any]:
+        found, results = self._interpret(inputs, everything)
+        names = (each.arg.name for each in self._program.graph_signature.output_specs)
+        values = {node.name: each for node, each in found.items() if node.op == "call_function"}
         values |= dict(zip(names, results, strict=True))
-        return {name: _array(each) for name, each in values.items() if torch.is_tensor(each)}
+        return {name: as_array(each) for name, each in values.items() if torch.is_tensor(each)}
 
     def run_node(
         self, node: ModelNode, inputs: Sequence[Any], values: ValueStore, change: Callable[[Array], Array]
@@ -210,12 +283,12 @@ class TorchProgram(FrameworkModel):
         call, operand = self.call_of(node), self.operand_finder(inputs, values)
         try:
             args, keywords = torch.fx.node.map_arg(
-                (call.args, call.kwargs), lambda each: _tensor(change(operand(each)))
+                (call.args, call.kwargs), lambda each: as_tensor(change(operand(each)))
             )
             with torch.no_grad():
                 result = call.target(*args, **keywords)
             return {
-                node.writes[0]: _array(
+                node.writes[0]: as_array(
                     result[self._item(node)] if isinstance(result, tuple | list) else result
                 )
             }
@@ -234,7 +307,7 @@ class TorchProgram(FrameworkModel):
         program, given = self._program, iter(inputs)
         held = {**program.state_dict, **program.constants}
         known = {
-            each.arg.name: next(given) if each.target is None else _array(held[each.target].cpu())
+            each.arg.name: next(given) if each.target is None else as_array(held[each.target].cpu())
             for each in program.graph_signature.input_specs
         }
         return lambda each: known[each.name] if each.name in known else values.get(each.name)[0]
@@ -245,13 +318,13 @@ def _type(tensor: Any) -> Declared:
     return Declared(str(tensor.dtype).removeprefix("torch."), shape)
 
 
-def _tensor(array: Any) -> Any:
+def as_tensor(array: Any) -> Any:
     if array.dtype == ml_dtypes.bfloat16:
         return torch.from_numpy(array.astype(np.float32)).bfloat16()
     return torch.from_numpy(np.array(array))
 
 
-def _array(tensor: Any) -> Any:
+def as_array(tensor: Any) -> Any:
     if tensor.dtype == torch.bfloat16:
         return tensor.detach().float().numpy().astype(ml_dtypes.bfloat16)
     return tensor.detach().numpy()

@@ -4,10 +4,12 @@ import base64
 import gzip
 import html
 import io
+from collections.abc import Callable
 from typing import IO
 
 import explorer.views.replies  # noqa: F401 (registers the handlers)
 from explorer import tracefile
+from explorer.analysis.lenses.drift import LENS as DRIFT
 from explorer.hosts.bundle import built
 from explorer.hosts.report.answers import all_replies
 from explorer.model.collector import paused_collector
@@ -42,14 +44,20 @@ def write_report(
     complete: bool = False,
     monitor: Monitor | None = None,
     restriction: str | None = None,
+    show: Callable[[Session], None] | None = None,
 ) -> None:
     """`opening` is where the viewer starts, unless the page's address says otherwise.
 
-    With a `restriction`, it is for somebody who may not start a worker.
+    With a `restriction`, it is for somebody who may not start a worker. `show` adds a measurement.
     """
     opening, session = opening or Location(), Session(workspace)
     session.connected, session.prepared = False, (lambda: plan) if plan else None
     session.restriction = restriction
+    if show:
+        show(session)
+        for _, report in session.runs.values():
+            report.outputs, report.lenses = [], [each for each in report.lenses if each == DRIFT.name]
+            report.optimized = list(map(redact_text, report.optimized))
     with paused_collector(), workspace.analyses.unbounded():
         shelves = all_replies(session, opening, complete, monitor or Monitor())
     stream.write(

@@ -9,6 +9,7 @@ from explorer import examples
 from explorer.api import opening
 from explorer.compiler.options import TARGETS
 from explorer.frontends.files import LARGEST_SCRIPT
+from explorer.frontends.importing import Converters, Importing
 from explorer.frontends.source import EXAMPLE_PREFIX, Source, name_source
 from explorer.hosts.server import kept, public
 from explorer.hosts.server.access import Access
@@ -106,6 +107,9 @@ def upload(client: Client, request: app.Upload, _: Monitor) -> Done:
 @handles
 def open_source(client: Client, request: app.Open, monitor: Monitor) -> str:
     source = _source(client, request)
+    if request.converters.strip() or request.dims.strip():
+        converters = Converters("the converters", request.converters) if request.converters.strip() else None
+        source = replace(source, importing=Importing.of(converters, _sizes(request.dims)))
     passes: str | list[str] | None = request.passes or (None if request.target else [*source.first_passes])
     is_traced = opening.is_traced(source)
     work = kept.Work(
@@ -137,6 +141,13 @@ def _make(client: Client, work: kept.Work, monitor: Monitor) -> None:
     client.show(work.session, work)
 
 
+def _sizes(text: str) -> dict[str, int]:
+    pairs = [each.partition("=") for each in text.split(",") if each.strip()]
+    if not all(size.strip().isdecimal() for _, _, size in pairs):
+        raise InputError(f"Cannot read the sizes {text!r}. Write them as batch=1, length=128.")
+    return {name.strip(): int(size) for name, _, size in pairs}
+
+
 def _source(client: Client, request: app.Open) -> Source:
     choice = request.module or None
     match request.what:
@@ -147,5 +158,6 @@ def _source(client: Client, request: app.Open) -> Source:
         case "upload" if (data := client.upload.content()) is not None:
             return Source(request.content, data, choice=choice)
         case "launched" if launched := settings().source:
-            return name_source(launched.path, choice) if launched.path else replace(launched, choice=choice)
+            fresh = name_source(launched.path) if launched.path else launched
+            return replace(fresh, choice=choice, importing=launched.importing)
     raise InputError("There is nothing to open. Choose an example, paste a module or upload a file.")

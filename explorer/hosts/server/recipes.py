@@ -6,16 +6,21 @@ from typing import Any
 import msgspec
 
 from explorer.api import opening
+from explorer.diagnose.stages.imports import failed_import
+from explorer.frontends.files import ImportFailure
 from explorer.frontends.source import Source
+from explorer.protocol.drifting import DriftBranch
 from explorer.protocol.editing import ApplyPasses, Rebuild, Redo, Undo
+from explorer.protocol.optimizing import OptimizeBranch
 from explorer.protocol.workbench import EditKernel, OpenSchedule
+from explorer.views.replies.checks import show_failed_import
 from explorer.views.session import Session
 from explorer.views.workspace import Workspace
 from explorer.worker import Monitor
 
 # A pass that the user cancelled may never end.
 CANCELLED_SECONDS = 2
-Edit = ApplyPasses | Rebuild | Undo | Redo | OpenSchedule | EditKernel
+Edit = ApplyPasses | Rebuild | Undo | Redo | OpenSchedule | EditKernel | OptimizeBranch | DriftBranch
 
 
 @dataclass
@@ -33,11 +38,18 @@ class Recipe:
         return len(self.source.data) + sum(map(len, self.drafts.values()))
 
     def replay(self, monitor: Monitor) -> Session:
-        session = Session(
-            Workspace(opening.start(self.source, self.passes, self.target, "{}", True, monitor))
-        )
+        try:
+            session = Session(
+                Workspace(opening.start(self.source, self.passes, self.target, "{}", True, monitor))
+            )
+        except ImportFailure as failure:
+            verdict, history = failed_import(failure, self.source, monitor)
+            session = Session(Workspace(history))
+            show_failed_import(session, verdict)
         session.drafts = self.drafts
         for request, name, was_cancelled in self.edits:
+            if isinstance(request, OptimizeBranch):  # The tuning is not done again.
+                request = msgspec.structs.replace(request, seconds="")
             own = replace(monitor, timeout=CANCELLED_SECONDS) if was_cancelled else monitor
             session.answer(msgspec.structs.replace(request, branch=session.workspace.branch(name).id), own)
         return session

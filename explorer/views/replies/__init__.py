@@ -3,6 +3,7 @@
 from explorer.views.replies import (
     browser,
     checks,
+    drifting,
     editing,
     graphs,
     kernels,
@@ -20,6 +21,7 @@ from explorer.views.replies import (
 __all__ = [
     "browser",
     "checks",
+    "drifting",
     "editing",
     "graphs",
     "kernels",

@@ -37,7 +37,7 @@ def check_branch(session: Session, request: CheckBranch, monitor: Monitor) -> Ch
     case = Case(source, passes, branch.target, branch.options, inputs_of(session, request), function=function)
     verdict, checked = check(case, replace(monitor, timeout=monitor.timeout or DEFAULT_TIMEOUT))
     message, dims = message_of(verdict), dict(verdict.trial.dims) if verdict.trial else {}
-    report = CheckReport(verdict.kind, message, None, dims, remedy_in(message))
+    report = CheckReport(verdict.kind, message, None, dims, remedy_in(message), verdict.converter)
     if verdict.step is not None:
         found = workspace.adopt(checked, checked.branch)
         own = None if start else _own_branch(session, branch, found, verdict, monitor)
@@ -56,6 +56,14 @@ def check_branch(session: Session, request: CheckBranch, monitor: Monitor) -> Ch
     session.checks[branch.id] = report
     workspace.announce(follow=False)
     return report
+
+
+def show_failed_import(session: Session, verdict: Verdict) -> None:
+    branch = session.workspace.branch()
+    at = location_of(verdict, branch, branch.name)
+    session.checks[branch.id] = CheckReport(
+        verdict.kind, message_of(verdict), at, {}, None, verdict.converter
+    )
 
 
 def _own_branch(

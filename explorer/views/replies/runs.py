@@ -83,7 +83,7 @@ def inputs_of(session: Session, request: Any) -> Inputs:
 def keep(session: Session, run: Run, report: protocol.RunReport) -> protocol.RunReport:
     """Only the last run's arrays are held on to."""
     session.runs[report.id] = replace(run, data=replace(run.data, inputs={}, outputs=[])), report
-    session.last_run = run.data
+    session.last_run = session.last_run if run.data.drift else run.data
     return report
 
 

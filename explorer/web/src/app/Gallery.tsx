@@ -17,7 +17,7 @@ export function Gallery({ home, navigator }: { home: Home; navigator: Navigator 
   const back = useRef<HTMLButtonElement>(null);
   useEffect(() => back.current?.focus({ preventScroll: true }), [resumable]);
   const linked = useMemo(() => subjectOf(new URLSearchParams(location.search)), []);
-  const saved: Partial<Record<"target" | "passes" | "first", string>> = useMemo(
+  const saved: Partial<Record<"target" | "passes" | "first" | "dims" | "converters", string>> = useMemo(
     () => JSON.parse(sessionStorage.getItem(FORM_KEY) ?? "{}"),
     [],
   );
@@ -28,10 +28,17 @@ export function Gallery({ home, navigator }: { home: Home; navigator: Navigator 
   const passes = useSignal((!home.restriction && form.passes) || "");
   /** The passes that the text needs first, because the example that it came from does. */
   const first = useSignal(saved.first ?? "");
+  const [dims, converters] = [useSignal(saved.dims ?? ""), useSignal(saved.converters ?? "")];
   useSignalEffect(() =>
     sessionStorage.setItem(
       FORM_KEY,
-      JSON.stringify({ target: target.value, passes: passes.value, first: first.value }),
+      JSON.stringify({
+        target: target.value,
+        passes: passes.value,
+        first: first.value,
+        dims: dims.value,
+        converters: converters.value,
+      }),
     ),
   );
   const targets = [...new Set([...home.targets, target.value])].filter(Boolean);
@@ -39,8 +46,9 @@ export function Gallery({ home, navigator }: { home: Home; navigator: Navigator 
   /** Always with the form as it stands. */
   function open(what: Subject["what"], content: string, module = "", file?: File) {
     const subject = { what, content: what === "text" ? text.value : content, module };
+    const importing = what === "upload" ? { dims: dims.value, converters: converters.value } : {};
     const all = [what === "text" && first.value, passes.value].filter(Boolean).join(",");
-    if (!busy) navigator.open({ ...subject, target: target.value, passes: all }, file);
+    if (!busy) navigator.open({ ...subject, ...importing, target: target.value, passes: all }, file);
   }
 
   function editExample({ source, passes: needed }: Example) {
@@ -186,6 +194,27 @@ export function Gallery({ home, navigator }: { home: Home; navigator: Navigator 
                 <input type="file" onChange={(event) => upload(event.currentTarget)} />
               </label>
             </div>
+            <details class="importing" open={!!(saved.dims || saved.converters) || undefined}>
+              <summary>If an ONNX or PyTorch model does not import</summary>
+              <p class="quiet">Fill in what its failure suggests, and upload it again.</p>
+              <div class="fields">
+                <label class="wide">
+                  Sizes to fix
+                  <input
+                    value={dims}
+                    placeholder="such as batch=1, length=128"
+                    onInput={(event) => (dims.value = event.currentTarget.value)}
+                  />
+                </label>
+              </div>
+              <Editor
+                label="Converters"
+                hint="Python that defines a dictionary named converters. A failed import offers one to fill in."
+                text={converters.value}
+                badLine={null}
+                onEdit={(code) => (converters.value = code)}
+              />
+            </details>
           </>
         ) : (
           <p class="quiet">{home.restriction}</p>

@@ -138,7 +138,7 @@ export class Navigator {
       await ask(this.connection, "Browse", { what, name: content, target }, progress);
       return { subject, key: JSON.stringify(subject), kept: false };
     }
-    const key = await ask(this.connection, "Open", { ...subject, what }, progress);
+    const key = await ask(this.connection, "Open", { dims: "", converters: "", ...subject, what }, progress);
     return { subject: what === "text" ? { ...subject, content: "" } : subject, key, kept: true };
   }
 

@@ -13,6 +13,9 @@ export interface Subject {
   target: string;
   passes: string;
   module: string;
+  /** What an uploaded model's importer is told: sizes to fix, and the code of converters. */
+  dims?: string;
+  converters?: string;
 }
 
 export function subjectOf(query: URLSearchParams): Subject | null {

@@ -1,7 +1,9 @@
 import { useSignal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { Prose } from "../format";
+import { given } from "../state/answers";
 import { useStore } from "../state/store";
+import { CodeDialog } from "./CodeDialog";
 import { OfferButton } from "./OfferButton";
 
 export function Banner({
@@ -64,6 +66,7 @@ export function Banners() {
     .join("\n");
   const [check, failure] = [branch?.check, branch?.failure ?? null];
   const place = check?.at;
+  const showsConverter = useSignal(false);
   return (
     <>
       {store.lost.value && <Banner tone="bad">{store.lost.value}</Banner>}
@@ -105,7 +108,19 @@ export function Banners() {
             </button>
           )}
           <OfferButton offer={check.remedy} />
+          {check.converter && (
+            <button type="button" onClick={() => (showsConverter.value = true)}>
+              A converter to fill in
+            </button>
+          )}
         </Dismissable>
+      )}
+      {showsConverter.value && check?.converter && (
+        <CodeDialog
+          title="Fill this in, and give it as converters"
+          answer={given(check.converter)}
+          onClose={() => (showsConverter.value = false)}
+        />
       )}
       {base && (
         <Banner tone="plain" onClose={() => store.navigate({ base: null })}>

@@ -2,6 +2,7 @@ import { Annotation, Kind } from "../format";
 import type { SourceBinding, ValueHistory } from "../protocol";
 import { useKept } from "../state/kept";
 import { useStore } from "../state/store";
+import { DriftOfValue } from "../views/Drift";
 import { Origins } from "./Origins";
 import { Unanswered } from "./Unanswered";
 
@@ -68,6 +69,7 @@ export function Inspector() {
           </p>
         )
       )}
+      <LastDrift />
       <LastRun />
       {history?.state === "given" ? (
         <History history={history.value} />
@@ -139,6 +141,20 @@ function History({ history }: { history: ValueHistory }) {
       {history.fate && <p class="quiet">{history.fate}</p>}
     </>
   );
+}
+
+function LastDrift() {
+  const store = useStore();
+  const [run, variable, entry] = [store.lastRun.value, store.selection.variable.value, store.entry.value];
+  if (!run?.drift || !store.overview.value?.connected || variable === null || !entry) return null;
+  const where = { ...store.here.value, run: run.id, function: entry.name, variable };
+  const row = run.drift.rows[store.answers.read("GetDriftRow", where).value?.[0] ?? -1];
+  return row ? (
+    <div class="value">
+      <h3>Drift</h3>
+      <DriftOfValue run={run} row={row} />
+    </div>
+  ) : null;
 }
 
 function LastRun() {

@@ -54,3 +54,14 @@ export async function optimizeBranch(store: Store, refuse: (why: string) => unkn
   };
   await store.command("OptimizeBranch", { branch: store.here.value.branch, ...fields }, refuse);
 }
+
+/** With something to `keep` in float32, or an error to stay `within`, it ends on a new branch. */
+export async function driftBranch(
+  store: Store,
+  branch: number,
+  keep: string[] = [],
+  within = "",
+): Promise<void> {
+  const { driver: _, ...chosen } = chosenInputs(store);
+  await store.command("DriftBranch", { branch, ...chosen, keep, within });
+}

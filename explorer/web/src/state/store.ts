@@ -44,6 +44,7 @@ const EDITS: Kind[] = [
   "OpenSchedule",
   "EditKernel",
   "OptimizeBranch",
+  "DriftBranch",
 ];
 const NOTHING = given(null);
 const UNDONE = "That step is no longer in this trace, since its pass was undone. This is the input.";

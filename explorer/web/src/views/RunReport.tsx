@@ -3,6 +3,7 @@ import { duration, Prose } from "../format";
 import { OfferButton } from "../panels/OfferButton";
 import type { Pointer, RunReport, Timing } from "../protocol";
 import { useStore } from "../state/store";
+import { Drift } from "./Drift";
 import { FunctionCaption, KernelTable } from "./KernelTable";
 import { ModuleTimes } from "./ModuleTimes";
 import { Roofline, Sweep } from "./plots";
@@ -18,6 +19,7 @@ export function RunResults({ runs, optimize }: { runs: RunReport[]; optimize?: (
   const store = useStore();
   const run = runs.at(-1) as RunReport;
   const branch = store.overview.value?.branches.find((each) => each.id === run.branch_id);
+  if (run.drift) return <Drift key={run.id} run={run} report={run.drift} />;
   const go = (label: ComponentChild, place?: Pointer | null, style?: string) =>
     place &&
     branch && (
@@ -25,6 +27,7 @@ export function RunResults({ runs, optimize }: { runs: RunReport[]; optimize?: (
         {label}
       </button>
     );
+  const timed = runs.filter((each) => !each.drift);
   const source = (kernel: string, caller = "") =>
     run.sources[kernel]?.[caller] ?? Object.values(run.sources[kernel] ?? {})[0];
   const link = (kernel: string, label: ComponentChild, style?: string) => go(label, source(kernel), style);
@@ -133,7 +136,7 @@ export function RunResults({ runs, optimize }: { runs: RunReport[]; optimize?: (
           }}
         />
       )}
-      {runs.length > 1 && <Earlier runs={runs} />}
+      {timed.length > 1 && <Earlier runs={timed} />}
       {run.time ? (
         run.functions.map((table) => {
           const modules = run.modules.filter((row) => row.function === table.name);

@@ -2,7 +2,7 @@ import { useSignal } from "@preact/signals";
 import { Prose } from "../format";
 import { Unanswered } from "../panels/Unanswered";
 import { runInBrowser } from "../state/browser";
-import { checkBranch, chooseFile, chosenInputs, optimizeBranch } from "../state/running";
+import { checkBranch, chooseFile, chosenInputs, driftBranch, optimizeBranch } from "../state/running";
 import { type RunForm, useStore } from "../state/store";
 import { RunResults } from "./RunReport";
 import { Tuning } from "./Tuning";
@@ -19,6 +19,12 @@ export function RunView() {
   const refusal = useSignal("");
   const overview = store.overview.value;
   if (overview?.has_plan && !overview.can_run) return <PreparedRun />;
+  if (!overview?.can_run && overview?.runs.length)
+    return (
+      <div class="run">
+        <RunResults runs={overview.runs} />
+      </div>
+    );
   if (!overview?.can_run)
     return (
       <p class="empty">
@@ -159,6 +165,14 @@ export function RunView() {
             onClick={optimize}
           >
             Optimize
+          </button>
+          <button
+            type="button"
+            title="Compare every value after your passes with the input's. With no passes, it tries float16."
+            disabled={!!store.busy.value || !signature || !!driver}
+            onClick={() => driftBranch(store, store.here.value.branch)}
+          >
+            Drift
           </button>
           {switches.map(([name, label, hint]) => (
             <label title={hint}>

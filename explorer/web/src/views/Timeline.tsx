@@ -58,9 +58,11 @@ export function Timeline({
             ))}
           </select>
         )}
-        <button type="button" onClick={save}>
-          Save for Perfetto
-        </button>
+        {store.overview.value?.connected && (
+          <button type="button" onClick={save}>
+            Save for Perfetto
+          </button>
+        )}
       </figcaption>
       {LANES.map(([label, kinds]) => {
         const spans = shown.filter((span) => (kinds as readonly string[]).includes(span.kind));

@@ -1,7 +1,7 @@
 import { type ScaleContinuousNumeric, scaleLinear, scaleLog } from "d3-scale";
 import type { ComponentChildren } from "preact";
 import { duration } from "../format";
-import type { KernelTime, RunReport, TunedKernel } from "../protocol";
+import type { DriftRow, KernelTime, RunReport, TunedKernel } from "../protocol";
 
 const [WIDTH, HEIGHT, LEFT, BOTTOM, EDGE] = [380, 220, 70, 34, 14];
 const ACROSS = [LEFT, WIDTH - EDGE];
@@ -150,6 +150,59 @@ export function Trials({
           <title>{`Trial ${at + 1}: ${duration(time)}`}</title>
         </circle>
       ))}
+    </Plot>
+  );
+}
+
+export const errorText = (error: number | null) =>
+  error === null ? "∞" : error ? error.toExponential(1) : "0";
+
+/** The error along the model as a line, over a point for what each operator adds. Infinities are at the top. */
+export function Errors({
+  rows,
+  chosen,
+  choose,
+}: {
+  rows: DriftRow[];
+  chosen: number;
+  choose: (row: number) => void;
+}) {
+  const finite = rows.flatMap((row) => [row.error, row.own_error]).filter((each): each is number => !!each);
+  const most = finite.reduce((a, b) => Math.max(a, b), 1e-9);
+  const least = Math.max(
+    finite.reduce((a, b) => Math.min(a, b), most),
+    most / 1e4,
+  );
+  const y = logAxis("relative error", [least, most], UP);
+  const [bottom = 0, top = 1] = y.scale.domain();
+  const height = (error: number | null) => y.scale(error === null ? top : Math.max(error, bottom));
+  const x = scaleLinear([0, rows.length + 1], ACROSS);
+  return (
+    <Plot
+      caption="The line is how far off each value is. A point is what one operator adds by itself."
+      x={{
+        label: "values, in the order of the model",
+        scale: x,
+        ticks: x.ticks(5).filter((tick) => tick && Number.isInteger(tick)),
+      }}
+      y={{ ...y, format: (tick) => tick.toExponential(0) }}
+    >
+      <polyline points={rows.map((row, at) => `${x(at + 1)},${height(row.error)}`).join(" ")} />
+      {rows.map(
+        (row, at) =>
+          row.own_error !== 0 && (
+            // biome-ignore lint/a11y/noStaticElementInteractions: The table has the same choice for a keyboard.
+            <circle
+              cx={x(at + 1)}
+              cy={height(row.own_error)}
+              r={at === chosen ? 4 : 2.5}
+              class={at === chosen ? "start" : undefined}
+              onClick={() => choose(at)}
+            >
+              <title>{`${row.name}: adds ${errorText(row.own_error)}`}</title>
+            </circle>
+          ),
+      )}
     </Plot>
   );
 }
