@@ -77,7 +77,7 @@ class Outcome:
     """How one run went. A `failure` is error, crash, timeout, unbuilt or unsimulated, with its `reason`.
 
     `kernel` was running at a crash or a time-out. `nonfinite` is the share of such numbers in the results,
-    and `blank` has the positions of the results that are all NaN.
+    `blank` has the positions of the results that are all NaN, and `zero` of those that are all zero.
     """
 
     failure: str | None = None
@@ -86,6 +86,7 @@ class Outcome:
     difference: Difference = field(default_factory=Difference)
     nonfinite: float = 0.0
     blank: frozenset[int] = frozenset()
+    zero: frozenset[int] = frozenset()
 
     @property
     def fault(self) -> str | None:

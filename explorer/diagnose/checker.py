@@ -301,7 +301,8 @@ def finiteness(outputs: Sequence[Array]) -> Outcome:
     floats = {at: each for at, each in enumerate(outputs) if is_float(each) and each.size}
     shares = [1 - np.count_nonzero(np.isfinite(each)) / each.size for each in floats.values()]
     blank = frozenset(at for at, each in floats.items() if np.isnan(each).all())
-    return Outcome(nonfinite=float(np.mean(shares)) if shares else 0.0, blank=blank)
+    zero = frozenset(at for at, each in floats.items() if not each.any())
+    return Outcome(nonfinite=float(np.mean(shares)) if shares else 0.0, blank=blank, zero=zero)
 
 
 def _only_kernel(build: Build) -> Any:

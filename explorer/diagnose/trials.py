@@ -40,6 +40,12 @@ class Choice:
     trials: dict[Trial, Outcome] = field(default_factory=dict)
     rejection: str = ""
 
+    @property
+    def always_zero(self) -> frozenset[int]:
+        """Return the positions of the results that have nothing but zeros in any trial."""
+        zero = [each.zero for each in self.trials.values() if not each.failure]
+        return frozenset.intersection(*zero) if zero else frozenset()
+
 
 def choose_trials(base: Trial, options: Options, survey: Callable[[Trial], Outcome]) -> Choice:
     """A size at which the reference raises an error is one that the model rejects, and is left out."""
@@ -63,6 +69,12 @@ def choose_trials(base: Trial, options: Options, survey: Callable[[Trial], Outco
             if found := _first_as_finite(trials, outcome, survey, True):
                 choice.trials.setdefault(*found)
                 break
+    # Zeros on both sides, as after a ReLU of negative numbers, would hide a wrong sign or scale.
+    for style in RESTRICTED_STYLES if options.generated else ():
+        if zero := choice.always_zero:
+            found = _first_as_finite([replace(first, style=style, unstyled=())], outcome, survey)
+            if found and not zero <= found[1].zero:
+                choice.trials.setdefault(*found)
     return choice
 
 

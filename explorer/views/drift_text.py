@@ -10,7 +10,7 @@ from explorer.views.terminal import table
 
 MOST_ROWS = 12
 # A smaller share of a value's numbers is not worth a word.
-NOTABLE = 1e-4
+NOTABLE = 0.01
 
 
 def sentences(found: Drift, dims: dict[str, int]) -> list[str]:

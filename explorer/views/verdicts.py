@@ -218,6 +218,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
         "It builds and runs, but result {result} is all NaN even in the reference, so their agreement shows "
         "nothing. Give inputs for which it is finite."
     ),
+    "all-zero": "Result {result} was all zeros for every input, so its agreement shows little.",
     "no-valid-size": (
         "It builds, but the model accepts none of the sizes that were tried. Set `dims`, or give "
         "inputs. {reason}"

@@ -303,3 +303,34 @@ def test_optimize_shows_its_trials_as_they_arrive_and_ends_on_a_faster_branch(pa
     expect(page.get_by_label("Result")).to_contain_text("It agrees with TVM's unoptimized build")
     expect(page.get_by_label("Kernel times")).to_contain_text(re.compile("Product|MetaSchedule"))
     expect(page.get_by_label("Runs")).to_contain_text("ScheduleForCpu")
+
+
+def test_drift_colours_the_graph_and_one_click_keeps_an_operator_in_float32(page, url):
+    paste(page, url, explorer.examples.text("mlp"))
+    page.get_by_role("tab", name="Run").click()
+    page.get_by_role("button", name="Drift", exact=True).click()
+    expect(page.get_by_label("Errors by value")).to_contain_text("matmul")
+    page.get_by_role("button", name="Drift on the graph").click()
+    expect(node(page, "hidden")).to_contain_text("adds")
+    page.get_by_role("button", name="Keep it in float32").click()
+    expect(page.get_by_label("Branch", exact=True)).to_have_value("kept")
+    page.get_by_role("tab", name="Run").click()
+    expect(page.get_by_label("Drift", exact=True)).to_contain_text("Kept in float32: ")
+
+
+def test_a_failed_import_opens_as_far_as_it_got_and_works_with_a_converter(page, url, tmp_path):
+    graph = "g (float[n, 1, 1] x) => (float[n] y) { a = Relu(x)  y = Det(a) }"
+    (path := tmp_path / "det.onnxtxt").write_text(f'<ir_version: 8, opset_import: ["" : 17]>\n{graph}')
+    page.goto(f"{url}?token={TOKEN}")
+    page.locator("input[type=file]").set_input_files(path)
+    expect(node(page, "not_imported")).to_contain_text("Det")
+    page.get_by_role("button", name="A converter to fill in").click()
+    expect(page.get_by_role("dialog")).to_contain_text("def convert_det")
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="‹ Open").click()
+    page.get_by_text("does not import").click()
+    page.get_by_label("Sizes to fix").fill("n=3")
+    code = "import tvm\nconverters = {'Det': lambda _, inputs, *rest: tvm.relax.op.squeeze(inputs[0], [1, 2])}"
+    page.get_by_label("Converters", exact=True).fill(code)
+    page.locator("input[type=file]").set_input_files(path)
+    expect(node(page, "gv")).to_contain_text("f32[3]")

@@ -117,3 +117,60 @@ def test_selu_loses_its_scale():
     case = runpy.run_path(kit.CASES / "verdicts/selu_scale.py")
     result = explorer.check(torch.export.export(case["model"], case["args"]))
     assert (result.verdict, result.pass_name, result.origin.name) == ("wrong-result", "import", "1"), result
+
+
+def two_faults():
+    """As distilgpt2 has them: a running sum of bools, and an index of -1."""
+    import torch
+
+    class Last(torch.nn.Module):
+        def forward(self, x):
+            return (x * (x > 0).cumsum(-1)).sin()[:, -1]
+
+    return torch.export.export(Last(), (torch.ones(2, 3, 4),))
+
+
+FILLED_IN = [
+    "return builder.emit(relax.op.cumsum(relax.op.astype(args[0], 'int64'), args[1]))",
+    "return builder.emit(relax.op.take(args[0], relax.const(2, 'int64'), args[1]))",
+]
+
+
+def test_filling_in_the_offered_converters_leads_from_a_failure_to_agreement(tmp_path):
+    program, path, blamed = two_faults(), None, []
+    for number, body in enumerate(FILLED_IN):
+        result = explorer.check(program, converters=path, quick=True)
+        blamed.append(result.origin.operator)
+        assert "You can convert" in result.message and result.origin.line
+        path = tmp_path / f"converters{number}.py"
+        path.write_text(re.sub("raise NotImplementedError.*", body, result.converter))
+    assert blamed == ["aten.cumsum", "aten.select"]
+    names = runpy.run_path(path)
+    names["test_convert_cumsum"]()
+    result = explorer.check(program, converters=names["converters"], quick=True)
+    assert (result.verdict, result.compared_with[0]) == ("ok", "torch"), result
+
+
+def test_reduce_cuts_a_program_down_to_the_node(tmp_path):
+    import torch
+
+    torch.export.save(two_faults(), tmp_path / "model.pt2")
+    done = kit.command("reduce", tmp_path / "model.pt2", "-o", tmp_path / "repro.py")
+    assert "nodes to 1" in done.stdout, done.stderr
+    code = (tmp_path / "repro.py").read_text()
+    assert "aten.cumsum" in code and "aten.sin" not in code
+    with pytest.raises(AssertionError, match="int64"):
+        runpy.run_path(tmp_path / "repro.py")
+
+
+def test_a_failed_import_has_the_module_so_far_and_an_int_argument_is_explained():
+    import torch
+
+    class Lacking(torch.nn.Module):
+        def forward(self, x, times=1):
+            return torch.special.bessel_j0(x.relu()) * times
+
+    result = explorer.check(torch.export.export(Lacking(), (torch.ones(4),)))
+    assert "R.nn.relu" in result.trace[0].after["main"] and "(not imported)" in result.trace[0].after["main"]
+    with pytest.raises(explorer.InputError, match=r"`times`.* is 3.*only tensors"):
+        explorer.load(torch.export.export(Lacking(), (torch.ones(4), 3)))

@@ -63,6 +63,13 @@ def test_inputs_that_need_no_restricting_keep_their_negative_numbers():
     assert explorer.check(text, rewriting(text, "R.abs(x)", "x")).verdict == "wrong-result"
 
 
+def test_a_result_of_zeros_is_tried_again_with_other_inputs_or_is_called_that():
+    text = script(f"x: {tensor(64)}", "y = R.exp(R.min(R.nn.relu(x))); y = R.log(y)")
+    assert explorer.check(text, rewriting(text, "R.log(y)", "R.negative(R.log(y))")).verdict == "wrong-result"
+    nothing = explorer.check(script(f"x: {tensor(4)}", "y = R.subtract(x, x)"), quick=True)
+    assert nothing.verdict == "ok" and "all zeros for every input" in nothing.message
+
+
 def test_the_sizes_are_distinct_small_and_odd_within_the_bounds_and_the_message_names_them():
     body = 'R.func_attr({"tir_var_upper_bound": {"n": 6}, "tir_var_lower_bound": {"m": 3}}); y = R.exp(x)'
     result = explorer.check(script(f"x: {tensor('n', 'm')}", body))

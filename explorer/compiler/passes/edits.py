@@ -117,7 +117,7 @@ def KeepInFloat32(bindings: list[str], lowering: Any = "ToMixedPrecision", *args
 
     `lowering` is that pass, or its name followed by its arguments.
     """
-    relax, packed = tvm.relax, tvm.ir.Op.get("relax.call_pure_packed")
+    relax = tvm.relax
     lower = getattr(relax.transform, lowering)(*args, **named) if isinstance(lowering, str) else lowering
     hidden: dict[str, Any] = {}
 
@@ -130,7 +130,7 @@ def KeepInFloat32(bindings: list[str], lowering: Any = "ToMixedPrecision", *args
             if name in bindings and isinstance(call, relax.Call) and isinstance(call.op, tvm.ir.Op):
                 hidden[key := f"kept {len(hidden)}"] = call
                 result = call.ty if hasattr(call, "ty") else call.struct_info
-                stand_in = relax.Call(packed, [relax.ExternFunc(key), *call.args], None, [result])
+                stand_in = relax.Call(relax.ExternFunc(key), call.args, None, [result])
                 binding = relax.VarBinding(variable, self.builder_.normalize(stand_in))
             self.builder_.emit_normalized(binding)
 
@@ -138,11 +138,11 @@ def KeepInFloat32(bindings: list[str], lowering: Any = "ToMixedPrecision", *args
     class Reveal(tvm.relax.PyExprMutator):
         def visit_call_(self, call: Any) -> Any:
             call = self.visit_expr_post_order(call)
-            kept = hidden.get(str(call.args[0].global_symbol)) if call.op == packed else None
+            kept = hidden.get(str(getattr(call.op, "global_symbol", "")))
             if kept is None:
                 return call
             types = kept.ty_args if hasattr(kept, "ty_args") else kept.sinfo_args
-            return relax.Call(kept.op, list(call.args)[1:], kept.attrs, types)
+            return relax.Call(kept.op, call.args, kept.attrs, types)
 
     def rewritten(mod: Any, mutator: Any) -> Any:
         mod = mod.clone()

@@ -85,13 +85,18 @@ class Meter(Checker):
             if place in reading.own_errors
         }
         paired = {each.reference for each in rows.values()}
-        unpaired = (self._described(at) for at in floats if at not in paired)
+        described = (self._described(at) for at in floats if at not in paired)
+        unpaired = [origin.name if origin else binding for binding, _, origin in described]
+        if other:  # Two files have only whole nodes in common, and a node may take several bindings.
+            rows = {at: replace(v, operator=v.origin.operator) if v.origin else v for at, v in rows.items()}
+            measured = {each.name for each in rows.values()}
+            unpaired = [name for name in dict.fromkeys(unpaired) if name not in measured]
         values = [runner.build.table.values.get(runner.build.table.keys[at[1]]) for at in rows]
         return Drift(
             error,
             tuple(rows.values()),
             rows.get(reading.first_nonfinite or ("", 0)),
-            tuple(origin.name if origin else binding for binding, _, origin in unpaired),
+            tuple(unpaired),
             any(each and (callee_name(each) or "").startswith("fused_") for each in values),
         )
 

@@ -29,6 +29,11 @@ IMPORT = "mod = from_exported_program(torch.export.export(Cut(), tuple(map(torch
 RUN = """executable = tvm.compile(mod, "llvm")
 result = relax.VirtualMachine(executable, tvm.cpu())["main"](*map(tvm.runtime.tensor, inputs))
 """
+BY_TYPES = """results = torch.utils._pytree.tree_leaves(Cut()(*map(torch.tensor, inputs)))
+for made, wanted in zip(mod["main"].ret_ty.fields, results, strict=True):
+    assert f"torch.{made.dtype}" == str(wanted.dtype), (made.dtype, wanted.dtype)
+    assert [int(size) for size in made.shape.values] == list(wanted.shape), (made.shape, wanted.shape)
+"""
 
 
 def cut_model(monitor: Monitor, case: Case, fault: Verdict, message: str, as_model: bool) -> CutModel:
@@ -104,7 +109,9 @@ class _Cutter:
         inputs, data = keeping(real), ScriptData()
         rows = "".join(f"    {data.expression(each, 'inputs', digest(each) in real)},\n" for each in inputs)
         body = f"{code}\n\n\ninputs = [\n{rows}]\n{IMPORT}"
-        if self._fault.kind != "error":
+        if self._fault.kind != "error" and not self._fault.compared_with:
+            body += BY_TYPES
+        elif self._fault.kind != "error":
             checker, trial = checker_of(
                 self._imported(code, inputs), Inputs(inputs), self._case.rtol, self._monitor
             )

@@ -40,6 +40,7 @@ def judge_outputs(inquiry: Inquiry) -> Verdict | None:
         error, step = max(each.difference.max_error for each in compared), inquiry.candidates.new_parameters
         inquiry.max_error = max(error, inquiry.max_error or 0.0)
         facts = [Fact("result-agrees", is_expected=is_expected, stands_in=bool(absence), error=error)]
+        facts += [Fact("all-zero", result=at) for at in sorted(choice.always_zero)[:1]]
         facts += [Fact("precision-lowered")] * bool(inquiry.builds[-1].lowering and error)
         facts += [Fact("new-parameters", name=inquiry.timeline.steps[step].name)] if step else []
         inquiry.establish(*facts)

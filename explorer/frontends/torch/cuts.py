@@ -92,7 +92,7 @@ def _code(value: Any) -> str:
 
 
 def _made_up(value: Any) -> str:
-    if is_literal(value):
+    if is_literal(value) and value.dtype != torch.bool:
         return _code(value)
     shape = list(value.shape)
     if value.is_floating_point():
@@ -114,7 +114,8 @@ def converter_code(
     node: Any, origin: str, values: Mapping[Any, Any], constant: Collection[Any], is_known: bool
 ) -> str:
     """Return a converter to fill in, and its test. `is_known` says that TVM has one of its own."""
-    target, (module, inputs) = node.target.__name__, module_code([node], values, constant)
+    target, data = node.target.__name__, node.all_input_nodes[:1]
+    module, inputs = module_code([node], values, {*constant} - {*data})
     arguments = [(f"args[{at}]", each) for at, each in enumerate(node.args)]
     arguments += [(f"node.kwargs[{key!r}]", each) for key, each in node.kwargs.items()]
     return CONVERTER.format(

@@ -183,9 +183,9 @@ def _require_tensors(program: Any, name: str) -> None:
     ]:
         value = f" is {others[0].value!r}" if hasattr(others[0], "value") else " is a number"
         raise InputError(
-            f"The argument `{others[0].name}` of {name}{value}, and TVM's importer takes only tensors. Export "
-            "it again without that argument: leave it to its default, or wrap the model in a module "
-            "whose `forward` takes the tensors alone."
+            f"The argument `{others[0].name}` of {name}{value}, and TVM's importer takes only tensors. "
+            "Export it again without that argument: leave it to its default, or wrap the model in a "
+            "module whose `forward` takes the tensors alone."
         )
 
 
