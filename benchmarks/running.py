@@ -53,8 +53,13 @@ def drivers_share() -> None:
             times.append(time.perf_counter() - started)
             return result
 
-        driver({"create_cache": vm["create_cache"], "prefill": vm["prefill"], "decode": timed}, device.handle)
-        return sum(times)
+        def one_round() -> float:
+            times.clear()
+            driver({"create_cache": vm["create_cache"], "prefill": vm["prefill"], "decode": timed}, handle)
+            return sum(times)
+
+        handle = device.handle
+        return statistics.median(one_round() for _ in range(ROUNDS))
 
     without = mod.clone()
     without[attention["name"]] = mod[attention["name"]].with_body(tvm.tirx.Evaluate(0))

@@ -4,9 +4,10 @@ The stock VM and host code run with host memory that is labelled as WebGPU's, an
 function that launches its shader on a mirror of that memory.
 """
 
+import contextlib
 import ctypes
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ class MirroredDevice(Device):
         self.handle = tvm.device("webgpu")
         self.mirror, self._memory = Mirror(memory), memory
         patches.WEBGPU_MEMORY.set(tvm.get_global_func("device_api.cpu"))
-        self._watch_workspaces()
+        self._allocate = self._watching_allocator()
 
     def dispatch(
         self, shader: Shader, buffers: list[Any], uniform: bytes, grid: tuple[int, int, int]
@@ -95,6 +96,7 @@ class MirroredDevice(Device):
                 shader = Shader(name, source, tags[name], build.sites.describe(site) if site else name)
                 code.functions[name] = functools.partial(self._launch, shader)
             host.clear_imports()
+            _link(host, self._allocate)
         return code
 
     def observers(self, build: Build) -> list[Observer]:
@@ -124,11 +126,9 @@ class MirroredDevice(Device):
                 self.dispatch(COPY, [buffers[at], given], *COPY.launch([-(-size // 4 // COPY_THREADS)]))
         self.dispatch(shader, buffers, *shader.launch(args[len(buffers) :]))
 
-    def _watch_workspaces(self) -> None:
+    def _watching_allocator(self) -> Any:
         """A PrimFunc's own temporaries never pass through the VM, so their sizes are learnt here."""
-        runtime = ctypes.CDLL(str(next(iter(_libraries(tvm, "tvm_runtime")))))
-        allocate = ALLOCATE(("TVMBackendAllocWorkspace", runtime))
-        kind = self.handle.dlpack_device_type()
+        allocate, kind = _stock_allocator(), self.handle.dlpack_device_type()
 
         def watched(device: int, index: int, size: int, code: int, bits: int) -> int:
             address = allocate(device, index, size, code, bits)
@@ -136,9 +136,7 @@ class MirroredDevice(Device):
                 self.mirror.note(address, size, "neither")
             return address
 
-        self._allocate = ALLOCATE(watched)
-        ffi = ctypes.CDLL(str(next(iter(_libraries(tvm_ffi, "tvm_ffi")))))
-        ffi.TVMFFIEnvModRegisterContextSymbol(b"__TVMBackendAllocWorkspace", self._allocate)
+        return ALLOCATE(watched)
 
 
 @dataclass
@@ -163,5 +161,23 @@ class _Coherence(Observer):
                 self.mirror.note(data_address(tensor), size_of(tensor), "host")
 
 
-def _libraries(package: Any, name: str) -> Iterator[Any]:
-    return Path(package.__file__).parent.glob(f"lib/*{name}.*")
+def _link(host: Any, allocator: Any) -> None:
+    """Bind this host code, and no other, to the allocator.
+
+    TVM has one for the whole process, which a module takes when a function is first looked up in it.
+    """
+    register = _library(tvm_ffi, "tvm_ffi").TVMFFIEnvModRegisterContextSymbol
+    register(b"__TVMBackendAllocWorkspace", allocator)
+    try:
+        with contextlib.suppress(AttributeError):
+            host.get_function("main")
+    finally:
+        register(b"__TVMBackendAllocWorkspace", _stock_allocator())
+
+
+def _stock_allocator() -> Any:
+    return ALLOCATE(("TVMBackendAllocWorkspace", _library(tvm, "tvm_runtime")))
+
+
+def _library(package: Any, name: str) -> ctypes.CDLL:
+    return ctypes.CDLL(str(next(Path(package.__file__).parent.glob(f"lib/*{name}.*"))))

@@ -148,3 +148,19 @@ class Module:
 def test_a_buffer_that_a_kernel_both_reads_and_writes_is_bound_once_for_each():
     result = explorer.run(IN_PLACE, device="webgpu", profile=False)
     np.testing.assert_allclose(result.outputs[0], 2 * np.exp(result.inputs["x"]), rtol=1e-5)
+
+
+def test_the_cpu_still_allocates_for_itself_after_a_webgpu_device_has_gone():
+    done = kit.python(
+        """
+        import gc, numpy as np, explorer, tvm
+        from tests import kit
+        from explorer.execution.devices import registry
+        mod = explorer.load(kit.script(f"x: {kit.tensor(600, 8)}", "y = R.nn.softmax(x)"))
+        registry.open_device("webgpu")
+        gc.collect()
+        vm = tvm.relax.VirtualMachine(tvm.compile(mod, "llvm"), tvm.cpu())
+        print(vm["main"](tvm.runtime.tensor(np.zeros((600, 8), "float32"))).numpy().sum())
+        """
+    )
+    assert done.stdout.strip() == "600.0", done.stderr
