@@ -154,6 +154,10 @@ export class Store {
     this.adopt({ ...START, ...this.host.opening });
     this.reload().then(async (reached) => {
       if (!reached) this.problem.value ??= UNREACHABLE;
+      // A model whose import failed opens at the node that failed, unless the address leads elsewhere.
+      const [{ step, mode, selection }, branch] = [this.location.value, this.branch.value];
+      const fault = branch?.failure != null && branch.check?.at;
+      if (fault && !step && !selection && mode === START.mode) this.adopt(fault);
       if (!this.overview.value?.can_run) return;
       const drafts = this.drafts.load().catch(() => {});
       if (this.overview.value.is_busy) await this.command("FollowJobs", {});
