@@ -16,34 +16,30 @@ from explorer.examples.decoder import decoder as export_decoder
 ROOT = Path(__file__).parents[1]
 CASES = ROOT / "tests" / "cases"
 SETTLE_MS = 1500
+COLOURS = 96
 
 
 def shoot(page: Page, name: str) -> None:
     page.mouse.move(0, 0)
     page.wait_for_timeout(SETTLE_MS)
     picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-    reduced = picture.quantize(method=Image.Quantize.MAXCOVERAGE)
+    reduced = picture.quantize(COLOURS, Image.Quantize.MAXCOVERAGE)
     # Each entry of the palette becomes its commonest colour, or a large area would take on a tint.
     commonest = Counter(zip(reduced.tobytes(), *(band.tobytes() for band in picture.split()), strict=True))
     colours = {entry: colour for (entry, *colour), _ in reversed(commonest.most_common())}
-    reduced.putpalette([part for entry in range(256) for part in colours.get(entry, (0, 0, 0))])
-    reduced.save(ROOT / "docs" / "pictures" / f"{name}.png", optimize=True)
+    reduced.putpalette([part for entry in range(COLOURS) for part in colours.get(entry, (0, 0, 0))])
+    reduced.save(ROOT / "docs" / "pictures" / f"{name}.webp", lossless=True, quality=100, method=6)
 
 
 def main() -> None:
     decoder = explorer.trace(models.load("decoder12"), target="cuda")
     attention = explorer.trace("example:attention", target="cuda")
-    graphs = explorer.trace(
-        CASES / "lenses/cuda_graph.py", target="cuda", options={"relax.backend.use_cuda_graph": True}
-    )
     shots = {
         "viewer": (decoder, "VMShapeLower", {"selection": "alloc11"}),
         "fusion": (decoder, "FuseOps", {"selection": "lv2"}),
         "modules": (explorer.trace(export_decoder(), "zero"), "input", {"selection": "matmul14"}),
         "lens-symbols": (explorer.trace("example:shapes"), "input", {"lens": "symbols"}),
         "lens-kernel-calls": (attention, "LegalizeOps", {"lens": "kernel-calls"}),
-        "lens-purity": (explorer.trace(CASES / "lenses/purity.py"), "input", {"lens": "purity"}),
-        "lens-cuda-graph": (graphs, "input", {"lens": "cuda-graph"}),
         "lens-memory": (attention, "StaticPlanBlockMemory", {"lens": "memory"}),
         "lens-soundness": (
             explorer.trace(CASES / "faults/take_matmul_dtype.py", "ReorderTakeAfterMatmul"),
@@ -60,6 +56,11 @@ def main() -> None:
         page.goto(f"{url}?token={browser.TOKEN}")
         page.get_by_text("Examples").wait_for()
         shoot(page, "gallery")
+        page.locator("input[type=file]").set_input_files(models.download("minilm"))
+        page.get_by_role("tab", name="Run").click(timeout=120_000)
+        page.get_by_role("button", name="Drift", exact=True).click()
+        page.get_by_label("Errors by value").wait_for(timeout=120_000)
+        shoot(page, "drift")
         for name, (trace, step, query) in shots.items():
             trace.save(Path(folder, f"{name}.rxtrace"))
             page.goto(f"{url}?{urlencode({'trace': f'{name}.rxtrace', 'step': trace[step].index, **query})}")

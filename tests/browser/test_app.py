@@ -331,7 +331,9 @@ def test_a_failed_import_opens_as_far_as_it_got_and_works_with_a_converter(page,
     page.get_by_role("button", name="‹ Open").click()
     page.get_by_text("does not import").click()
     page.get_by_label("Sizes to fix").fill("n=3")
-    code = "import tvm\nconverters = {'Det': lambda _, inputs, *rest: tvm.relax.op.squeeze(inputs[0], [1, 2])}"
+    code = (
+        "import tvm\nconverters = {'Det': lambda _, inputs, *rest: tvm.relax.op.squeeze(inputs[0], [1, 2])}"
+    )
     page.get_by_label("Converters", exact=True).fill(code)
     page.locator("input[type=file]").set_input_files(path)
     expect(node(page, "gv")).to_contain_text("f32[3]")

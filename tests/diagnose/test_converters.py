@@ -65,7 +65,8 @@ def test_the_offered_converter_has_the_arguments_and_a_test_that_judges_it(tmp_p
 
 
 @pytest.mark.parametrize(
-    ("code", "message"), [("x = 1", "dictionary named `converters`"), ("\n1 / 0", "line 2. ZeroDivisionError")]
+    ("code", "message"),
+    [("x = 1", "dictionary named `converters`"), ("\n1 / 0", "line 2. ZeroDivisionError")],
 )
 def test_a_bad_converters_file_is_explained(code, message, tmp_path):
     (path := tmp_path / "mine.py").write_text(code)

@@ -24,7 +24,9 @@ OVERFLOWING = CASES / "verdicts/overflow_in_first_layer.onnxtxt"
 def with_weights(graph, **shapes):
     made, random = model(graph), np.random.default_rng(0)
     for name, shape in shapes.items():
-        made.graph.initializer.append(onnx.numpy_helper.from_array(random.random(shape, "float32") - 0.5, name))
+        made.graph.initializer.append(
+            onnx.numpy_helper.from_array(random.random(shape, "float32") - 0.5, name)
+        )
     return made
 
 
@@ -49,7 +51,9 @@ def test_a_value_keeps_its_identity_and_its_origin_through_conversions(source, p
     assert "removed" not in {change.kind for change in trace[1].changes}
     for node in source().graph.node:
         name = node.name or node.output[0]
-        before, after = (explorer.run(step, values=name, profile=False).arrays[name] for step in trace.steps[:2])
+        before, after = (
+            explorer.run(step, values=name, profile=False).arrays[name] for step in trace.steps[:2]
+        )
         np.testing.assert_allclose(np.sort(after, None), np.sort(before, None), atol=0.3)
 
 
@@ -76,7 +80,11 @@ def test_the_errors_are_those_that_numpy_gives():
     last = found.values[-1]
     assert [each["origin"] for each in found.values] == ["/up/MatMul", "/up/Relu", "/down/MatMul"]
     assert last["own_error"] == pytest.approx(drift_of(hidden @ v, in_half(hidden, v)), rel=0.3)
-    assert found.error == last["error"] == pytest.approx(drift_of(hidden @ v, in_half(in_half(x, u).clip(0), v)), rel=0.3)
+    assert (
+        found.error
+        == last["error"]
+        == pytest.approx(drift_of(hidden @ v, in_half(in_half(x, u).clip(0), v)), rel=0.3)
+    )
     assert (last["sums_in"], found.values[1]["sums_in"]) == ("float16", None)
     assert found.values[1]["own_error"] < found.values[1]["error"] < last["own_error"] / 3
     assert "/down" in repr(found).partition("module")[2] and "operators, unfused" in repr(found)
@@ -93,7 +101,12 @@ def test_the_first_infinity_is_named_and_json_has_null_for_it(tmp_path):
     done = kit.command("drift", OVERFLOWING, "--passes", HALF, "--json", "--html", tmp_path / "drift.html")
     found = json.loads(done.stdout, parse_constant=pytest.fail)
     first = next(each for each in found["values"] if each["origin"] == "fc1")
-    assert (done.returncode, found["first_nonfinite"], first["own_error"], first["overflow"]) == (1, "fc1", None, 1)
+    assert (done.returncode, found["first_nonfinite"], first["own_error"], first["overflow"]) == (
+        1,
+        "fc1",
+        None,
+        1,
+    )
 
 
 @pytest.mark.releases
