@@ -31,9 +31,7 @@ def main() -> None:
         if each["operator"] == "matmul":
             groups.setdefault(re.sub(r".*layer\.\d+/", "", each["origin"]), []).append(each)
     own = {name: math.hypot(*(each["own_error"] for each in rows)) for name, rows in groups.items()}
-    print(
-        f"The error is {found.error:.1e}. By group: own errors together, and the error with it alone in float16."
-    )
+    print(f"The error is {found.error:.1e}. Each group's own errors, and the error with only it in float16:")
     for name in sorted(own, key=lambda name: -own[name]):
         alone = drift(keep=[each["origin"] for each in found.values if each not in groups[name]])
         print(f"  {name:32} {own[name]:.1e}  {alone.error:.1e}", flush=True)

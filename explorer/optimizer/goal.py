@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from explorer.compiler.loadable import Loadable
 from explorer.diagnose.verdict import Tried
-from explorer.execution.results import RunData
+from explorer.execution.results import KernelTime, RunData
 from explorer.execution.spec import Inputs
 from explorer.model.errors import InputError
 from explorer.model.trace import Action
@@ -30,6 +30,18 @@ class Goal:
             raise InputError(f"`tune` is a number of seconds, such as 60, and {self.tune!r} is not one.")
         if self.device in ("simulator", "browser"):
             raise InputError(f"`optimize` has to time its builds, which it cannot do on the {self.device}.")
+
+
+@dataclass(frozen=True)
+class Task:
+    """What to tune. `kernels` are unscheduled, and `times` are those by the rules, the slowest first."""
+
+    kernels: Loadable
+    times: tuple[KernelTime, ...]
+    device: str
+    target: str
+    seconds: float
+    folder: str
 
 
 @dataclass(frozen=True)

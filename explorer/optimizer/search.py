@@ -24,7 +24,7 @@ from explorer.frontends.source import KeptModel, Source, keeping_model, with_mod
 from explorer.model.errors import Cancelled, RunError
 from explorer.model.trace import Action
 from explorer.optimizer import tuning
-from explorer.optimizer.goal import TUNED_BY, Goal, Optimization, Rejection, TuningTrial
+from explorer.optimizer.goal import TUNED_BY, Goal, Optimization, Rejection, Task, TuningTrial
 from explorer.optimizer.stages import Stage, scheduling, stages_for
 from explorer.worker import Jobs, Monitor, WorkerLost
 
@@ -78,7 +78,7 @@ class Search:
             kernels = self.history.export(self.history.branch, unscheduled, self.monitor, only_tir=True)
             if "://" in goal.device:
                 self.close()  # A remote device serves one process at a time.
-            task = tuning.Task(kernels, run.kernels, goal.device, self.target, goal.tune, database)
+            task = Task(kernels, run.kernels, goal.device, self.target, goal.tune, database)
             winners = tuning.tune(task, self.monitor, trials.append, self.notes)
             if winners and (tuned_error := self._accept_tuned(winners, unscheduled, last)) is not None:
                 run, rules, error = self._profile(), rules | dict.fromkeys(winners, TUNED_BY), tuned_error

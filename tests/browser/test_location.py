@@ -97,7 +97,7 @@ def test_back_stays_in_the_app_and_a_reload_keeps_a_paste_its_passes_and_its_run
     expect(page.locator(".output")).to_contain_text("f32[1024, 10]")
     page.reload()
     expect(page.locator(".output")).to_contain_text("f32[1024, 10]")
-    page.locator(".times tr", has_text="nn.relu").get_by_role("button").first.click()
+    page.locator(".times tr", has_text="relu").get_by_role("button").first.click()
     expect(page.locator(".node.chosen .title")).to_have_text("relu")
     for _ in range(5):
         page.go_back()

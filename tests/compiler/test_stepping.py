@@ -8,6 +8,7 @@ import explorer
 from explorer.compiler import history
 from explorer.compiler.compat.targets import make_target
 from explorer.compiler.passes import catalog
+from explorer.model import known_passes
 from explorer.worker import Monitor
 from tests import kit
 from tests.kit import CASES, script, tensor
@@ -123,7 +124,8 @@ def test_every_listed_pass_without_required_arguments_can_be_made():
     engine = trace._workspace.history.engine
     for info in infos:
         if all(parameter.default for parameter in info.parameters):
-            ((action, _),) = history.requests_for(info.name, "cuda", "{}")
+            target = "llvm" if known_passes.has(info.name, known_passes.Trait.FOR_A_CPU) else "cuda"
+            ((action, _),) = history.requests_for(info.name, target, "{}")
             assert engine.prepare(action, None, None).python
 
 

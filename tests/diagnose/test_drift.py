@@ -38,9 +38,10 @@ def two_layers():
 
 
 def square_image():
-    """Its channels are as many as its rows and columns, so that its shape does not give its layout away."""
+    """It has as many channels as rows and columns, so that its shape does not give its layout away."""
     graph = """g (float[1, 4, 4, 4] x) => (float[1, 4, 4, 4] y) {
-      c = Conv <pads = [1, 1, 1, 1]> (x, w)  r = Relu(c)  t = Transpose <perm = [0, 2, 3, 1]> (r)  y = Neg(t) }"""
+      c = Conv <pads = [1, 1, 1, 1]> (x, w)  r = Relu(c)
+      t = Transpose <perm = [0, 2, 3, 1]> (r)  y = Neg(t) }"""
     return with_weights(graph, w=(4, 4, 3, 3))
 
 

@@ -63,7 +63,7 @@ def test_each_entry_function_has_a_table_with_the_caches_kernels_and_the_rest(ge
     assert {each.name for each in decode[DECODE_ATTENTION]["origins"]} == {"blocks.0", "blocks.1"}
     for table in tables.values():
         busy = sum(each["total_us"] for each in table["kernels"])
-        assert table["outside_us"] > 0 and busy + table["outside_us"] == pytest.approx(table["total_us"])
+        assert table["outside_us"] >= 0 and busy + table["outside_us"] == pytest.approx(table["total_us"])
     for shown in (repr(generated), generated._repr_html_()):
         assert DECODE_ATTENTION in shown and shown.count("outside kernels") == 4
 

@@ -91,7 +91,7 @@ def test_time_adds_up_by_module_and_a_fused_kernel_is_not_split(is_fused):
     inside = [k for k in result.kernels if k["origins"][0].name.startswith("/up/")]
     assert len(inside) == 2 - is_fused == modules["/up"]["calls"] and ("/up/lin" in modules) != is_fused
     assert modules["/up"]["total_us"] == pytest.approx(sum(each["total_us"] for each in inside))
-    assert "in /down/Softmax" in repr(result) and "module " in repr(result)
+    assert "  /down/Softmax" in repr(result) and "module " in repr(result)
 
 
 def test_a_chosen_value_comes_whole_by_its_binding_or_its_node():

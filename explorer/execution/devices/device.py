@@ -79,7 +79,7 @@ class Device:
         return build.code.setdefault(self, code) if variant is None else code
 
     def load(self, code: Code, build: Build, observers: Sequence[Observer] = ()) -> tuple[Any, Any]:
-        """Return a new VM and its kernels' library. This is the one place where a VM is made."""
+        """Return a new VM and its kernels' library. This is the one place where a build gets a VM."""
         for name, function in code.functions.items():
             tvm.register_global_func(name, function, override=True)
         module, library = self.open(code.executable)

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 import platformdirs
 
-from explorer.compiler.loadable import Loadable
-from explorer.execution.results import KernelTime
 from explorer.model.errors import InputError
-from explorer.optimizer.goal import Goal, TuningTrial
+from explorer.optimizer.goal import Goal, Task, TuningTrial
 from explorer.worker import Jobs, Monitor, WorkerLost
 
 if TYPE_CHECKING:
@@ -27,18 +25,6 @@ WORKLOADS = "database_workload.json"
 MOST_CRASHES = 3
 # For loading MetaSchedule, and for a trial that is under way when the time is up.
 GRACE_SECONDS = 90
-
-
-@dataclass(frozen=True)
-class Task:
-    """`kernels` are not yet scheduled, and `times` are those of the rules' schedules, the slowest first."""
-
-    kernels: Loadable
-    times: tuple[KernelTime, ...]
-    device: str
-    target: str
-    seconds: float
-    folder: str
 
 
 def folder_for(goal: Goal) -> str | None:

@@ -18,7 +18,7 @@ from explorer.execution.runner import VmRunner
 from explorer.execution.spec import BuildSpec, Inputs
 from explorer.model.errors import InputError, RunError
 from explorer.numerics.tolerance import Tolerance
-from explorer.optimizer.tuning import Task
+from explorer.optimizer.goal import Task
 from explorer.worker import Monitor
 
 SECONDS_PER_TRIAL = 0.1

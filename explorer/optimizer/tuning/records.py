@@ -14,8 +14,7 @@ from explorer.compiler.passes.cpu.machine import fixed
 from explorer.compiler.passes.kernel_actions import SCHEDULED
 from explorer.execution.results import KernelTime
 from explorer.model.errors import InputError, describe
-from explorer.optimizer.goal import TuningTrial
-from explorer.optimizer.tuning import Task
+from explorer.optimizer.goal import Task, TuningTrial
 from explorer.worker import Monitor
 
 MOST_KERNELS = 6

@@ -21,8 +21,7 @@ from explorer.compiler.passes.catalog import GPU_RULES
 from explorer.compiler.passes.cpu.rows import cpu_rules
 from explorer.execution.devices.cpu import use_all_cores
 from explorer.model.errors import describe
-from explorer.optimizer.goal import TuningTrial
-from explorer.optimizer.tuning import Task
+from explorer.optimizer.goal import Task, TuningTrial
 from explorer.optimizer.tuning.measuring import builder_and_runner, derived_object
 from explorer.optimizer.tuning.records import code_of, costliest, microseconds_of, open_database, trials_of
 from explorer.worker import Monitor
