@@ -1,6 +1,7 @@
 """The worker's side: it takes its caller's environment, and runs jobs until the caller goes."""
 
 import contextlib
+import copyreg
 import mmap
 import os
 import pickle
@@ -115,6 +116,9 @@ def serve(requests: int, replies: int) -> None:
             kill_family(os.getpid())  # The caller has gone, perhaps in the middle of a job.
 
     def send(kind: str, value: object) -> None:
+        if string := getattr(sys.modules.get("tvm_ffi.core"), "String", None):
+            # TVM's own strings would make the caller import it, and with 0.25 crash it when they are freed.
+            copyreg.pickle(string, lambda text: (str, (str(text),)))
         data = pickle.dumps((kind, value), pickle.HIGHEST_PROTOCOL)
         with lock:
             try:

@@ -61,3 +61,9 @@ class Counter:
 
     def crash(self):
         crash(self.monitor)
+
+
+def name_from_tvm(monitor):
+    import tvm_ffi
+
+    return {"name": tvm_ffi.core.String("a name that is too long to be stored in place")}

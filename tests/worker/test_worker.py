@@ -113,3 +113,8 @@ def test_the_memory_cap_stays_under_the_limit_that_the_caller_has():
         """
     )
     assert done.stdout.split() == [str(5_000_000 * 1024), str(2**31)], done.stderr
+
+
+@pytest.mark.releases
+def test_a_string_of_tvms_arrives_as_a_plain_one():
+    assert type(jobs.name_from_tvm(Monitor())["name"]) is str
