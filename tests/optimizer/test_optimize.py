@@ -77,14 +77,20 @@ def by_framework(net, array):
 
 @pytest.mark.releases
 def test_it_fixes_the_named_sizes_and_agrees_with_the_framework_at_several_of_the_others(fast, net):
-    assert (fast.reference, fast.rejected) == ("onnxruntime", []) and 0 < fast.max_error < 1e-5
+    # TVM 0.25's StmtSimplify gets this convolution's indices wrong, so there its schedule is taken back.
+    taken_back = ["the schedule of fused_packed_conv_tir_tanh"] * (kit.RELEASE == "0.25")
+    assert {each["name"] for each in fast.rejected} <= {*taken_back}
+    assert fast.reference == "onnxruntime" and 0 < fast.max_error < 1e-5
     assert min(fast.median_us, fast.before_us, fast.reference_us) > 0
     assert "n = 8" in repr(fast) and "n = 37" in repr(fast)
     assert {"ConvertLayout", "PackWeights", "FastMath", "ScheduleForCpu"} <= {
         step.name for step in fast.trace
     }
     rules = {each["name"]: each["rule"] for each in fast.kernels}
-    assert {rule for name, rule in rules.items() if "packed" in name} == {"Product"}
+    assert {rule for name, rule in rules.items() if "packed" in name} == {
+        "Product",
+        *[None] * len(fast.rejected),
+    }
     array = np.random.default_rng(1).random((5, 3, 6, 9), "float32")
     built = tvm.compile(fast.module, fast.target)
     np.testing.assert_allclose(result_of(built, array), by_framework(net, array), atol=1e-5)
