@@ -295,7 +295,7 @@ def test_optimize_shows_its_trials_as_they_arrive_and_ends_on_a_faster_branch(pa
     page.get_by_text("Tuning", exact=True).click()
     page.get_by_label("Seconds").fill("3")
     page.get_by_label("Database folder").fill(str(tmp_path))
-    page.get_by_role("button", name="Optimize it").click()
+    page.get_by_role("button", name="Optimize", exact=True).click()
     page.locator(".tuning circle.start").press("Enter")
     expect(page.locator(".banner.busy")).to_have_count(1)
     expect(page.locator(".beside figure").first).to_contain_text("sch.vectorize")

@@ -13,8 +13,10 @@ from explorer.execution.devices.device import Device
 
 def use_all_cores() -> int:
     """Return how many threads TVM's kernels get. Left to itself, it takes half of x86's logical cores."""
-    allowed = os.sched_getaffinity(0) if sys.platform == "linux" else range(os.cpu_count() or 1)
-    cores = min(psutil.cpu_count(logical=False) or len(allowed), len(allowed))
+    allowed = os.cpu_count() or 1
+    if sys.platform == "linux":
+        allowed = len(os.sched_getaffinity(0))
+    cores = min(psutil.cpu_count(logical=False) or allowed, allowed)
     asked = (os.environ.get("TVM_NUM_THREADS") or os.environ.get("OMP_NUM_THREADS") or "").strip()
     threads = int(asked) if asked.isdecimal() and int(asked) else cores
     os.environ["TVM_NUM_THREADS"] = str(threads)
