@@ -11,7 +11,6 @@ from explorer.diagnose.drift.study import Study
 from explorer.execution.results import RunData
 from explorer.execution.spec import Inputs
 from explorer.model import known_passes
-from explorer.model.annotation import Id
 from explorer.model.errors import InputError
 from explorer.model.values import Drift, ValueDrift
 from explorer.numerics.drift import position_of
@@ -21,7 +20,7 @@ from explorer.protocol.location import BranchStep
 from explorer.protocol.runs import DriftModule, DriftReport, DriftRow
 from explorer.views import drift_text
 from explorer.views.replies.editing import moved_to, switch_to
-from explorer.views.replies.runs import keep, pointer_to, read_inputs, report_of, single_sizes
+from explorer.views.replies.runs import keep, measured_at, pointer_to, read_inputs, report_of, single_sizes
 from explorer.views.session import Run, Session, asked_last, handles
 from explorer.views.workspace import BranchAnalysis
 from explorer.worker import Monitor
@@ -91,15 +90,8 @@ def _row(run: Run, value: ValueDrift) -> DriftRow:
 
 @handles
 def drift_row(session: Session, request: GetDriftRow, _: Monitor) -> list[int]:
-    run, context = session.runs[request.run][0], session.branch(request.branch).context(request.step)
-    if request.function not in context.tables:
-        return []
-    key = ("drifts", request.run, context.timeline, context.module.id, request.function)
-    found = context.analyses.once(
-        key, lambda: drifts_at(replace(context, run=run.measured), request.function), len
-    )
-    value = found.get(context.flow(request.function).unit(Id(request.variable)))
-    return [run.measured.drifts.index(value)] if value else []
+    value = measured_at(session, request, drifts_at)
+    return [session.runs[request.run][0].measured.drifts.index(value)] if value else []
 
 
 @asked_last

@@ -3,13 +3,15 @@
 import io
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from explorer.analysis.lenses import lenses
 from explorer.analysis.lenses.run_values import values_at
+from explorer.analysis.lenses.vocabulary import LensContext
 from explorer.analysis.relax.notation import array_text, title
 from explorer.execution import workers
 from explorer.execution.inputs import arrays
@@ -25,6 +27,7 @@ from explorer.model.errors import InputError
 from explorer.model.identity import fresh_id
 from explorer.model.values import Place, Value
 from explorer.protocol import runs as protocol
+from explorer.protocol.drifting import GetDriftRow
 from explorer.protocol.location import Pointer
 from explorer.views.kernel_list import list_kernels
 from explorer.views.run_text import advice, against_framework, unless_named
@@ -37,6 +40,8 @@ MOST_OUTPUTS = 32
 MOST_SPANS = 4000
 MIDWAY = "This step is part way through a schedule, so the primitives after it were not applied."
 GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+
+Found = TypeVar("Found")
 
 
 @handles
@@ -120,16 +125,25 @@ def read_sizes(name: str, text: str) -> tuple[int, ...]:
     return tuple(sizes)
 
 
-@handles
-def values(session: Session, request: protocol.GetValues, _: Monitor) -> list[Value]:
+def measured_at(
+    session: Session,
+    request: protocol.GetValues | GetDriftRow,
+    read: Callable[[LensContext, str], dict[Id, Found]],
+) -> Found | None:
+    """Return what a run measured for one variable, which may be at another step than the one that ran."""
     run, context = session.runs[request.run][0], session.branch(request.branch).context(request.step)
     if request.function not in context.tables:
-        return []
-    key = ("values", request.run, context.timeline, context.module.id, request.function)
+        return None
+    key = (read.__name__, request.run, context.timeline, context.module.id, request.function)
     found = context.analyses.once(
-        key, lambda: values_at(replace(context, run=run.measured), request.function), len
+        key, lambda: read(replace(context, run=run.measured), request.function), len
     )
-    value = found.get(context.flow(request.function).unit(Id(request.variable)))
+    return found.get(context.flow(request.function).unit(Id(request.variable)))
+
+
+@handles
+def values(session: Session, request: protocol.GetValues, _: Monitor) -> list[Value]:
+    value = measured_at(session, request, values_at)
     return [value] if value else []
 
 
