@@ -16,6 +16,11 @@ pytestmark = pytest.mark.parametrize(
 )
 
 
+def not_yet_in(page):
+    added = {"optimize", "drift", "optimization's result", "drift's result"}
+    return added if page == PAGES[0].read_text() else set()
+
+
 def assert_takes(function, arguments):
     """The documented arguments in their order, with their defaults, and any others optional."""
     documented = inspect.signature(eval(f"lambda {arguments}: None")).parameters
@@ -56,7 +61,7 @@ def results():
 
 def test_every_result_has_its_members(page, results):
     rows = dict(re.findall(r"^\| ([a-z' ]+) \| (`.*) \|$", page, re.MULTILINE))
-    assert len(rows) >= 8
+    assert rows.keys() >= results.keys() - not_yet_in(page)
     for kind, members in rows.items():
         for name, arguments, parts in re.findall(r"`(\w+)(?:\(([^`]*)\))?`(?: \((.*?)\))?", members):
             member = getattr(results[kind], name)
@@ -118,10 +123,7 @@ def paths(value, path=()):
 def test_every_json_key_is_printed(page, printed):
     block = re.search(r"```text\n(trace, record.*?)```", page, re.DOTALL)[1]
     forms = re.findall(r"^(\w+(?:, \w+)?) +(\{.*?)(?=^\w|\Z)", block, re.MULTILINE | re.DOTALL)
-    assert {name for names, _ in forms for name in names.split(", ")} >= printed.keys() - {
-        "optimize",
-        "drift",
-    }
+    assert {name for names, _ in forms for name in names.split(", ")} == printed.keys() - not_yet_in(page)
     for names, form in forms:
         documented = set(paths(eval(re.sub(r'("\w+")(?!:)', r"\1: 0", form.strip()))))
         for name in names.split(", "):
