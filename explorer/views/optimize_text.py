@@ -21,7 +21,7 @@ def speed_up(found: Optimization) -> str:
     ratio = max(found.before_us / now, now / found.before_us)
     change = f"{ratio:.{0 if ratio >= 10 else 1}f}× {'faster' if now < found.before_us else 'slower'} than"
     change = change if ratio >= 1.05 else "about the same as"
-    return f"That is {change} the {duration(found.before_us)} of TVM's own build."
+    return f"This build is {change} the {duration(found.before_us)} of TVM's own build."
 
 
 def sentences(found: Optimization) -> list[str]:
