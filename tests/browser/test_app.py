@@ -302,7 +302,7 @@ def test_optimize_shows_its_trials_as_they_arrive_and_ends_on_a_faster_branch(pa
     expect(page.get_by_label("Branch", exact=True)).to_have_value("optimized")
     expect(page.get_by_label("Result")).to_contain_text("It agrees with TVM's unoptimized build")
     expect(page.get_by_label("Kernel times")).to_contain_text(re.compile("Product|MetaSchedule"))
-    expect(page.get_by_label("Runs")).to_contain_text("ScheduleForCpu")
+    expect(page.get_by_label("Runs").get_by_role("row").last).to_contain_text("optimized")
 
 
 def test_drift_colours_the_graph_and_one_click_keeps_an_operator_in_float32(page, url):
