@@ -192,8 +192,37 @@ class History:
         self._done.append(edit)
         self._put(edit.after.name, edit.after, edit.after.name)
 
+    def rename(self, old: str, new: str) -> None:
+        """Every version of the branch keeps its identity, and with it whatever was found out about it."""
+        self._undone = [each for each in self._undone if new == old or each.after.name != new]
+        versions = [side for each in (*self._done, *self._undone) for side in (each.before, each.after)]
+        for branch in (self.named(old), *versions):
+            if branch and branch.name == old:
+                object.__setattr__(branch, "name", new)
+        self._reparent(old, new)
+        if self.contents.current == old:
+            self.switch(new)
+
+    def delete(self, name: str) -> int:
+        """Remove a branch for good. Return the step that it started from, if that is now in view, or 0."""
+        if len(self.contents.branches) == 1:
+            raise InputError("This is the trace's only branch, so it cannot be deleted.")
+        made = next((each for each in self._done if each.after.name == name and not each.before), None)
+        self._done = [each for each in self._done if each.after.name != name]
+        self._undone = [each for each in self._undone if name not in (each.after.name, each.parent)]
+        current = self.contents.current
+        self._put(name, None, made.parent if made and current == name else current)
+        self._reparent(name, self.contents.branches[0].name)
+        return min(made.base, len(self.branch.steps) - 1) if made and made.parent == self.branch.name else 0
+
+    def _reparent(self, old: str, new: str) -> None:
+        for edits in (self._done, self._undone):
+            edits[:] = [replace(each, parent=new) if each.parent == old else each for each in edits]
+
     def _last_done(self, name: str | None) -> _Edit | None:
-        return next((edit for edit in reversed(self._done) if name in (None, edit.after.name)), None)
+        """The making of the only branch that is left cannot be undone."""
+        edit = next((edit for edit in reversed(self._done) if name in (None, edit.after.name)), None)
+        return edit if edit and (edit.before or len(self.contents.branches) > 1) else None
 
     def _last_undone(self, name: str) -> _Edit | None:
         """One that was undone to this branch, and that nothing has taken the place of."""
@@ -205,7 +234,7 @@ class History:
         named = {each.name: each for each in self.contents.branches} | {name: branch}
         branches = tuple(filter(None, named.values()))
         self.contents = replace(
-            self.contents, branches=branches, current=current if named.get(current) else FIRST_BRANCH
+            self.contents, branches=branches, current=current if named.get(current) else branches[0].name
         )
 
     def live(self, purpose: str) -> Engine:

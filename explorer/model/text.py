@@ -22,3 +22,7 @@ def duration(microseconds: float) -> str:
 
 def error_text(error: float) -> str:
     return "∞" if error == float("inf") else f"{error:.1e}".replace("e-0", "e-") if error else "0"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

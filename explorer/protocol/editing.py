@@ -47,6 +47,15 @@ class Redo(Command[BranchStep], frozen=True):
     branch: int
 
 
+class RenameBranch(Command[BranchStep], frozen=True):
+    branch: int
+    name: str
+
+
+class DeleteBranch(Command[BranchStep], frozen=True):
+    branch: int
+
+
 class FollowJobs(Request[Done], frozen=True):
     """Relays the progress of the jobs that another page started, and is answered when they have ended."""
 

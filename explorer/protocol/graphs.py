@@ -53,6 +53,8 @@ class Operand(Struct, omit_defaults=True):
 
 
 class GraphNode(Struct, omit_defaults=True):
+    """`known_as` is what the user's model calls the value, where that is not its `name`."""
+
     id: int
     kind: str
     title: str
@@ -67,6 +69,7 @@ class GraphNode(Struct, omit_defaults=True):
     notes: tuple[str, ...] | None = None
     line: int | None = None
     origin: str | None = None
+    known_as: str | None = None
 
 
 class GraphRegion(Struct):
@@ -87,6 +90,7 @@ class Detail(Struct, omit_defaults=True):
     change: str | None = None
     was: list[TextRun] | None = None
     old_value: str | None = None
+    known_as: str | None = None
 
 
 class GraphPiece(Struct):
@@ -110,6 +114,12 @@ class GetHomes(Query[list[list[int]]], frozen=True):
 
     view: int
     raw: bool
+
+
+class GetPairs(Query[list[tuple[int, int]]], frozen=True):
+    """Each variable that the step replaced, with the one that took its place."""
+
+    view: int
 
 
 class IndexRow(Struct, array_like=True):
@@ -169,6 +179,7 @@ class HistoryRow(Struct):
     kind: str
     before: str | None
     after: str | None
+    what: str
 
 
 class Whereabouts(Struct, array_like=True):

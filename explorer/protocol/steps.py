@@ -19,7 +19,11 @@ class PrimitiveCaption(Struct):
 
 
 class StepSummary(Struct):
-    """`before` and `after` identify modules. Lenses read the same here as at `lens_step`."""
+    """`before` and `after` identify modules. Lenses read the same here as at `lens_step`.
+
+    `purpose` says what the pass is for, `losses` why a lost shape is normal in it, and `trouble` what its
+    `error` means. Consecutive steps with the same `phase` form a stretch of the pipeline.
+    """
 
     name: str
     label: str
@@ -36,6 +40,10 @@ class StepSummary(Struct):
     after: int
     lens_step: int
     key: int
+    purpose: str | None
+    phase: str
+    losses: str | None
+    trouble: str | None
 
 
 class BranchSummary(Struct):
@@ -53,6 +61,7 @@ class BranchSummary(Struct):
     can_edit: bool
     can_undo: bool
     can_redo: bool
+    can_delete: bool
     trials: dict[str, KernelTrial]
 
 
@@ -109,6 +118,7 @@ class ChangeRow(Struct):
     after: str | None
     variables: list[int]
     only_inside: bool
+    known_as: str | None = None
 
 
 class ChangeGroup(Struct):
@@ -116,6 +126,7 @@ class ChangeGroup(Struct):
     heading: str
     rows: list[ChangeRow]
     more: int
+    meaning: str
 
 
 class StepChanges(Struct):
@@ -154,11 +165,17 @@ class FindParting(Request[PartingSteps], frozen=True):
 
 
 class Counts(Struct):
-    """`changes` counts bindings by kind, the most telling first."""
+    """`changes` counts bindings by kind, the most telling first, and `size` is how much changed in all.
+
+    `summary` is a sentence on what the step did. It is `alarming` if it failed or lost information.
+    """
 
     changes: dict[str, int]
     functions: int
     findings: int
+    summary: str
+    size: int
+    alarming: bool
 
 
 class GetCounts(Query[Counts], frozen=True):

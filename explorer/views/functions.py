@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache, partial
 from explorer.analysis import textdiff
 from explorer.analysis.cache import AnalysisCache, FunctionChange
 from explorer.analysis.kernels.wording import KernelChange
+from explorer.analysis.names import known_names
 from explorer.analysis.origins import origins_in
 from explorer.analysis.relax.diff import FunctionDiff
 from explorer.analysis.relax.notation import distinct_names
@@ -122,6 +123,7 @@ class FunctionView:
             before = analyses.flow(self.before, name) if analyses.table(self.old) else None
             origins = origins_in(self.timeline, self.after, name)
             earlier = origins_in(self.timeline, self.before, name) if before else {}
+            known = known_names(self.timeline, self.after, name)
             drawing = draw_function(
                 before,
                 analyses.flow(self.after, name),
@@ -129,6 +131,7 @@ class FunctionView:
                 raw,
                 partial(self.owner.types_key, self.term),
                 (earlier, origins),
+                (known_names(self.timeline, self.before, name) if before else known, known),
             )
             place = self.timeline.place(self.after)
             group_by_module(drawing.nodes, is_shared=not (place and place[0].states[0].module.entry(name)))

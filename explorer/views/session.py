@@ -102,6 +102,7 @@ class Session:
         self.drafts: dict[str, str] = {}
         self.jobs: list[RunningJob] = []
         self.can_save = True
+        self.is_shared = False
 
     def answer(self, request: Request[R], monitor: Monitor | None = None) -> R:
         if isinstance(request, Job):

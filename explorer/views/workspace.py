@@ -13,6 +13,7 @@ from typing import Any
 
 from explorer.analysis.cache import CAPACITY, AnalysisCache, ModuleDiff
 from explorer.analysis.compare import diff_apart, real_differences
+from explorer.analysis.kernels.wording import short
 from explorer.analysis.lenses import findings_at, lens_named, read_kernel_with
 from explorer.analysis.lenses.vocabulary import LensContext, LensFinding, MeasuredRun, Reading
 from explorer.analysis.lineage import BindingRef, Lineages
@@ -255,7 +256,7 @@ class Workspace:
     def name_of(self, branch: BranchAnalysis) -> str:
         """A branch that is not one of this trace's, as they stand, is invited."""
         known = next((name for name in self.names if self.branch(name).id == branch.id), None)
-        return known or self.invite(branch, f"other: {branch.history.contents.origin.title}")
+        return known or self.invite(branch, f"other: {short(branch.history.contents.origin.title, 20)}")
 
     def last_step(self) -> int:
         return last_outer(self.history.branch.steps)

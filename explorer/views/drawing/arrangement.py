@@ -108,7 +108,7 @@ class Arrangement:
                 )
                 origins = (f"{o.name} {f'({o.position})' * bool(o.file)}" for o in node.origins)
                 typed = annotations.get(id(node.annotation))
-                words = (node.title, typed, node.change, *node.notes, *regions)
+                words = (node.known_as, node.title, typed, node.change, *node.notes, *regions)
                 rows.append(
                     IndexRow(
                         node.id,
@@ -161,6 +161,7 @@ class Arrangement:
             node.notes or None,
             node.line,
             node.origin_label,
+            node.known_as,
         )
 
     def _wire(self, wire: Wire, reachable: set[int]) -> Operand:
@@ -169,7 +170,8 @@ class Arrangement:
         if wire.source not in self.shared and wire.source in reachable:
             return Operand(wire.source)
         source = self.drawing.nodes[self.position[wire.source]]
-        return Operand(None, source.name or source.title, "stub", next(iter(source.members), source.id))
+        text = source.known_as if source.known_as and not source.origins else source.name or source.title
+        return Operand(None, text, "stub", next(iter(source.members), source.id))
 
     def _add(self, instances: list[list[int]]) -> None:
         numbered = []

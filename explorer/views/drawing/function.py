@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
+from explorer.analysis.names import KnownAs
 from explorer.analysis.relax.dataflow import Flow, plain_flow
 from explorer.analysis.relax.diff import ANNOTATION_KINDS, KINDS, BindingChange, FunctionDiff
 from explorer.analysis.relax.notation import callee_of, operator_name, title, value_text
 from explorer.analysis.relax.table import RETURN
 from explorer.model import ir
-from explorer.model.annotation import Annotation, Id
+from explorer.model.annotation import Annotation, Id, TupleType
 from explorer.model.origins import Origins
 from explorer.protocol.graphs import Detail
 from explorer.views.drawing.spans import Spans
@@ -34,7 +35,13 @@ SideOrigins = tuple[Mapping[Id, Origins], Mapping[Id, Origins]]
 
 
 def draw_function(
-    before: Flow | None, after: Flow, diff: FunctionDiff, raw: bool, types: TypesKey, origins: SideOrigins
+    before: Flow | None,
+    after: Flow,
+    diff: FunctionDiff,
+    raw: bool,
+    types: TypesKey,
+    origins: SideOrigins,
+    known: tuple[KnownAs, KnownAs],
 ) -> Drawing:
     """With `raw`, allocations and kills are nodes too, and edges are plain def-use."""
     folded = len(after.roles)
@@ -42,7 +49,7 @@ def draw_function(
         before, after = before and plain_flow(before.table), plain_flow(after.table)
     if before is None or before.table is after.table:
         diff = replace(diff, names=after.table.names)
-    painter = _FunctionPainter(before, after, diff, types, origins)
+    painter = _FunctionPainter(before, after, diff, types, origins, known)
     return Drawing(painter.paint(), painter.spans, painter.describe, painter.label_of, folded)
 
 
@@ -56,6 +63,11 @@ def labels(variables: Iterable[ir.Variable]) -> dict[Id, str]:
             seen[name] += 1
             found[variable.id] = name if seen[name] == 1 else f"{name}#{seen[name]}"
     return found
+
+
+def weight_parameters(function: ir.Function) -> tuple[ir.Variable, ...]:
+    first = ir.literal_attribute(function, "num_input")
+    return function.params[first:] if isinstance(first, int) else ()
 
 
 def _regions(
@@ -81,14 +93,21 @@ def _regions(
 
 class _FunctionPainter:
     def __init__(
-        self, before: Flow | None, after: Flow, diff: FunctionDiff, types: TypesKey, origins: SideOrigins
+        self,
+        before: Flow | None,
+        after: Flow,
+        diff: FunctionDiff,
+        types: TypesKey,
+        origins: SideOrigins,
+        known: tuple[KnownAs, KnownAs],
     ) -> None:
         self.before, self.after, self.diff, self.types = before, after, diff, types
-        self.spans, self.origins = Spans(diff), origins
+        self.spans, self.origins, self.known = Spans(diff), origins, known
         self.changes: dict[Id, BindingChange] = {change.variable.id: change for change in diff.changes}
         self.regions: dict[Id, tuple[Region, ...]] = {}
         _regions(after.table.function.body, (), self.regions, [0])
-        self.chips = self._chip_parameters()
+        self.unpacked = self._unpacked_weights()
+        self.chips = self._chip_parameters() | self.unpacked.keys()
         # CallTIRRewrite's new call is the old `call_tir`, which lives on as an alias of its buffer.
         self.replacements = {
             after.hosts.get(key)
@@ -143,6 +162,7 @@ class _FunctionPainter:
             "fused" if gone and key in self.diff.matching.fused else change.kind if change else None,
             self.spans(was, variable.annotation, True) if was else None,
             None if old == text else old,
+            self.known[flow is self.after](Id(key)),
         )
 
     def _text(self, value: ir.Expr) -> str:
@@ -158,6 +178,20 @@ class _FunctionPainter:
         many = len(function.params) > MANY_PARAMETERS
         return {param.id for param in function.params if many and uses[param.id] == 1}
 
+    def _unpacked_weights(self) -> dict[Id, Id]:
+        """Each weight that is taken out of a tuple of them and then read, with that tuple."""
+        flow = self.after
+        tuples = {p.id for p in weight_parameters(flow.table.function) if isinstance(p.annotation, TupleType)}
+        if not tuples:
+            return {}
+        read = {key for operands in flow.inputs.values() for _, key in operands}
+        return {
+            key: value.source.id
+            for key, value in flow.table.values.items()
+            if isinstance(value, ir.Item) and isinstance(value.source, ir.Variable)
+            if value.source.id in tuples and key in read
+        }
+
     def _node(self, identity: Id, flow: Flow, key: Id) -> Node:
         value, shown = flow.table.values.get(key), flow.holder(key)
         node = Node(
@@ -169,6 +203,7 @@ class _FunctionPainter:
             regions=self.regions.get(identity, ()),
         )
         node.members, node.origins = [identity], self.origins[flow is self.after].get(key, ())
+        node.known_as = self.known[flow is self.after](shown.id)
         if value is not None:
             callee = callee_of(value) if isinstance(value, ir.Call) else None
             node.kind = "return" if key == RETURN else KIND_OF.get(type(value), "operator")
@@ -203,7 +238,7 @@ class _FunctionPainter:
         if flow is not self.after:
             source = self.after.unit(self.diff.matching.pairs.get(source, source))
         if source in self.chips:
-            return Wire(None, operand.name, "weight", source)
+            return Wire(None, self.known[True](source) or operand.name, "weight", source)
         if source not in self.nodes:
             return Wire(None, operand.name, "literal")
         return Wire(source, operand.name, variable=source)
@@ -232,6 +267,7 @@ class _FunctionPainter:
             node.regions, node.callee = regions, call.callee
             if identity != key or identity in self.after.table.variables:
                 node.name = self.after.table.variables[identity].name
+                node.known_as = self.known[True](identity)
                 if change := self.changes.get(identity):
                     self._mark(node, change)
         if host not in self.nodes:
@@ -272,9 +308,11 @@ class _FunctionPainter:
 
     def _lodgers(self) -> Iterator[tuple[int, int]]:
         for node in self.nodes.values():
-            yield from (
-                (w.variable, node.id) for w in node.wires if w.style == "weight" and w.variable is not None
-            )
+            for key in (w.variable for w in node.wires if w.style == "weight" and w.variable is not None):
+                yield key, node.id
+                if key in self.unpacked:
+                    self.hosts.setdefault(key, node.id)
+                    yield self.unpacked[Id(key)], node.id
         yield from self.hosts.items()
         for key, change in self.changes.items():
             host = self.before.hosts.get(key, key) if self.before and change.after is None else key

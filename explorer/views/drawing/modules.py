@@ -44,7 +44,7 @@ def group_by_module(nodes: Sequence[Node], is_shared: bool) -> None:
     for node in nodes:
         names = [*dict.fromkeys(_relative(each.name, innermost.get(node.id, "")) for each in node.origins)]
         names = [name for name in names if name]
-        node.origin_label = names[0] + f" +{len(names) - 1}" * (len(names) > 1) if names else None
+        node.origin_label = f"{names[0]} and {len(names) - 1} more" if names[1:] else next(iter(names), None)
 
 
 def _relative(path: str, outer: str) -> str:

@@ -50,6 +50,7 @@ class Node:
     origins: Origins = ()
     layer: str | None = None
     origin_label: str | None = None
+    known_as: str | None = None
 
 
 @dataclass

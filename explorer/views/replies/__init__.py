@@ -1,6 +1,7 @@
 """The handlers of the viewer's requests, in files that mirror `protocol`. Importing this registers them."""
 
 from explorer.views.replies import (
+    branches,
     browser,
     checks,
     drifting,
@@ -11,6 +12,7 @@ from explorer.views.replies import (
     optimizing,
     runs,
     steps,
+    summary,
     text,
     threads,
     trials,
@@ -19,6 +21,7 @@ from explorer.views.replies import (
 )
 
 __all__ = [
+    "branches",
     "browser",
     "checks",
     "drifting",
@@ -29,6 +32,7 @@ __all__ = [
     "optimizing",
     "runs",
     "steps",
+    "summary",
     "text",
     "threads",
     "trials",

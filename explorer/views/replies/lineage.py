@@ -17,6 +17,7 @@ from explorer.protocol.graphs import (
 )
 from explorer.tracefile.redaction import redact_origin
 from explorer.views.session import Session, asked_of_branch, handles
+from explorer.views.wording.outcomes import event_words
 from explorer.views.workspace import BranchAnalysis
 from explorer.worker import Monitor
 
@@ -79,7 +80,13 @@ def origin_rows(lineages: Lineages, refs: Iterable[BindingRef]) -> list[OriginRo
 
 def _compose(branch: BranchAnalysis, lineages: Lineages, told: Provenance) -> ValueHistory:
     states = lineages.chain.states
-    events = [HistoryRow(states[e.ref.position].step, e.kind, e.before, e.after) for e in told.events]
+    events = [
+        HistoryRow(
+            at, e.kind, e.before, e.after, event_words(e.kind, e.before, e.after, branch.steps[at].name)
+        )
+        for e in told.events
+        for at in [states[e.ref.position].step]
+    ]
     return ValueHistory(
         events,
         next((event.step for event in events if event.kind == "widened"), None),

@@ -1,6 +1,7 @@
 """The pass tree, and what one step did."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from explorer.analysis import grouping
@@ -8,6 +9,7 @@ from explorer.analysis.cache import ModuleDiff
 from explorer.analysis.compare import find_parting
 from explorer.analysis.lenses import lenses
 from explorer.analysis.lineage import DEVICE_SUFFIX
+from explorer.analysis.names import KnownAs, known_names
 from explorer.analysis.relax.table import RETURN
 from explorer.analysis.timeline import is_pipeline
 from explorer.compiler import export
@@ -17,12 +19,15 @@ from explorer.compiler.options import TARGETS
 from explorer.execution.devices.registry import device_names
 from explorer.model import known_passes
 from explorer.model.known_passes import Trait
-from explorer.model.trace import Entry, Module, ancestors, subtree_end
+from explorer.model.trace import Entry, Module
 from explorer.protocol import steps as protocol
 from explorer.protocol.messages import Query
 from explorer.tracefile.redaction import redact_action
+from explorer.views.replies.summary import input_sentence
 from explorer.views.replies.workbench import split_about
 from explorer.views.session import Session, asked_of_branch, handles
+from explorer.views.wording.outcomes import MEANINGS, step_summary
+from explorer.views.wording.pipeline import describe_steps
 from explorer.views.workspace import BranchAnalysis, same_release
 from explorer.worker import Monitor
 
@@ -56,6 +61,10 @@ def _branch(session: Session, name: str, can_run: bool) -> protocol.BranchSummar
     origin, own = branch.history.contents.origin, can_run and name not in session.workspace.guests
     outer = [step for step in branch.steps if step.depth == 0]
     failed = [at for at in branch.timeline.atoms() if branch.steps[at].error and outer[-1].error]
+    is_ones_own = session.connected and not (
+        session.restriction or session.is_shared or name in session.workspace.guests
+    )
+    words = branch.analyses.once(("step words", branch.id), lambda: describe_steps(branch.timeline), len)
     return protocol.BranchSummary(
         branch.id,
         name,
@@ -66,7 +75,7 @@ def _branch(session: Session, name: str, can_run: bool) -> protocol.BranchSummar
         [
             protocol.StepSummary(
                 step.name,
-                _label(branch, index),
+                words[index].label,
                 step.depth,
                 step.seconds,
                 step.error,
@@ -80,6 +89,10 @@ def _branch(session: Session, name: str, can_run: bool) -> protocol.BranchSummar
                 step.result.id,
                 branch.first_steps[step.result.id],
                 branch.step_keys[index],
+                words[index].purpose,
+                words[index].phase,
+                known_passes.LOSSES.get(step.name),
+                None,
             )
             for index, step in enumerate(branch.steps)
         ],
@@ -88,6 +101,7 @@ def _branch(session: Session, name: str, can_run: bool) -> protocol.BranchSummar
         own,
         own and history.can_undo(name),
         own and history.can_redo(name),
+        is_ones_own and len(history.contents.branches) > 1,
         session.trials.get(branch.id, {}),
     )
 
@@ -97,22 +111,6 @@ def _caption(branch: BranchAnalysis, index: int) -> protocol.PrimitiveCaption | 
         return None
     action = branch.steps[action_start(branch.steps, index)].action
     return protocol.PrimitiveCaption(code.splitlines()[-1], split_about((action and action.python) or "")[0])
-
-
-def _label(branch: BranchAnalysis, index: int) -> str:
-    """TVM leaves its groups of passes unnamed, so they go by what they work on."""
-    steps, unnamed = branch.steps, (known_passes.PIPELINE, known_passes.SEQUENTIAL)
-    step = steps[index]
-    if step.name not in unnamed:
-        return step.name.removeprefix("tirx.").removeprefix("s_tir.")
-    if any(steps[at].name in unnamed for at in ancestors(steps, index)[-1:]):
-        return "Relax passes" if step.before.has_relax else "Kernel passes"
-    if step.before.has_relax:
-        return "Relax"
-    if not any(each.name == known_passes.FILTER for each in steps[action_start(steps, index) : index]):
-        return "Kernels"
-    inner = (each.name for each in steps[index + 1 : subtree_end(steps, index)])
-    return "Host code" if known_passes.LOWER_HOST_CALLS in inner else "Device code"
 
 
 @asked_of_branch
@@ -149,9 +147,17 @@ def parting(session: Session, request: protocol.FindParting, _: Monitor) -> prot
 @handles
 def counts(session: Session, request: protocol.GetCounts, _: Monitor) -> protocol.Counts:
     branch = session.branch(request.branch)
-    changes = grouping.tally(branch.step_diff(request.step))
+    record, diff = branch.steps[request.step], branch.step_diff(request.step)
+    changes = grouping.tally(diff)
     functions = changes.pop("functions")
-    return protocol.Counts(changes, functions, len(branch.findings(request.step)))
+    return protocol.Counts(
+        changes,
+        functions,
+        len(branch.findings(request.step)),
+        step_summary(record, diff) if request.step or record.error else input_sentence(branch),
+        functions + sum(changes.values()),
+        record.error is not None or "widened" in changes,
+    )
 
 
 @handles
@@ -203,7 +209,12 @@ def _changes(
         )
         for entry in sorted([*after.entries, *removed], key=_reading_order)
     ]
-    return protocol.StepChanges(functions, _usual_function(branch, index), [_group(each) for each in groups])
+    names = functools.cache(
+        lambda name, is_new: known_names(branch.timeline, after if is_new else before, name)
+    )
+    return protocol.StepChanges(
+        functions, _usual_function(branch, index), [_group(each, names) for each in groups]
+    )
 
 
 def _reading_order(entry: Entry) -> tuple[bool, bool, str]:
@@ -245,7 +256,7 @@ def _usual_function(branch: BranchAnalysis, index: int) -> str | None:
     return branch.analyses.once(("usual functions", branch.id), follow, len)[index]
 
 
-def _group(group: grouping.Group) -> protocol.ChangeGroup:
+def _group(group: grouping.Group, names: Callable[[str, bool], KnownAs]) -> protocol.ChangeGroup:
     rows = [
         protocol.ChangeRow(
             row.function,
@@ -255,7 +266,10 @@ def _group(group: grouping.Group) -> protocol.ChangeGroup:
             row.after,
             [change.variable.id for _, change in row.targets if change],
             row.after == grouping.NEW_BODY and row.details is not tuple,
+            next((names(name, bool(c.after))(c.variable.id) for name, c in row.targets if c), None),
         )
         for row in group.rows[:MOST_ROWS]
     ]
-    return protocol.ChangeGroup(group.kind, group.heading, rows, len(group.rows) - len(rows))
+    return protocol.ChangeGroup(
+        group.kind, group.heading, rows, len(group.rows) - len(rows), MEANINGS[group.kind]
+    )

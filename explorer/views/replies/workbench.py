@@ -5,6 +5,7 @@ import json
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from explorer.analysis.kernels.wording import short
 from explorer.compiler import export, kernel_edits
 from explorer.compiler.history import Request
 from explorer.compiler.invocations import action_start
@@ -50,6 +51,10 @@ def split_about(code: str) -> tuple[str, str]:
     return (first.removeprefix(ABOUT), rest) if first.startswith(ABOUT) else ("", code)
 
 
+def _branch_name(what: str, kernel: str) -> str:
+    return f"{what} of {short(kernel.removeprefix('fused_'), 16)}"
+
+
 def _action(branch: BranchAnalysis, site: EditSite, kind: str, kernel: str, text: str) -> Action:
     options = kernel_edits.options_after(branch.steps, branch.timeline.atoms(), site.base)
     whole = site.own is not None and not site.own.text and kind == "schedule"
@@ -73,7 +78,10 @@ def open_schedule(session: Session, request: protocol.OpenSchedule, monitor: Mon
                 history.switch(other.name)
                 return moved_to(session, at)
     history.apply(
-        [(_action(branch, site, "schedule", kernel, code), None)], site.base, monitor, f"schedule of {kernel}"
+        [(_action(branch, site, "schedule", kernel, code), None)],
+        site.base,
+        monitor,
+        _branch_name("schedule", kernel),
     )
     return moved_to(session, action_start(history.branch.steps, len(history.branch.steps) - 1))
 
@@ -150,7 +158,7 @@ def edit_kernel(session: Session, request: protocol.EditKernel, monitor: Monitor
         rest = [replace(action, kind="build", text="default", python=None)]
     requests: list[Request] = [(action, None)]
     requests += [(each, history.given(each) if each.kind == "object" else None) for each in rest]
-    history.apply_as_one(requests, site.base, monitor, f"edit of {kernel}")
+    history.apply_as_one(requests, site.base, monitor, _branch_name("edit", kernel))
     edited = session.workspace.branch()
     first = _site(edited, kernel).first or 0
     after = (at for at in range(first + 1, len(edited.steps)) if edited.steps[at].action)

@@ -1,0 +1,1 @@
+"""Plain words for steps, changes and values."""
