@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
+from explorer.model.errors import InputError, RunError
 from explorer.protocol.messages import R, Request
+from explorer.views.wording.troubles import with_lead
 from explorer.worker import Monitor
 
 C = TypeVar("C")
@@ -21,7 +23,11 @@ class Handlers(Generic[C]):
         return handler
 
     def answer(self, context: C, request: Request[R], monitor: Monitor) -> R:
-        return self.by_kind[type(request)](context, request, monitor)
+        try:
+            return self.by_kind[type(request)](context, request, monitor)
+        except (InputError, RunError) as error:
+            error.args = (with_lead(request, str(error)),)
+            raise
 
 
 class Askers(Generic[C]):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import pickle
 import queue
 import signal
@@ -15,7 +16,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from explorer.model.errors import Cancelled, RunError
-from explorer.worker import child, processes
+from explorer.worker import child, output, processes
 from explorer.worker.monitor import Monitor, Position
 
 POLL_SECONDS = 0.05
@@ -55,7 +56,8 @@ class _Process:
     """One process, for as long as it lives."""
 
     def __init__(self, preload: str, memory: int | None) -> None:
-        self._process = processes.start(preload)
+        self._output, self._warnings = output.for_a_new_worker(), ""
+        self._process = processes.start(preload, self._output.descriptor if self._output else 2)
         self._memory, self._most_used, self._pid = child.memory_cap(memory), 0, 0
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._pump = threading.Thread(
@@ -63,7 +65,7 @@ class _Process:
         )
         self._pump.start()
         self._finalizer = weakref.finalize(self, self._process.kill)
-        self._send(pickle.dumps(child.Environment.here(self._memory)))
+        self._send(pickle.dumps(child.Environment.here(self._memory, self._output is not None)))
 
     @property
     def alive(self) -> bool:
@@ -75,6 +77,7 @@ class _Process:
     def call(self, job: child.Job, monitor: Monitor, /, *args: Any, **keywords: Any) -> Any:
         request = pickle.dumps((job, args, keywords), pickle.HIGHEST_PROTOCOL)
         last: dict[str, Any] = {}
+        self._warnings = ""
         try:
             self._send(request)
             kind, value = self._wait(monitor, last)
@@ -83,9 +86,19 @@ class _Process:
             if isinstance(error, WorkerLost):
                 error.doing, error.position = last.get("progress", error.doing), last.get("mark", ())
             raise
+        finally:
+            self._pass_on(whole=True)
         if kind == "error":
             raise value
         return value
+
+    def _pass_on(self, whole: bool = False) -> None:
+        if self._output:
+            warnings, rest = self._output.take(whole)
+            self._warnings = warnings or self._warnings
+            with contextlib.suppress(OSError):
+                while rest:
+                    rest = rest[os.write(2, rest) :]
 
     def _send(self, data: bytes) -> None:
         with contextlib.suppress(OSError, ValueError):  # Waiting for the reply reports its death.
@@ -95,6 +108,7 @@ class _Process:
     def _wait(self, monitor: Monitor, last: dict[str, Any]) -> tuple[str, Any]:
         deadline = None  # The time limit is the job's, and does not count the import of TVM.
         while not monitor.cancelled.is_set():
+            self._pass_on()
             match self._receive():
                 case None:
                     raise self._crash()
@@ -128,7 +142,9 @@ class _Process:
         status = self._process.status
         is_reached = self._memory and self._most_used > NEARLY * self._memory
         capped = f" It had reached its memory cap of {(self._memory or 0) >> 20} MiB." * bool(is_reached)
-        return WorkerLost("crash", _describe_exit(status) + capped, status)
+        self._pass_on(whole=True)
+        warned = f" TVM's last message was: {self._warnings.splitlines()[-1]}" if self._warnings else ""
+        return WorkerLost("crash", _describe_exit(status) + capped + warned, status)
 
 
 class Worker:

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from explorer.model.errors import InputError, RunError, describe
+from explorer.worker import output
 from explorer.worker.monitor import Monitor
 
 # The objects that this worker keeps between calls, by the names of their classes.
@@ -47,15 +48,17 @@ class Environment:
     variables: dict[str, str]
     folder: Path
     memory: int | None
+    writes_to_file: bool
 
     @classmethod
-    def here(cls, memory: int | None) -> Self:
-        return cls(dict(os.environ), Path.cwd(), memory)
+    def here(cls, memory: int | None, writes_to_file: bool) -> Self:
+        return cls(dict(os.environ), Path.cwd(), memory, writes_to_file)
 
     def adopt(self) -> None:
         os.environ.clear()
         os.environ.update(self.variables)
         os.chdir(self.folder)
+        output.own = output.WorkerOutput(2) if self.writes_to_file else None
         if sys.platform == "linux" and self.memory:
             import resource
 

@@ -32,14 +32,14 @@ class Process(Protocol):
     def kill(self) -> None: ...
 
 
-def start(preload: str) -> Process:
+def start(preload: str, errors: int = 2) -> Process:
     """macOS has `fork`, but its system libraries, Metal among them, do not survive one."""
     method = os.environ.get(START_VARIABLE) or ("fork" if sys.platform == "linux" else "spawn")
     if sys.platform == "linux" and method == "fork":
-        return _Forked(preload)
+        return _Forked(preload, errors)
     if method != "spawn":
         raise InputError(f"{START_VARIABLE} must be spawn or, on Linux, fork. It is {method!r}.")
-    return _Spawned()
+    return _Spawned(errors)
 
 
 def _python(module: str, **options: Any) -> subprocess.Popen[bytes]:
@@ -52,8 +52,13 @@ def _python(module: str, **options: Any) -> subprocess.Popen[bytes]:
 
 
 class _Spawned:
-    def __init__(self) -> None:
-        self._process = _python("explorer.worker.child", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, errors: int) -> None:
+        self._process = _python(
+            "explorer.worker.child",
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=None if errors == 2 else errors,
+        )
         assert self._process.stdin and self._process.stdout
         self.requests, self.replies = self._process.stdin, self._process.stdout
 
@@ -105,7 +110,7 @@ if sys.platform == "linux":
     class _Forked:
         """The server sends its exit status down the lifeline, and kills it when our end closes."""
 
-        def __init__(self, preload: str) -> None:
+        def __init__(self, preload: str, errors: int) -> None:
             self.status: int | None = None
             self._ended = threading.Event()
             self._lifeline, theirs = socket.socketpair()
@@ -113,7 +118,7 @@ if sys.platform == "linux":
             self.requests: IO[bytes] = os.fdopen(requests, "wb")
             self.replies: IO[bytes] = os.fdopen(replies, "rb")
             try:
-                _ForkServer.fork(preload, [theirs.fileno(), their_requests, their_replies, 2])
+                _ForkServer.fork(preload, [theirs.fileno(), their_requests, their_replies, errors])
             finally:
                 for descriptor in (theirs.detach(), their_requests, their_replies):
                     os.close(descriptor)

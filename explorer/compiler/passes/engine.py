@@ -23,7 +23,7 @@ from explorer.compiler.recording.recorder import CANCELLED, PassEvent, Recorder
 from explorer.model.errors import RunError, describe
 from explorer.model.observations import PassObservations
 from explorer.model.trace import NOTHING_OBSERVED, Action, Module, ModuleId, Origin, StepRecord
-from explorer.worker import Monitor
+from explorer.worker import Monitor, output
 from explorer.worker.monitor import interrupted_on_cancel
 
 
@@ -56,6 +56,7 @@ class LocalEngine:
         action, apply = actions.prepare(action, given)
 
         def follow(event: PassEvent) -> None:
+            _note_warnings(event)
             if observe:
                 observe(event)
             if event.after is None and event.error is None:
@@ -78,7 +79,7 @@ class LocalEngine:
         steps = self.settle(recorder.roots)
         if failure:
             steps.append(failure_outside_passes(steps, start, action, failure))
-        return [replace(steps[0], action=action, log=log.text), *steps[1:]]
+        return [replace(steps[0], action=action, log=log.text or steps[0].log), *steps[1:]]
 
     def settle(self, roots: Sequence[PassEvent]) -> list[StepRecord]:
         """Events as steps. Modules are admitted in the order in which they came about."""
@@ -107,6 +108,7 @@ class LocalEngine:
             event.seconds,
             event.error,
             event.folded,
+            log=event.facts.get("warnings"),
             code=code,
             observed=self._observed(event) if ended else NOTHING_OBSERVED,
         )
@@ -184,3 +186,11 @@ def _run_until(apply: Callable[[Any], Any], mod: Any, invocation: Invocation) ->
             raise
         return seen[-1]
     raise RunError(f"Running the passes again did not reach {invocation.path[-1]}. Trace the module anew.")
+
+
+def _note_warnings(event: PassEvent) -> None:
+    """Give what TVM has just logged to the pass that was running: this one if it has ended."""
+    warnings = output.own.take()[0] if output.own else ""
+    owner = event.parent if event.after is None and event.error is None else event
+    if warnings and owner:
+        owner.facts["warnings"] = f"{owner.facts.get('warnings', '')}\n{warnings}".strip()[-output.LONGEST :]

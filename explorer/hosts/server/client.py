@@ -73,7 +73,7 @@ def home(client: Client, request: app.GetHome, _: Monitor) -> app.Home:
         client.access.restriction,
         [
             app.Example(name, summary, examples.text(name), ",".join(examples.FIRST_PASSES.get(name, ())))
-            for name, summary in examples.SUMMARIES.items()
+            for name, summary in examples.GALLERY.items()
         ],
         list(public.hosted()),
         launched.name if launched else None,
@@ -92,6 +92,7 @@ def browse(client: Client, request: app.Browse, _: Monitor) -> Done:
         else public.shared_example(request.name, request.target)
     )
     session.restriction = None if is_trace else client.access.restriction
+    session.is_shared = True
     session.can_save = client.access.restriction is None
     session.prepared = None if is_trace else partial(public.example_plan, request.name, request.target)
     client.show(session)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from explorer.analysis import grouping
 from explorer.analysis.cache import ModuleDiff
 from explorer.analysis.compare import find_parting
+from explorer.analysis.kernels.effects import uses_threads
 from explorer.analysis.lenses import lenses
 from explorer.analysis.lineage import DEVICE_SUFFIX
 from explorer.analysis.names import KnownAs, known_names
@@ -28,6 +29,7 @@ from explorer.views.replies.workbench import split_about
 from explorer.views.session import Session, asked_of_branch, handles
 from explorer.views.wording.outcomes import MEANINGS, step_summary
 from explorer.views.wording.pipeline import describe_steps
+from explorer.views.wording.troubles import trouble_of
 from explorer.views.workspace import BranchAnalysis, same_release
 from explorer.worker import Monitor
 
@@ -64,6 +66,10 @@ def _branch(session: Session, name: str, can_run: bool) -> protocol.BranchSummar
     is_ones_own = session.connected and not (
         session.restriction or session.is_shared or name in session.workspace.guests
     )
+    kernels = (each.function for each in branch.steps[0].result.entries if failed and each.kind == "tir")
+    is_for_a_gpu = branch.target_kind == "llvm" and any(
+        uses_threads(branch.analyses.prim_func(each)) for each in kernels
+    )
     words = branch.analyses.once(("step words", branch.id), lambda: describe_steps(branch.timeline), len)
     return protocol.BranchSummary(
         branch.id,
@@ -92,7 +98,7 @@ def _branch(session: Session, name: str, can_run: bool) -> protocol.BranchSummar
                 words[index].purpose,
                 words[index].phase,
                 known_passes.LOSSES.get(step.name),
-                None,
+                trouble_of(step, is_for_a_gpu),
             )
             for index, step in enumerate(branch.steps)
         ],

@@ -65,7 +65,7 @@ def _of_passes(timeline: Timeline, start: int, end: int) -> list[StepWords]:
         if kind == "build" and step.name == CODEGEN:
             purpose, phase = "Turns the lowered functions into code for the target.", "Generating code"
         elif is_tvms and not step.before.has_relax:
-            phase = phase if step.depth else label if label in (HOST, DEVICE) else KERNELS
+            phase = label if label in (HOST, DEVICE) else phase if phase in (HOST, DEVICE) else KERNELS
         elif is_tvms and timeline.is_atom(index) and known_passes.has(step.name, Trait.FOR_THE_VM):
             phase = MEMORY
         found.append(StepWords(label, purpose, phase))
