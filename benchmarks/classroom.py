@@ -63,7 +63,7 @@ def hold_class(chromium: Browser) -> Outcome:
         def visit(query: str) -> Page:
             page = context.new_page()
             page.on("pageerror", lambda error: errors.append(str(error)))
-            page.goto(f"{url}?target=cuda&{query}")
+            page.goto(f"{url}?target=cuda&view=graph&{query}")
             browser.wait_for_drawing(page)
             return page
 
@@ -78,7 +78,7 @@ def hold_class(chromium: Browser) -> Outcome:
             worker.kill()
         times += [each for _ in range(STEPS - 1) for each in step_all(pages)]
         errors += [text for page in pages for text in page.get_by_role("alert").all_inner_texts()]
-        holder.get_by_role("button", name="+ pass").click()
+        holder.get_by_role("button", name="Apply a pass").click()
         holder.get_by_label("Find a pass").fill("DeadCodeElimination")
         holder.get_by_role("button", name="Apply", exact=True).click()
         holder.get_by_label("Branch", exact=True).wait_for(timeout=120_000)

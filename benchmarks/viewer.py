@@ -56,6 +56,7 @@ def step_times(page: Page) -> list[float]:
 
 def kernel_step_times(page: Page) -> list[float]:
     """For the first matmul, through the passes that lower it."""
+    page.locator(".current").click()
     page.locator(".pass .label").get_by_text("BindTarget", exact=True).click()
     choice = page.locator(".function-bar select").first
     name = choice.locator("option[value*=matmul]").first.get_attribute("value")
@@ -69,7 +70,7 @@ def first_graph(chromium: Browser, path: Path) -> tuple[float, Page]:
     firsts: list[float] = []
     while True:
         page = chromium.new_page(viewport={"width": 1280, "height": 800})
-        page.goto(path.as_uri())
+        page.goto(f"{path.as_uri()}#view=graph")
         browser.wait_for_drawing(page)
         firsts.append(page.evaluate(f"{browser.DRAWN}[0].startTime"))
         if len(firsts) == LOADS:
@@ -82,6 +83,7 @@ def jump_times(page: Page, pause: float) -> list[float]:
     times = []
     time.sleep(pause)
     for name in JUMPS:
+        page.locator(".current").click()
         label = page.locator(".pass .label").get_by_text(name, exact=True).first
         count, clicked = label.evaluate(f"(at) => [{browser.DRAWN}.length, performance.now(), at.click()]")[
             :2
@@ -97,7 +99,7 @@ def widget_page(chromium: Browser, url: str, folder: Path, model: str, name: str
     cell = (
         f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})\n"
         "import explorer\nfrom benchmarks import models\n"
-        f"explorer.explore(models.load({model!r}), target='cuda')"
+        f"view = explorer.explore(models.load({model!r}), target='cuda'); view.mode = 'graph'; view"
     )
     browser.open_notebook(page, url, folder, f"{model}-{name}.ipynb", [cell])
     browser.wait_for_drawing(page)

@@ -14,6 +14,7 @@ from panel.io.notebook import push
 from panel.models.esm import ESMEvent
 from tornado.ioloop import IOLoop
 
+from explorer.hosts import traits
 from explorer.hosts.bundle import built
 from explorer.hosts.dispatch import Answer, Dispatcher
 from explorer.hosts.server.access import Access
@@ -46,6 +47,12 @@ class RelaxViewer(JSComponent):
         self._loops: dict[Any, IOLoop] = {}
         self._dispatchers: dict[Any, Dispatcher] = {}
         self.on_msg(self._receive)
+
+    @param.depends(*traits.IN_THE_GRAPH, watch=True)
+    def _leave_overview(self) -> None:
+        """A page that shows the component does this for itself."""
+        if self.mode == "overview" and not self._comms:
+            self.mode = "graph"
 
     def tell_of_change(self, _follow: bool = False) -> None:
         for dispatcher in list(self._dispatchers.values()):

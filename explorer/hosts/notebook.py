@@ -32,7 +32,7 @@ def explore(
     `optimize`, `drift` or `compare`.
     """
     from explorer.hosts.widget import Viewer, opening_of
-    from explorer.protocol.location import Location
+    from explorer.protocol.location import OVERVIEW
 
     ready = isinstance(mod, Trace | Step | CheckResult | OptimizeResult | DriftResult | Comparison)
     if ready and (passes is not None or target is not None or options is not None or converters or dims):
@@ -45,7 +45,7 @@ def explore(
             module, passes, target, options=options, isolate=isolate, converters=converters, dims=dims
         )
 
-    shown, location = opening_of(mod) if ready else (retrace(mod), Location())
+    shown, location = opening_of(mod) if ready else (retrace(mod), OVERVIEW)
     viewer = Viewer(shown, retrace, location, owns_trace=not ready, height=height)
     if isinstance(mod, OptimizeResult | DriftResult):
         mod._show_in(viewer._session)

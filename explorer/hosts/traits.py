@@ -7,6 +7,8 @@ import msgspec
 from explorer.protocol.location import Location
 
 PUBLIC = ("branch", "step", "mode", "function", "selection", "lens")
+# The Overview shows none of these, so setting one from Python leads to the graph.
+IN_THE_GRAPH = ("step", "function", "selection", "lens")
 REST = "rest_of_location"
 
 

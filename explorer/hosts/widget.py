@@ -29,7 +29,7 @@ from explorer.hosts.report import write_report
 from explorer.hosts.server.access import Access
 from explorer.model.errors import InputError, RunError
 from explorer.protocol.app import GetBundle
-from explorer.protocol.location import BranchStep, Location, Mode
+from explorer.protocol.location import OVERVIEW, BranchStep, Location, Mode
 from explorer.protocol.messages import Request, Stale
 from explorer.views import terminal
 from explorer.views.replies.browser import plan_for_readers
@@ -179,6 +179,11 @@ class Viewer(anywidget.AnyWidget):
             self.trace._workspace.branch(proposal["value"])
         return proposal["value"]
 
+    @traitlets.observe(*traits.IN_THE_GRAPH)
+    def _leave_overview(self, change: Any) -> None:
+        if self.mode == OVERVIEW.mode and change["name"] not in self._property_lock:
+            self.mode = "graph"
+
     @traitlets.observe("branch")
     def _follow_branch(self, change: Any) -> None:
         if change["new"] in self.trace.branches:
@@ -276,7 +281,7 @@ def opening_of(
 ) -> tuple[Trace, Location]:
     """The trace behind a result, and where to look in it."""
     if isinstance(given, Trace):
-        return given, Location()
+        return given, OVERVIEW
     if isinstance(given, OptimizeResult | DriftResult):
         return given.trace, Location(given._step._branch.name, given._step.index, "run")
     if isinstance(given, CheckResult):

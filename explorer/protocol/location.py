@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Mode = Literal["graph", "text", "types", "kernels", "run"]
+Mode = Literal["overview", "graph", "text", "types", "kernels", "run"]
 
 
 class BranchStep(Struct, frozen=True):
@@ -22,7 +22,8 @@ class Location(Struct, frozen=True):
 
     With no `branch` it is the trace's current one, and with no `function` the viewer follows the selection.
     `selection` is a binding's label: here, or else at `origin`, from where it is followed. `base` is the
-    step that this one is compared with, and `tab` is what the Kernels view shows of its `kernel`.
+    step that this one is compared with, and `tab` is what the Kernels view shows of its `kernel`. With
+    `beside`, the step's before and after stand side by side.
     """
 
     branch: str = ""
@@ -35,6 +36,11 @@ class Location(Struct, frozen=True):
     kernel: str | None = None
     base: BranchStep | None = None
     tab: str | None = None
+    beside: bool = False
+
+
+OVERVIEW = Location(mode="overview")
+"""Where a model opens."""
 
 
 class Pointer(Struct):

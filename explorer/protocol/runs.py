@@ -89,7 +89,8 @@ class RunReport(Struct):
     `in_kernels` names those that the Kernels view has, and `at_step` those of the step that was run.
     `timeline` has the first of `timeline_calls`. `lenses` names those that can show this run.
     `framework` and `advice` are sentences on the model's own framework's time, and on making it faster.
-    After `optimize`, `optimized` says what came of it, and `rules` what scheduled each kernel.
+    After `optimize`, `speed_up` and `agreement` say what came of it, `optimized` says what was left undone,
+    and `rules` what scheduled each kernel.
     """
 
     id: int
@@ -128,6 +129,8 @@ class RunReport(Struct):
     framework: str | None
     advice: str | None
     drift: DriftReport | None = None
+    speed_up: str | None = None
+    agreement: str | None = None
     optimized: list[str] = []
     rules: dict[str, str | None] = {}
 

@@ -22,7 +22,7 @@ writeFileSync(
 
 const worker = await build({
   ...shared,
-  entryPoints: ["src/graph/layout.worker.ts"],
+  entryPoints: ["src/features/graph/layout.worker.ts"],
   format: "iife",
   write: false,
   logOverride: { "empty-import-meta": "silent" },

@@ -25,8 +25,20 @@ class Module:
 
 
 def go_to(scope, name):
+    scope.locator(".current").click()
     scope.locator(".pass .label").get_by_text(name, exact=True).first.click()
     expect(scope.locator(".current b")).to_contain_text(name)
+
+
+def tab(scope, name):
+    """A view, or a tab of the side panel, which is opened if it is not."""
+    if name in ("Changes", "Value", "Findings", "Lens") and not scope.locator("aside").count():
+        scope.get_by_role("button", name="Side panel", exact=True).click()
+    scope.get_by_role("tab", name=re.compile(rf"^{name}( \d+)?$")).click()
+
+
+def check(scope):
+    scope.get_by_role("button", name="Check", exact=True).click()
 
 
 def node(scope, name):
@@ -34,7 +46,7 @@ def node(scope, name):
 
 
 def apply_pass(scope, name, **arguments):
-    scope.get_by_role("button", name="+ pass").click()
+    scope.get_by_role("button", name="Apply a pass").click()
     scope.get_by_label("Find a pass").fill(name)
     expect(scope.locator(".choices [aria-pressed=true]")).to_contain_text(name)
     for key, value in arguments.items():

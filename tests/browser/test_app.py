@@ -10,7 +10,7 @@ import explorer
 from benchmarks import browser
 from benchmarks.browser import TOKEN, editor_text
 from tests import kit
-from tests.browser.driving import apply_pass, from_menu, go_to, node, paste, run
+from tests.browser.driving import apply_pass, check, from_menu, go_to, node, paste, run, tab
 from tests.kit import CASES
 
 pytestmark = pytest.mark.browser
@@ -27,7 +27,7 @@ def test_a_link_shows_a_visitor_without_the_token_the_same_thing(page, new_page,
     guest = new_page()
     guest.goto(page.url)
     expect(guest.locator(".line[aria-current=true]")).to_contain_text("biased = R.call_tir")
-    expect(guest.get_by_role("button", name="+ pass")).to_have_count(0)
+    expect(guest.get_by_role("button", name="Apply a pass")).to_have_count(0)
 
 
 def test_a_syntax_error_shows_its_line_and_keeps_the_text(page, url):
@@ -41,6 +41,7 @@ def test_a_syntax_error_shows_its_line_and_keeps_the_text(page, url):
 def test_several_modules_are_offered_and_passes_can_be_applied_branched_and_undone(page, url):
     paste(page, url, (CASES / "pastes/two_modules.py").read_text(), "LegalizeOps")
     page.get_by_role("button", name="Before").click()
+    tab(page, "Graph")
     apply_pass(page, "DeadCodeElimination")
     expect(page.locator(".node.removed")).to_contain_text("unused")
     expect(page.get_by_label("Branch", exact=True)).to_have_value("branch 2")
@@ -68,7 +69,7 @@ def test_long_work_shows_progress_and_can_be_cancelled(page, url):
     paste(page, url, (CASES / "faults/unroll_long_loop.py").read_text(), target="llvm")
     expect(page.locator(".banner.busy")).to_contain_text("tirx.")
     page.get_by_role("button", name="Cancel").click()
-    page.locator(".pass.failed button").last.click()
+    page.locator(".bar.failed").last.click()
     expect(page.get_by_role("alert")).to_contain_text("Cancelled")
 
 
@@ -76,6 +77,7 @@ def test_a_lens_offers_a_change_and_one_click_tries_it(page, url):
     paste(
         page, url, (CASES / "lenses/cuda_graph.py").read_text().replace('"num_input": 1,', ""), target="cuda"
     )
+    tab(page, "Graph")
     page.get_by_label("Lens", exact=True).select_option("cuda-graph")
     expect(page.locator(".region.lens")).to_have_count(2)
     title, outline = (page.locator(f".region.lens {part}").first.bounding_box() for part in ("text", "rect"))
@@ -85,15 +87,16 @@ def test_a_lens_offers_a_change_and_one_click_tries_it(page, url):
     expect(page.locator(".region.lens text")).to_have_text(["CUDA graph 1, keyed by m"])
     page.get_by_label("Lens", exact=True).select_option("symbols")
     page.locator("section.lens").get_by_role("button", name="Try").click()
+    tab(page, "Changes")
     expect(page.locator(".changes summary").first).to_contain_text("specialized: replaced m")
 
 
 def test_check_opens_the_viewer_on_the_guilty_step_and_node(page, url):
     paste(page, url, (CASES / "faults/matmul_sum_broadcast.py").read_text(), "ExpandMatmulOfSum")
-    from_menu(page, "Check for faults")
+    check(page)
     expect(page.locator(".current b")).to_have_text("ExpandMatmulOfSum")
     expect(page.locator(".node.chosen")).to_have_attribute("data-name", "out")
-    expect(page.get_by_role("button", name="+ pass")).to_be_visible()
+    expect(page.get_by_role("button", name="Apply a pass")).to_be_visible()
 
 
 def test_a_run_gives_a_profile_plots_values_and_the_first_nan(page, url):
@@ -134,7 +137,7 @@ def test_the_simulator_shows_a_hazard_and_check_takes_the_same_inputs(page, url,
     page.get_by_role("tab", name="Run").click()
     page.locator(".run select").first.select_option("simulator")
     run(page)
-    expect(page.get_by_label("Result")).to_contain_text(re.compile("not a GPU.*No hazard was found"))
+    expect(page.get_by_label("Result")).to_contain_text(re.compile("No hazard was found.*not a GPU"))
     expect(page.get_by_label("Access patterns")).to_contain_text("1 load at")
     np.savez(tmp_path / "in.npz", at=np.int32([1, 4]))
     page.get_by_label("Inputs").set_input_files(tmp_path / "in.npz")
@@ -174,7 +177,7 @@ def test_panels_own_login_stands_in_for_the_token(page):
             address.replace("/app", "/login"), form={"username": "ada", "password": "sesame"}
         )
         page.goto(f"{address}?example=mlp")
-        expect(page.get_by_role("button", name="+ pass")).to_be_visible()
+        expect(page.get_by_role("button", name="Apply a pass")).to_be_visible()
 
 
 def test_plain_panel_serve_prints_a_link_with_its_own_token(page, capfd):
@@ -182,7 +185,7 @@ def test_plain_panel_serve_prints_a_link_with_its_own_token(page, capfd):
         (link,) = re.findall(r"http://localhost\S+", capfd.readouterr().err)
         assert link.replace("localhost", "127.0.0.1").startswith(f"{address}?token=")
         page.goto(link.replace("localhost", "127.0.0.1") + "&example=mlp")
-        expect(page.get_by_role("button", name="+ pass")).to_be_visible()
+        expect(page.get_by_role("button", name="Apply a pass")).to_be_visible()
 
 
 def test_the_mark_that_benchmarks_time_comes_after_the_paint(page, url):
@@ -191,13 +194,13 @@ def test_the_mark_that_benchmarks_time_comes_after_the_paint(page, url):
             (sum, each) => sum + each.matches(".node") + (each.shadowRoot ? count(each.shadowRoot) : 0), 0);
         performance.mark = (name) => mark(name, {detail: count(document)});""")
     for _ in range(3):  # An early mark depends on the order in which replies and effects arrive.
-        page.goto(f"{url}?example=mlp")
+        page.goto(f"{url}?example=mlp&view=graph")
         browser.wait_for_drawing(page)
         assert page.evaluate(f"{browser.DRAWN}[0].detail") > 0
 
 
 def test_a_link_to_a_step_that_it_cannot_reach_says_so(page, new_page, url):
-    page.goto(f"{url}?token={TOKEN}&example=mlp&passes=LegalizeOps")
+    page.goto(f"{url}?token={TOKEN}&example=mlp&passes=LegalizeOps&view=graph")
     apply_pass(page, "DeadCodeElimination")
     expect(page).to_have_url(re.compile("branch=branch\\+2&step=1"))
     guest = new_page()
@@ -219,7 +222,9 @@ def test_a_selection_stays_on_its_fused_operator_and_its_history_follows_the_bra
     expect(page.locator(".inspector .chips").last).to_have_text("fused_matmul2_add")
     expect(name).to_have_text("mixed")
     go_to(page, "FuseTIR")
-    expect(name).to_have_text("lv1")
+    expect(page.locator(".inspector")).to_contain_text(
+        re.compile("^residual.*TVM calls it lv1 at this step.*what became of mixed")
+    )
     expect(page.locator(".region.group")).to_have_count(0)
     node(page, "weights").click()
     expect(name).to_have_text("weights")
@@ -283,7 +288,7 @@ def test_undo_raises_no_alert_about_the_branch_that_it_removes(page, url):
     page.wait_for_function("window.held")
     page.evaluate("window.requestAnimationFrame = () => 0")  # Effects now come late, as on a busy page.
     page.get_by_role("button", name="Undo").dispatch_event("click")
-    expect(page.get_by_role("navigation", name="Passes")).to_contain_text("▽10")
+    expect(page.locator(".bar.alarming")).to_have_attribute("data-name", "VMShapeLower")
     assert page.get_by_role("alert").all_inner_texts() == []
 
 
@@ -336,4 +341,5 @@ def test_a_failed_import_opens_as_far_as_it_got_and_works_with_a_converter(page,
     )
     page.get_by_label("Converters", exact=True).fill(code)
     page.locator("input[type=file]").set_input_files(path)
+    tab(page, "Graph")
     expect(node(page, "gv")).to_contain_text("f32[3]")

@@ -35,7 +35,9 @@ def test_a_value_is_selected_stepped_and_kept_across_a_reload(firefox, host, att
 
     attention.to_html(tmp_path / "report.html")
     firefox.navigate(
-        (tmp_path / "report.html").as_uri() if host == "report" else f"{url}?example=attention&target=cuda"
+        f"{(tmp_path / 'report.html').as_uri()}#step=0"
+        if host == "report"
+        else f"{url}?example=attention&target=cuda&step=0"
     )
     find(".edge")
     find(".node[data-name=query] .title").click()

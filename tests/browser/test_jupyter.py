@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import explorer
 from benchmarks import browser
 from tests import kit
-from tests.browser.driving import ENDLESS, apply_pass, go_to, node, run
+from tests.browser.driving import ENDLESS, apply_pass, go_to, node, run, tab
 
 pytestmark = pytest.mark.browser
 
@@ -39,20 +39,22 @@ def test_two_viewers_are_live_both_ways_keep_apart_and_survive_a_reload(page, la
     page.set_viewport_size({"width": 1000, "height": 1400})
     browser.open_notebook(page, *lab, "two.ipynb", cells)
     first, second = page.locator(".viewer").nth(0), page.locator(".viewer").nth(1)
+    tab(first, "Graph")
     node(first, "hidden").click()
-    for key in ("ArrowRight", "b", "a"):  # In a notebook, the last two would add cells.
+    for key in ("ArrowRight", "b", "b", "a"):  # In a notebook, the letters would add cells.
         page.keyboard.press(key)
     expect(page.locator(".widget-label")).to_have_text("1 hidden True")
     expect(page.locator(".jp-Cell")).to_have_count(5)
     expect(second.locator(".current b")).to_have_text("input")
     apply_pass(first, "mine")
+    tab(first, "Changes")
     expect(first.locator(".changes")).to_contain_text("0 dataflow blocks")
     run_cell(page, 1)
     expect(second.locator(".node.chosen")).to_have_attribute("data-name", "pooled")
     run_cell(page, 2)
     expect(second.locator(".current b")).to_have_text("DeadCodeElimination")
     run_cell(page, 4)  # The viewer's code is in the page by now, so this one mounts at once.
-    expect(node(page.locator(".viewer").nth(2), "x")).to_be_attached()
+    expect(page.locator(".viewer").nth(2).locator(".overview")).to_contain_text("No pass has run")
     assert page.locator(".viewer").nth(2).bounding_box()["height"] == 300
     expect(page.locator(".jp-mod-dirty")).not_to_have_count(0)
     node(first, "hidden").click()
@@ -103,12 +105,12 @@ def test_a_viewer_lives_through_new_passes_a_new_module_a_restart_and_a_reopenin
     viewer, summary = page.locator(".viewer").first, page.locator(".relax-explorer-summary").first
     go_to(viewer, "LegalizeOps")
     expect(summary).to_be_hidden()
-    viewer.get_by_role("button", name="+ pass").click()
+    viewer.get_by_role("button", name="Apply a pass").click()
     expect(viewer.locator(".choices button").first).to_contain_text("Relax")
     page.keyboard.press("Escape")
 
     type_and_run(page, 2, OWN_PASSES)
-    viewer.get_by_role("button", name="+ pass").click()
+    viewer.get_by_role("button", name="Apply a pass").click()
     expect(viewer.locator(".choices button", has_text="Yours")).to_have_text(["plainYours", "RaisingYours"])
     expect(viewer.locator(".about")).to_contain_text("Says a word.")
     page.keyboard.press("Escape")
@@ -144,6 +146,7 @@ def test_a_viewer_lives_through_new_passes_a_new_module_a_restart_and_a_reopenin
     page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
     expect(viewer.get_by_role("alert")).to_contain_text("Run this cell again")
     viewer.get_by_label("Previous change").click()
+    tab(viewer, "Changes")
     expect(viewer.locator(".changes")).to_contain_text("no connection")
     expect(viewer.locator(".node")).to_have_count(0)
     page.on("dialog", lambda dialog: dialog.accept())
@@ -166,7 +169,7 @@ def test_the_panel_component_draws_a_comparison_in_a_notebook(page, lab):
     browser.open_notebook(page, *lab, "panel.ipynb", cells)
     expect(page.locator(".edge").first).to_be_attached()
     expect(page.get_by_text("Showing changes since")).to_contain_text("of main (llvm)")
-    expect(page.locator(".passes h2 small")).to_have_text("cuda")
+    expect(page.locator(".toolbar h1 small")).to_have_text("for cuda")
 
 
 def test_the_panel_component_composes_with_a_layout(page, tmp_path):
@@ -192,6 +195,7 @@ def test_the_panel_component_composes_with_a_layout(page, tmp_path):
         [*command, "--allow-websocket-origin", f"127.0.0.1:{port}"], f"http://127.0.0.1:{port}/own"
     ):
         page.goto(f"http://127.0.0.1:{port}/own")
+        tab(page, "Graph")
         node(page, "biased").click()
         expect(page.get_by_text("chose biased")).to_be_visible()
         page.get_by_role("button", name="Onward").click()
@@ -238,7 +242,7 @@ def test_jupyters_stop_ends_a_run_and_a_looping_pass_and_never_freezes_the_viewe
         stop(times)
         expect(viewer.get_by_role("alert")).to_contain_text("Cancelled")
     viewer.get_by_role("tab", name="Graph").click()
-    viewer.get_by_role("button", name="+ pass").click()
+    viewer.get_by_role("button", name="Apply a pass").click()
     viewer.get_by_label("Find a pass").fill("looping")
     viewer.get_by_role("button", name="Apply", exact=True).click()
     expect(viewer.get_by_role("dialog").get_by_role("status")).to_have_text("looping")

@@ -11,12 +11,12 @@ import explorer
 from benchmarks import browser
 from benchmarks.browser import TOKEN, editor_text
 from tests import kit
-from tests.browser.driving import apply_pass, from_menu, go_to, node, paste, run
+from tests.browser.driving import apply_pass, check, from_menu, go_to, node, paste, run, tab
 
 pytestmark = pytest.mark.browser
 SHOWN = """(root) => [
-    ...[".current", "[role=tab][aria-selected=true]", ".inspector h2 code", ".banner",
-        ".node.chosen .title"].map(
+    ...[".current", ":is(.toolbar, .main) [aria-selected=true]", ".node.chosen .known", ".banner",
+        ".node.chosen .title", ".sides h2"].map(
         (selector) => [...root.querySelectorAll(selector)].map((each) => each.textContent)),
     [...root.querySelectorAll(".function-bar select, .kernels select")].map((each) => each.value),
 ]"""
@@ -67,6 +67,10 @@ def test_the_location_comes_back_from_the_address_for_every_view_and_kind_of_ste
         for view in views:
             page.get_by_role("tab", name=view).first.click()
             comes_back()
+    tab(page, "Overview")
+    comes_back()
+    go_to(page, "FuseOps")
+    page.keyboard.press("b")
     comes_back(load=True)
     page.keyboard.press("Escape")
     go_to(page, "UnrollLoop")
@@ -80,7 +84,7 @@ def test_the_location_comes_back_from_the_address_for_every_view_and_kind_of_ste
 def test_a_link_selects_the_binding_that_it_names_in_types(page, url, attention):
     step = attention["VMShapeLower"].index
     page.goto(f"{url}?example=attention&target=cuda&step={step}&view=types&selection=alloc4")
-    assert shown(page)[0][2] == ["alloc4"]
+    expect(page.locator(".inspector .alias code")).to_have_text("alloc4")
     expect(page.get_by_text("need the server's token").first).to_be_visible()
 
 
@@ -112,7 +116,7 @@ def test_back_stays_in_the_app_and_a_reload_keeps_a_paste_its_passes_and_its_run
 
 def test_undo_and_redo_act_on_the_branch_on_screen_and_a_verdict_stays_with_its_branch(page, url):
     paste(page, url, (kit.CASES / "faults/matmul_sum_broadcast.py").read_text(), "Normalize")
-    from_menu(page, "Check for faults")
+    check(page)
     page.get_by_role("button", name="‹ Open").click()
     page.get_by_role("button", name="Back to the open trace").click()
     expect(page.locator(".banner.good")).to_contain_text("ok.")
@@ -122,7 +126,7 @@ def test_undo_and_redo_act_on_the_branch_on_screen_and_a_verdict_stays_with_its_
     branch.select_option("main")
     expect(page.locator(".banner.good")).to_be_visible()
     page.get_by_role("button", name="Undo").click()
-    expect(page.locator(".pass .label")).to_have_text(["input"])
+    expect(page.locator(".current")).to_have_text("input0/0")
     expect(page.locator(".banner.good")).to_have_count(0)
     expect(branch.locator("option")).to_have_text(["main", "branch 2"])
     page.get_by_role("button", name="Redo").click()
@@ -136,15 +140,16 @@ def test_the_gallery_opens_the_form_as_it_stands(page, url):
     page.get_by_label("TVMScript", exact=True).fill(text.replace("unused", "spare"))
     page.get_by_label("Build for").select_option("metal")
     page.get_by_role("button", name="Before").click()
+    tab(page, "Graph")
     expect(node(page, "spare")).to_be_visible()
-    expect(page.locator(".passes h2 small")).to_have_text("metal")
+    expect(page.locator(".toolbar h1 small")).to_have_text("for metal")
     page.get_by_role("button", name="‹ Open").click()
     page.get_by_label("TVMScript", exact=True).fill("")
     page.get_by_label("Build for").select_option("llvm")
     page.get_by_label("Edit branches").click()
     page.get_by_role("button", name="Open the text").click()
     go_to(page, "MakePackedAPI")
-    expect(page.locator(".pass.failed")).to_have_count(0)
+    expect(page.locator(".bar.failed")).to_have_count(0)
 
 
 def test_cancelled_code_generation_says_so_and_can_be_tried_again(page, url):
@@ -171,7 +176,7 @@ def test_ctrl_c_stops_serve_in_mid_job_and_the_page_says_so_and_reconnects(page,
         link = servers[0].stdout.readline().split()[-1]
         page.goto(link)
         go_to(page, "LegalizeOps")
-        expect(page.locator(".passes h2")).to_have_text("given.py llvm")
+        expect(page.locator(".toolbar h1")).to_have_text("given.py for llvm")
         busy = new_page()
         busy.goto(link.partition("&")[0])
         busy.get_by_label("TVMScript", exact=True).fill(

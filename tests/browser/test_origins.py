@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 import explorer
 from benchmarks.browser import TOKEN
 from tests import kit
-from tests.browser.driving import go_to, run, search
+from tests.browser.driving import go_to, run, search, tab
 from tests.frontends.onnx_kit import layers
 
 pytestmark = pytest.mark.browser
@@ -32,7 +32,7 @@ def test_modules_fold_and_a_value_and_its_line_lead_to_each_other(page, tmp_path
     expect(page.locator(".fold.shut .size")).to_contain_text("changed")
     search(page, "layers.1.down")
     expect(page.locator(".fold.shut")).to_have_count(0)
-    expect(page.locator(".node.chosen .from")).to_have_text("down")
+    expect(page.locator(".node.chosen .known")).to_have_text("down")
 
 
 def test_an_uploaded_model_shows_time_by_module_and_odd_names_stay_text(page, url, tmp_path):
@@ -41,7 +41,8 @@ def test_an_uploaded_model_shows_time_by_module_and_odd_names_stay_text(page, ur
     onnx.save(parsed, tmp_path / "model.onnx")
     page.goto(f"{url}?token={TOKEN}")
     page.locator("input[type=file]").set_input_files(tmp_path / "model.onnx")
-    expect(page.locator(".node .from").first).to_have_text("/up/lin/Add")
+    tab(page, "Graph")
+    expect(page.locator(".node .known", has_text="/up").first).to_have_text("/up/lin/Add")
     with page.expect_download() as download:
         page.get_by_role("button", name="SVG").click()
     assert "x\ufffd\ufffd<b>" in "".join(ElementTree.parse(download.value.path()).getroot().itertext())

@@ -23,8 +23,8 @@ GPU.prototype.requestAdapter = function (...args) { window.asked++; return plain
 
 
 def agrees(scope, kernel):
-    expect(scope.locator(".run :is(.good, .refusal)")).to_contain_text("agrees with the CPU")
-    expect(scope.locator(".run h2")).to_contain_text(re.compile(r"[1-9].* on browser \w"))
+    expect(scope.locator(".headline > :first-child")).to_contain_text("agrees with the CPU")
+    expect(scope.locator(".run h2")).to_contain_text(re.compile(r"[1-9].* on browser"))
     expect(scope.get_by_label("Kernel times").locator("tr", has_text=kernel).first).to_contain_text(
         re.compile(r"[1-9][\d.]* [µm]s")
     )
@@ -72,7 +72,7 @@ def test_a_visitor_runs_the_examples_without_the_token(page, url):
         agrees(page, {"attention": "softmax", "convnet": "conv2d"}.get(name, re.compile(r"\d [µm]s")))
         expect(page.locator(".run select")).to_have_count(0)
     page.get_by_role("button", name="Time on the graph").click()
-    expect(page.get_by_label("Inspector")).to_contain_text("Kernel time on browser")
+    expect(page.locator("section.lens")).to_contain_text("Kernel time on browser")
 
 
 def test_the_app_names_a_wrong_kernel_and_what_stops_a_run(page, url):
@@ -108,7 +108,7 @@ def test_a_report_carries_a_plan_and_runs_nothing_until_asked(page, tmp_path):
     assert page.evaluate("asked") == 0
     run_prepared(page)
     agrees(page, "softmax")
-    assert page.evaluate("asked") == 1 and "seq = 19" in page.locator(".run h2").inner_text()
+    assert page.evaluate("asked") == 1 and "seq = 19" in page.get_by_label("Result").inner_text()
 
 
 def test_a_report_tells_a_wrong_result_and_a_browser_that_cannot_run(new_page, tmp_path):
@@ -149,4 +149,4 @@ def test_a_barrier_in_a_loop_that_an_input_bounds_and_a_buffer_that_is_bound_twi
         explorer.trace(source, []).to_html(report := tmp_path / f"{at}.html", plan=True)
         page.goto(report.as_uri())
         run_prepared(page)
-        expect(page.locator(".run :is(.good, .refusal)")).to_contain_text("agrees with the CPU")
+        expect(page.locator(".headline > :first-child")).to_contain_text("agrees with the CPU")

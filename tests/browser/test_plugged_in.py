@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from benchmarks import browser
 from benchmarks.browser import TOKEN
 from tests import kit
-from tests.browser.driving import node, run
+from tests.browser.driving import node, run, tab
 
 pytestmark = pytest.mark.browser
 
@@ -17,6 +17,7 @@ def test_another_packages_front_end_lens_and_device_are_in_the_viewer(page, tmp_
     with browser.panel_serve() as (url, _):
         page.goto(f"{url}?token={TOKEN}")
         page.get_by_label("or upload").set_input_files(tmp_path / "m.chain")
+        tab(page, "Graph")
         page.get_by_label("Lens", exact=True).select_option("numbers")
         expect(node(page, "exp")).to_contain_text("number 2")
         page.get_by_role("tab", name="Run").click()

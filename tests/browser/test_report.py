@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import explorer
 from benchmarks.browser import DRAWN, wait_for_drawing
-from tests.browser.driving import go_to, node, search
+from tests.browser.driving import go_to, node, search, tab
 from tests.kit import CASES, command, script, tensor
 from tests.views.test_displays import HOSTILE, hostile_trace
 
@@ -33,7 +33,7 @@ def reports(tmp_path_factory, decoder, attention):
 @pytest.fixture
 def show(page, reports):
     def open_report(name):
-        page.goto((reports / f"{name}.html").as_uri())
+        page.goto((reports / f"{name}.html").as_uri() + "#view=graph")
         wait_for_drawing(page)
 
     return open_report
@@ -82,6 +82,7 @@ def test_a_change_leads_to_its_node_and_the_views_share_the_selection(page, show
     go_to(page, "VMShapeLower")
     expect(page.locator(".changes summary").first).to_contain_text("195 widened: lost seq")
     page.locator(".changes .row", has_text="f32[1, 9, seq, seq]").first.click()
+    tab(page, "Value")
     expect(page.locator(".node.chosen.widened")).to_be_in_viewport()
     expect(page.locator(".inspector .was .differs")).to_have_text(["1", "9", "seq", "seq"])
     page.get_by_role("tab", name="Text").click()
@@ -94,11 +95,11 @@ def test_a_change_leads_to_its_node_and_the_views_share_the_selection(page, show
 
 def test_layers_fold_open_in_place_and_are_searched(page, show):
     show("decoder")
-    page.get_by_text("× 12 · open").click()
-    expect(page.get_by_text("× 12 · fold")).to_be_visible()
+    page.get_by_text("open all 12").click()
+    expect(page.get_by_text("fold all 12")).to_be_visible()
     assert page.locator(".node").count() < 200
     expect(page.locator(".frame .caption")).to_have_text([f"layers.{number}" for number in range(12)])
-    page.get_by_text("× 12 · fold").click()
+    page.get_by_text("fold all 12").click()
     search(page, "layers.7.down.weight")
     expect(page.locator(".slot.chosen")).to_be_in_viewport()
     expect(page.locator(".fold .caption")).to_have_text("layers.7")
@@ -136,10 +137,10 @@ def test_branches_and_local_functions_are_regions_and_the_graph_exports_as_svg(p
 
 def test_a_failed_pass_shows_its_input_and_users_text_stays_text(page, show):
     show("hostile")
-    page.locator(".pass.failed button").click()
+    page.locator(".bar.failed").click()
     expect(page.get_by_role("alert")).to_contain_text("</script><b>")
     expect(node(page, "y").locator(".title")).to_have_text(HOSTILE)
-    expect(page.locator(".pass .label").nth(1)).to_have_text(HOSTILE)
+    expect(page.locator(".bar").nth(1)).to_have_attribute("data-name", HOSTILE)
 
 
 def test_every_lens_and_the_kernels_view_work_offline(page, show):
@@ -198,7 +199,7 @@ def test_a_cpus_code_is_there_and_a_large_graphs_bookkeeping_says_that_it_is_not
 
 def test_it_fits_800_pixels_follows_a_dark_theme_and_works_by_keyboard(new_page, reports):
     page = new_page(viewport={"width": 800, "height": 600}, color_scheme="dark")
-    page.goto((reports / "attention.html").as_uri())
+    page.goto((reports / "attention.html").as_uri() + "#view=graph")
     wait_for_drawing(page)
     expect(page.locator(".themed.dark")).to_have_count(1)
     assert page.get_by_label("Full screen").bounding_box()["x"] < 800
@@ -211,7 +212,7 @@ def test_an_edge_between_two_pieces_is_unbroken_when_its_reader_is_far_down(page
     body = 'v0 = R.ones((4,), "float32"); v1 = R.exp(v0); v2 = R.sin(v1); v3 = R.cos(v2); v4 = R.add(v3, x)'
     body += "".join(f"; v{n} = R.tanh(v{n - 1})" for n in range(5, 100))
     explorer.trace(script(f"x: {tensor(4)}", body, dataflow=True), []).to_html(tmp_path / "chain.html")
-    page.goto((tmp_path / "chain.html").as_uri())
+    page.goto((tmp_path / "chain.html").as_uri() + "#view=graph")
     wait_for_drawing(page)
     expect(node(page, "v4")).to_be_in_viewport()
     # One edge leaves `x`. Following it from path to path must lead down to `v4`.
@@ -232,7 +233,7 @@ def test_a_folded_model_exports_with_the_pieces_that_are_off_screen(page, show):
     with page.expect_download() as download:
         page.get_by_role("button", name="SVG").click()
     picture = ElementTree.parse(download.value.path()).getroot()
-    assert "× 12" in "".join(picture.itertext())
+    assert "all 12" in "".join(picture.itertext())
     assert picture.findall(".//*[@class='pending']") == []
 
 
@@ -246,26 +247,6 @@ def test_the_inspectors_rows_do_not_stretch_in_a_tall_window(page, show):
         page.set_viewport_size({"width": 1400, "height": height})
         tops.append(last.bounding_box()["y"])
     assert tops[0] == tops[1]
-
-
-def test_opening_the_inspector_leaves_the_clicked_node_in_place_or_uncovers_it(page, show):
-    show("attention")
-    before = centre(node(page, "scores"))
-    node(page, "scores").click()
-    expect(page.locator(".node.chosen")).to_be_visible()
-    expect(page.locator(".inspector h2 code")).to_have_text("scores")
-    assert centre(node(page, "scores")) == pytest.approx(before, abs=1)
-
-    inspector = page.get_by_label("Inspector").bounding_box()
-    page.keyboard.press("Escape")
-    expect(page.get_by_label("Inspector")).to_have_count(0)
-    page.mouse.move(*before)
-    page.mouse.wheel(before[0] - inspector["x"] - inspector["width"] / 2, 0)
-    while centre(node(page, "scores"))[0] < inspector["x"]:
-        page.wait_for_timeout(50)
-    node(page, "scores").click()
-    expect(page.locator(".inspector h2 code")).to_have_text("scores")
-    expect(node(page, "scores")).to_be_in_viewport(ratio=0.99)
 
 
 def test_a_reload_and_back_keep_the_location(page, show):
@@ -290,7 +271,7 @@ def test_a_failure_of_graphviz_is_a_message(page, reports):
         Worker.prototype.postMessage = function (dot) {
             post.call(this, dot.replace("digraph", "nonsense"));
         };""")
-    page.goto((reports / "attention.html").as_uri())
+    page.goto((reports / "attention.html").as_uri() + "#view=graph")
     expect(page.locator(".canvas")).to_contain_text(
         re.compile("Graphviz could not lay this graph out .*syntax error")
     )
@@ -298,14 +279,14 @@ def test_a_failure_of_graphviz_is_a_message(page, reports):
 
 def test_focus_shows_the_users_of_a_shared_value_and_leaves_layers_open(page, show):
     show("decoder")
-    page.get_by_text("× 12 · open").click()
+    page.get_by_text("open all 12").click()
     search(page, "cos")
     page.get_by_role("button", name="Focus").click()
     expect(page.locator(".fold")).to_have_count(0)
     expect(page.locator(".node.chosen")).to_be_in_viewport()
     expect(page.locator(".edge.near")).to_have_count(10)
     page.get_by_role("button", name="Focus").click()
-    expect(page.get_by_text("× 12 · fold")).to_be_attached()
+    expect(page.get_by_text("fold all 12")).to_be_attached()
 
 
 def test_search_finds_what_is_on_screen_and_goes_to_it_in_text(page, show):
@@ -321,11 +302,11 @@ def test_search_finds_what_is_on_screen_and_goes_to_it_in_text(page, show):
     search(page, page.locator(".region.group title").first.text_content())
     expect(page.locator(".node.match").first).to_be_attached()
     go_to(page, "LegalizeOps")
-    page.get_by_label("Function", exact=True).last.select_option("softmax")
+    page.get_by_label("Function", exact=True).select_option("softmax")
     page.get_by_role("tab", name="Text").click()
     search(page, "T_softmax_norm sblock")
     expect(page.locator(".line[aria-current=true]")).to_be_in_viewport()
-    page.get_by_label("Function", exact=True).last.select_option("main")
+    page.get_by_label("Function", exact=True).select_option("main")
     expect(page.locator(".code")).to_contain_text("R.call_tir")
     expect(page.locator(".line[aria-current=true]")).to_have_count(0)
 
@@ -366,7 +347,9 @@ def test_groups_are_named_and_nothing_covers_anything_else(new_page, reports):
     page.goto((reports / "attention.html").as_uri())
     go_to(page, "FuseOps")
     expect(page.locator(".region.group").first).to_be_attached()
+    page.locator(".current").click()
     labels = set(page.locator(".pass .label").all_text_contents())
+    page.keyboard.press("Escape")
     assert {"Relax", "Kernels", "Host code", "Device code"} <= labels and not {
         "_pipeline",
         "sequential",
@@ -384,10 +367,11 @@ def test_groups_are_named_and_nothing_covers_anything_else(new_page, reports):
     graph, controls, minimap = (
         page.locator(each).first.bounding_box() for each in (".canvas > svg", ".controls", ".minimap")
     )
-    assert graph["y"] + graph["height"] <= controls["y"] + 1 and graph["x"] + graph["width"] <= minimap["x"]
+    assert graph["x"] + graph["width"] <= min(minimap["x"], controls["x"])
+    assert minimap["y"] + minimap["height"] <= controls["y"]
     page.set_viewport_size({"width": 390, "height": 760})
     go_to(page, "PlanAndUpdateBufferAllocationLocation")
-    assert page.locator(".current b, .toolbar, .panes").evaluate_all(
+    assert page.locator(".current, .toolbar, .step-bar, .panes").evaluate_all(
         "(all) => all.every((each) => each.scrollWidth <= each.clientWidth + 1)"
     )
     assert page.locator(".picture").bounding_box()["width"] > 370

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 import explorer
 from benchmarks import browser
 from tests import kit
-from tests.browser.driving import apply_pass, node
+from tests.browser.driving import apply_pass
 
 pytestmark = pytest.mark.browser
 
@@ -48,7 +48,7 @@ def test_a_served_viewer_runs_code_only_for_the_token(page, new_page, tmp_path):
             "websocket", lambda socket: socket.on("framereceived", lambda frame: heard.append(str(frame)))
         )
         page.goto(address)
-        expect(node(page, "biased")).to_be_attached()
+        expect(page.get_by_label("Operators")).to_contain_text("matmul")
         branch = page.evaluate(ASK, {"kind": "GetOverview"})["result"]["branches"][0]["id"]
         edit = {"kind": "EditKernel", "branch": branch, "kernel": "relu", "form": "schedule"}
         reply = page.evaluate(ASK, edit | {"text": f"open({json.dumps(str(tmp_path / 'ran'))}, 'w')"})
@@ -59,8 +59,8 @@ def test_a_served_viewer_runs_code_only_for_the_token(page, new_page, tmp_path):
         owner.goto(f"{address}?token={browser.TOKEN}")
         apply_pass(owner, "ToNonDataflow")
         assert browser.TOKEN not in owner.url
-        expect(page.locator(".pass .label", has_text="ToNonDataflow")).to_be_visible()
-        expect(page.get_by_role("button", name="+ pass")).to_have_count(0)
+        expect(page.locator(".bar[data-name=ToNonDataflow]")).to_be_visible()
+        expect(page.get_by_role("button", name="Apply a pass")).to_have_count(0)
         assert "refusal" in page.evaluate(ASK, {"kind": "ListPasses"})
         assert not any("AnnotateTIROpPattern" in frame for frame in heard)  # The owner's list of passes.
 
@@ -83,6 +83,6 @@ def test_a_killed_server_leaves_no_upload_and_the_next_removes_older_ones(page, 
     with browser.serving([*kit.COMMAND, "serve", "--no-browser", "--port", str(port)], address) as server:
         page.goto(f"{address}?token={browser.TOKEN}")
         page.locator("input[type=file]").set_input_files(tmp_path / "m.py")
-        expect(node(page, "biased")).to_be_attached()
+        expect(page.get_by_label("Operators")).to_contain_text("matmul")
         server.kill()
     assert [name for _, _, names in os.walk(tmp_path / "tmp") for name in names] == []

@@ -21,9 +21,9 @@ SHOWN = """(root) => {
         view: text(".toolbar [role=tab][aria-selected=true]"),
         branch: root.querySelector("[aria-label=Branch]")?.value ?? "main",
         chosen: root.querySelector(".node.chosen")?.dataset.name ?? null,
-        drawn: root.querySelector(".canvas > svg")?.getAttribute("aria-label") ?? null,
+        drawn: root.querySelector(".after .canvas > svg")?.getAttribute("aria-label") ?? null,
         legalized: !text(".canvas")?.includes("nn.relu"),
-        passes: [...root.querySelectorAll(".pass .label")].map((each) => each.textContent),
+        passes: ["input", ...[...root.querySelectorAll(".bar")].slice(1).map((each) => each.dataset.name)],
     };
 }"""
 
@@ -58,6 +58,10 @@ def test_a_random_walk_never_shows_another_place_and_never_waits_for_ever(page, 
         if count := page.locator(selector).count():
             page.locator(selector).nth(chance.randrange(count)).dispatch_event("click")
 
+    def step():
+        page.locator(".current").click()
+        click_any(".pass .label")
+
     def start_a_run():
         page.get_by_role("tab", name="Run").click()
         page.get_by_role("button", name="Run from").click()
@@ -72,10 +76,10 @@ def test_a_random_walk_never_shows_another_place_and_never_waits_for_ever(page, 
         page.keyboard.press("ArrowDown")
 
     moves = {
-        "step": lambda: click_any(".pass .label"),
+        "step": step,
         "select": select,
         "branch": lambda: apply_pass(page, chance.choice(PASSES)),
-        "undo": lambda: click_any(".toolbar button:text-is('Undo'):enabled"),
+        "undo": lambda: click_any(".step-bar button:text-is('Undo'):enabled"),
         "reload": page.reload,
         "back": back,
         "run": start_a_run,
@@ -91,7 +95,7 @@ def test_a_random_walk_never_shows_another_place_and_never_waits_for_ever(page, 
     def cancel():
         page.locator(".viewer").evaluate("(root) => root.querySelector('.banner.busy button')?.click()")
 
-    page.goto(f"{url}?token={TOKEN}&example=mlp&target=none")
+    page.goto(f"{url}?token={TOKEN}&example=mlp&target=none&view=graph")
     settled(page)
     names = [*moves, *["step", "branch", "back", "select", "undo"] * 3]
     chance.shuffle(names)

@@ -15,7 +15,7 @@ from benchmarks import browser
 from benchmarks.browser import TOKEN
 from explorer.examples.decoder import decoder
 from tests import kit
-from tests.browser.driving import ENDLESS, apply_pass, from_menu, node, paste, run, search
+from tests.browser.driving import ENDLESS, apply_pass, check, from_menu, node, paste, run, search, tab
 from tests.kit import CASES, script, tensor
 
 pytestmark = pytest.mark.browser
@@ -49,7 +49,7 @@ def test_pasted_text_keeps_its_target_and_passes_and_an_examples_pass_stays_with
     expect(page.get_by_label("Build for")).to_have_value("llvm")
     expect(page.get_by_label("Passes to run first")).to_have_value("Normalize")
     page.get_by_role("button", name="Open the text").click()
-    expect(page.locator(".pass .label").nth(1)).to_have_text("LambdaLift")
+    expect(page.locator(".bar").nth(1)).to_have_attribute("data-name", "LambdaLift")
     page.get_by_role("button", name="‹ Open").click()
     page.locator(".card", has_text="mlp").get_by_role("button").first.click()
     expect(page).to_have_url(re.compile("example=mlp.*passes=Normalize&"))
@@ -57,6 +57,7 @@ def test_pasted_text_keeps_its_target_and_passes_and_an_examples_pass_stays_with
 
 def test_the_owners_link_works_in_a_new_tab_and_tells_a_colleague_what_it_lacks(page, new_page, url):
     paste(page, url, script(f"x: {tensor(4)}", "mine = R.exp(x)"))
+    tab(page, "Graph")
     from_menu(page, "Share a link")
     expect(page.get_by_role("dialog")).to_contain_text("does not carry your module")
     with page.expect_download():
@@ -64,7 +65,7 @@ def test_the_owners_link_works_in_a_new_tab_and_tells_a_colleague_what_it_lacks(
     with page.expect_popup() as opened:
         page.evaluate("window.open(location.href, '_blank', 'noopener')")
     expect(node(opened.value, "mine")).to_be_visible()
-    expect(opened.value.get_by_role("button", name="+ pass")).to_be_visible()
+    expect(opened.value.get_by_role("button", name="Apply a pass")).to_be_visible()
     colleague = new_page()
     colleague.goto(page.url)
     expect(colleague.get_by_role("alert")).to_contain_text("a link does not carry that")
@@ -85,7 +86,7 @@ def test_what_is_not_there_is_said_to_be_missing(page, url):
     page.evaluate("history.go(-2)")
     expect(page.get_by_role("alert")).to_contain_text("its pass was undone")
     expect(page.locator(".current b")).to_have_text("input")
-    page.get_by_role("button", name="+ pass").click()
+    page.get_by_role("button", name="Apply a pass").click()
     page.get_by_label("PassContext options").fill("{")
     page.get_by_role("button", name="Apply", exact=True).click()
     page.get_by_label("Find a pass").fill("Normalize")
@@ -101,7 +102,7 @@ def test_what_is_not_there_is_said_to_be_missing(page, url):
 def test_a_check_lands_on_a_races_threads_where_drafts_and_trials_belong_to_the_trace(page, url):
     text = (CASES / "verdicts/race_in_one_statement.py").read_text()
     paste(page, url, text)
-    from_menu(page, "Check for faults")
+    check(page)
     expect(page.locator(".statement.is-hazard")).to_be_visible()
     expect(page.locator(".call")).not_to_contain_text(re.compile(r"line \d"))
     page.get_by_label("Block").fill("99")
@@ -134,7 +135,7 @@ def test_two_targets_are_compared_and_a_fused_kernels_link_marks_all_its_operato
     from_menu(page, "Compare with another step")
     page.get_by_role("dialog").get_by_role("button", name="cuda").click()
     page.get_by_role("button", name="Go to where they part").click()
-    expect(page.locator(".passes h2 small")).to_have_text("cuda")
+    expect(page.locator(".toolbar h1 small")).to_have_text("for cuda")
     expect(page.get_by_text("Showing changes since")).to_contain_text("of main (llvm)")
 
 
@@ -144,7 +145,7 @@ def test_an_uploaded_trace_is_searched_by_layer_and_saved_as_html(page, url, tmp
     page.get_by_label("or upload").set_input_files(tmp_path / "d.rxtrace")
     for layer in (7, 1):
         search(page, f"layers.{layer} softmax")
-        expect(page.locator(".inspector h2 code")).to_have_text(f"softmax{layer}")
+        expect(page.locator(".node.chosen")).to_have_attribute("data-name", f"softmax{layer}")
     with page.expect_download():
         from_menu(page, "Save as one HTML file")
 

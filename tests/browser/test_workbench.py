@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import TOKEN, editor_text
 from tests import kit
-from tests.browser.driving import go_to, paste, run, search
+from tests.browser.driving import go_to, paste, run, search, tab
 
 pytestmark = pytest.mark.browser
 USES_WEBGPU = True
@@ -19,8 +19,7 @@ def test_from_the_slowest_kernel_to_its_schedule_a_new_tile_size_and_the_code(pa
     page.locator(".times tr", has_text="matmul").first.get_by_role("button", name="open").click()
     page.get_by_role("button", name="Step its schedule").click()
     expect(page.locator(".caption")).to_contain_text("DLight's Matmul rule scheduled")
-    go_to(page, "fuse")
-    page.keyboard.press("ArrowRight")
+    go_to(page, "bind ax1_0 to blockIdx.x")
     expect(page.locator(".changes .inside")).to_contain_text("ax1_0 bound to blockIdx.x")
     expect(page.locator(".loop.is-new")).to_contain_text("blockIdx.x")
     page.get_by_role("button", name="Edit", exact=True).click()
@@ -47,12 +46,13 @@ def test_a_statement_is_selected_in_the_picture_in_text_across_steps_and_in_a_li
     step = attention["CompactBufferAllocation"].index
     page.goto(f"{url}?example=attention&target=cuda&step={step}&function=softmax&lens=memory")
     expect(page.locator("section.lens")).to_contain_text("of shared memory for each block")
+    tab(page, "Changes")
     expect(page.locator(".changes .inside")).to_contain_text("from [seq] to [1]")
     page.locator(".statement[data-name=T_softmax_norm]").click()
     page.keyboard.press("t")
     chosen = page.locator(".line[aria-current=true]")
     expect(chosen).to_contain_text(re.compile(r"T_softmax_norm\[.*T\.int64"))
-    page.get_by_role("button", name="Quiet").click()
+    page.get_by_role("button", name="Hide T.int64").click()
     expect(chosen).not_to_contain_text("T.int64")
     page.keyboard.press("g")
     go_to(page, "ThreadSync")
@@ -61,6 +61,7 @@ def test_a_statement_is_selected_in_the_picture_in_text_across_steps_and_in_a_li
     expect(page.locator(".statement.is-barrier.added")).to_have_count(2)
     search(page, "barrier")
     expect(page.locator(".statement[aria-current=true]")).to_have_text(re.compile("barrier"))
+    tab(page, "Changes")
     page.locator(".changes summary", has_text="functions rewritten").click()
     page.locator(".changes details:not(.inside) .row").first.scroll_into_view_if_needed()
     expect(page.locator(".changes details:not(.inside) .row").first).to_contain_text("barriers added")

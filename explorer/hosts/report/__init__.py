@@ -14,7 +14,7 @@ from explorer.hosts.bundle import built
 from explorer.hosts.report.answers import all_replies
 from explorer.model.collector import paused_collector
 from explorer.protocol.editing import Download, DownloadedFile
-from explorer.protocol.location import Location
+from explorer.protocol.location import OVERVIEW, Location
 from explorer.protocol.messages import encode
 from explorer.tracefile.redaction import redact_text
 from explorer.views.disclosure import trace_holds
@@ -50,7 +50,7 @@ def write_report(
 
     With a `restriction`, it is for somebody who may not start a worker. `show` adds a measurement.
     """
-    opening, session = opening or Location(), Session(workspace)
+    opening, session = opening or OVERVIEW, Session(workspace)
     session.connected, session.prepared = False, (lambda: plan) if plan else None
     session.restriction = restriction
     if show:

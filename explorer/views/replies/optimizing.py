@@ -56,7 +56,8 @@ def optimize_branch(session: Session, request: protocol.OptimizeBranch, monitor:
 def show_optimized(session: Session, branch: BranchAnalysis, step: int, found: Optimization) -> None:
     """Make an optimization's last run the session's latest."""
     report = report_of(run := Run(branch, step, found.run), None)
-    report.optimized = [optimize_text.speed_up(found), *optimize_text.sentences(found)]
+    report.speed_up = optimize_text.speed_up(found)
+    report.agreement, *report.optimized = optimize_text.sentences(found)
     report.rules, report.advice, session.tuning = found.rules, None, list(found.trials)
     keep(session, run, report)
 

@@ -1,18 +1,10 @@
 import { type ComponentChild, render } from "preact";
-import { warmUp } from "./graph/layout";
+import { Store } from "./core/store";
+import { warmUp } from "./features/graph/layout";
 import type { Host } from "./hosts/host";
 import { followTheme } from "./hosts/theme";
-import { Store } from "./state/store";
-import app from "./styles/app.css";
-import forms from "./styles/forms.css";
-import graph from "./styles/graph.css";
-import panels from "./styles/panels.css";
-import picture from "./styles/picture.css";
-import shell from "./styles/shell.css";
-import theme from "./styles/theme.css";
-import views from "./styles/views.css";
-import workbench from "./styles/workbench.css";
-import { Viewer } from "./Viewer";
+import { Viewer } from "./shell/Viewer";
+import { STYLES } from "./styles";
 
 /** A shadow root keeps styles from leaking in either direction. */
 export function attach(outside: HTMLElement, content: ComponentChild): () => void {
@@ -27,8 +19,7 @@ export function attach(outside: HTMLElement, content: ComponentChild): () => voi
     );
   addEventListener("keydown", guard, true);
   const root = boundary.attachShadow({ mode: "open" });
-  root.appendChild(document.createElement("style")).textContent =
-    theme + shell + forms + panels + graph + views + picture + workbench + app;
+  root.appendChild(document.createElement("style")).textContent = STYLES;
   const themed = root.appendChild(document.createElement("div"));
   themed.className = "themed";
   const stop = followTheme(outside, themed);

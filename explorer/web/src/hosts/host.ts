@@ -20,6 +20,8 @@ export interface Host extends Transport {
   opening: Partial<Location>;
   /** What a link to this page would not carry, if the page has an address of its own. */
   unlinked?(overview: Overview): string[];
+  /** A notebook saves this picture with the cell, for readers who have no kernel. */
+  keepPicture?: (svg: string, caption: string) => void;
   /** `moved` says that the user went somewhere, as opposed to selecting or being followed. */
   publish(location: Location, moved: boolean, stepKey: number): void;
   subscribe(events: HostEvents): void;

@@ -74,6 +74,11 @@ function render({ model, el }: { model: Model; el: HTMLElement }) {
         },
         watch: (name, listener) => on(`change:${name}`, listener),
       });
+      // If the kernel has gone, the viewer says so already.
+      host.keepPicture = (svg, caption) => {
+        const request = { kind: "KeepPicture", svg, caption };
+        connection.ask(request).catch(() => {});
+      };
       stops.push(viewer.mount(frame, host));
     },
     (refusal) => {

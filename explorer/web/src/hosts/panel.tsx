@@ -1,5 +1,5 @@
 /** The Panel host: one viewer in somebody's layout, or the whole app. */
-import { App } from "../app/App";
+import { App } from "../features/gallery/App";
 import { attach, mount } from "../mount";
 import { connect } from "./host";
 import { unlock } from "./token";

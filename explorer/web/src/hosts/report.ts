@@ -1,6 +1,7 @@
 /** The HTML file's host. Every reply is in the page, packed, and is unpacked when first asked for. */
+
+import { fromQuery, record, toQuery } from "../core/address";
 import type { Location } from "../protocol";
-import { fromQuery, record, toQuery } from "../state/address";
 import { unpack } from "./packing";
 
 const unpacked = new Map<string, Promise<unknown>>();

@@ -1,4 +1,4 @@
-import { ask } from "../state/answers";
+import { ask } from "../core/answers";
 import type { Transport } from "./host";
 
 const TOKEN_KEY = "relax-explorer-token";

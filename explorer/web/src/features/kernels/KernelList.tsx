@@ -1,0 +1,57 @@
+import { useStore } from "../../core/store";
+import type { KernelSummary } from "../../protocol";
+import { counted, duration } from "../../ui/format";
+
+/** A list where there is room for one, and a menu where there is not. After a run, the slowest come first. */
+export function KernelList({ kernels, chosen }: { kernels: KernelSummary[]; chosen: string | undefined }) {
+  const store = useStore();
+  const run = store.overview.value?.runs.findLast(
+    (each) => each.branch_id === store.here.value.branch && each.own_kernels,
+  );
+  const times = new Map(run?.kernels.map((each) => [each.name, each.total_us ?? 0]));
+  const longest = Math.max(...times.values());
+  const sorted = kernels.toSorted((a, b) => (times.get(b.name) ?? 0) - (times.get(a.name) ?? 0));
+  const about = ({ name, calls }: KernelSummary) =>
+    [counted(calls, "call"), times.has(name) && `${duration(times.get(name) ?? 0)} in all`]
+      .filter(Boolean)
+      .join(" · ");
+  const untimed = run && kernels.some(({ name }) => !times.has(name));
+  return (
+    <>
+      <nav class="kernel-list" aria-label="Kernels">
+        <p class="quiet">
+          {counted(kernels.length, "kernel")}
+          {run ? `, as timed on ${run.device}.` : ". A run on their own target adds their times."}
+          {untimed && ` Those with no time were not in the run from ${run.step}.`}
+        </p>
+        {sorted.map((kernel) => (
+          <button
+            type="button"
+            class="choice"
+            aria-current={kernel.name === chosen}
+            onClick={() => store.navigate({ kernel: kernel.name })}
+          >
+            <b>{kernel.name}</b> <span class="quiet">{about(kernel)}</span>
+            {times.has(kernel.name) && (
+              <i style={{ width: `${(100 * (times.get(kernel.name) ?? 0)) / longest}%` }} />
+            )}
+          </button>
+        ))}
+      </nav>
+      <select
+        aria-label="Kernel"
+        value={chosen ?? ""}
+        onChange={(event) => store.navigate({ kernel: event.currentTarget.value })}
+      >
+        {!chosen && (
+          <option value="" disabled>
+            Choose a kernel
+          </option>
+        )}
+        {sorted.map((kernel) => (
+          <option key={kernel.name} value={kernel.name}>{`${kernel.name} · ${about(kernel)}`}</option>
+        ))}
+      </select>
+    </>
+  );
+}
