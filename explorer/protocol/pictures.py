@@ -51,6 +51,12 @@ class GetPicture(Query[Picture], frozen=True):
     view: int
 
 
+class GetKernelPicture(Query[Picture], frozen=True):
+    """A kernel as it stands, with no step's changes on it."""
+
+    script: int
+
+
 class KernelChanges(Struct):
     gist: str
     changes: tuple[KernelChange, ...]

@@ -24,7 +24,7 @@ def _of_each_graph(view: FunctionView) -> Iterator[Query[object]]:
     if view.new.kind == "tir":
         yield from (GetPicture(view.id), GetDetails(view.id))
     else:
-        yield from of_one_graph(view, raw=False)
+        yield from (*of_one_graph(view, raw=False), protocol.GetPairs(view.id))
 
 
 def of_one_graph(view: FunctionView, raw: bool) -> Iterator[Query[object]]:
@@ -50,6 +50,11 @@ def homes(session: Session, request: protocol.GetHomes, _: Monitor) -> list[list
 @handles
 def index(session: Session, request: protocol.GetIndex, _: Monitor) -> list[protocol.IndexRow]:
     return session.views[request.view].arrangement(request.raw).index()
+
+
+@handles
+def pairs(session: Session, request: protocol.GetPairs, _: Monitor) -> list[tuple[int, int]]:
+    return [pair for pair in session.views[request.view].diff.matching.pairs.items() if pair[0] != pair[1]]
 
 
 @handles

@@ -10,6 +10,8 @@ from explorer.execution.devices.sources import split_source
 from explorer.model.errors import InputError
 from explorer.model.trace import FunctionId
 from explorer.protocol.kernels import GenerateCode, GetKernels, KernelSummary, Launch
+from explorer.protocol.pictures import GetKernelPicture, Picture
+from explorer.views.drawing.kernel import picture_of
 from explorer.views.kernel_list import built_sources, last_whole_step, list_kernels
 from explorer.views.replies.lineage import MOST_SOURCES, origin_rows, source_binding
 from explorer.views.session import Session, asked_of_branch, handles
@@ -17,6 +19,7 @@ from explorer.views.workspace import BranchAnalysis
 from explorer.worker import Monitor
 
 asked_of_branch(lambda branch: [GetKernels(branch.id)])
+asked_of_branch(lambda branch: [GetKernelPicture(each.entry.function) for each in list_kernels(branch)])
 
 
 @handles
@@ -39,6 +42,12 @@ def kernels(session: Session, request: GetKernels, _: Monitor) -> list[KernelSum
         for each in list_kernels(branch)
         for built in [built_sources(branch, each.entry)]
     ]
+
+
+@handles
+def kernel_picture(session: Session, request: GetKernelPicture, _: Monitor) -> Picture:
+    analyses, function = session.workspace.analyses, FunctionId(request.script)
+    return picture_of(analyses.inventory(function), analyses.outline(function), ())
 
 
 @handles
