@@ -31,9 +31,10 @@ def known_names(timeline: Timeline, module: Module, function: str) -> KnownAs:
 
     def known_as(key: Id) -> str | None:
         unit = flow.unit(key)
+        is_one_value = key != RETURN and not isinstance(flow.table.values.get(key), ir.Tuple)
         if unit in given:
             name = given[unit]
-        elif key in origins and key != RETURN and _is_a_part(last := origins[key][-1]):
+        elif is_one_value and key in origins and _is_a_part(last := origins[key][-1]):
             name = last.name
         else:
             return None

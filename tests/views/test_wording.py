@@ -99,6 +99,7 @@ def test_a_saved_trace_says_what_each_step_did(attention, tmp_path):
 def test_a_raw_error_comes_after_a_plain_sentence():
     failed = overview(explorer.trace("example:race", target="llvm")).steps[-1]
     assert failed.trouble.startswith("A kernel is written for a GPU") and "Error" in failed.error
+    assert "needs LambdaLift" in overview(explorer.trace("example:branches", "default")).steps[-1].trouble
     answer, branch = kit.session(explorer.trace("example:mlp", "LegalizeOps"))
     with pytest.raises(InputError, match=r"^The edit could not be applied.\nline 1: NameError") as raised:
         answer(workbench.EditKernel(branch, "matmul", "schedule", "nothing"))

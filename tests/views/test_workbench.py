@@ -21,9 +21,7 @@ def test_an_edit_is_a_branch_that_builds_can_be_edited_again_and_is_undone_at_on
     ask, main = kit.session(trace)
     first, second = (change.function for change in trace["ApplyDefaultSchedule"].changes)
     code = {name: ask(GetKernelTexts(main, name)).schedule.text for name in (first, second)}
-    with pytest.raises(
-        explorer.InputError, match=r"^line 2: .*no block named|^line 2: Cannot find"
-    ) as refusal:
+    with pytest.raises(explorer.InputError, match=r"\nline 2: (.*no block named|Cannot find)") as refusal:
         ask(EditKernel(main, first, "schedule", "\nsch.get_sblock('absent')"))
     assert refusal.value.line == 2 and trace.branches == ["main"]
     for name, tile in ((first, 8), (second, 4), (first, 2)):

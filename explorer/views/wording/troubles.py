@@ -19,7 +19,8 @@ LEADS: dict[type, str] = {
 CAUSES = {
     "Stopped at the time limit": "It took longer than is allowed, and was stopped.",
     "The process ": "The process that was running it died. The steps before it are kept.",
-    "CodeGenVM cannot handle this intrinsic": "An operator was never lowered, so the VM cannot run it.",
+    "not work for local functions": f"A local function needs {known_passes.LIFT_LAMBDAS} to run first.",
+    "CodeGenVM cannot": "An operator was never lowered, so the VM cannot run it.",
     "Did you forget to bind": "A kernel's loops are not mapped to the GPU's threads. It needs a schedule.",
 }
 
