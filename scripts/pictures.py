@@ -1,100 +1,94 @@
 """Regenerates docs/pictures from the real app: `python -m scripts.pictures`."""
 
 import io
-import tempfile
 from collections import Counter
 from pathlib import Path
-from urllib.parse import urlencode
 
 from PIL import Image
-from playwright.sync_api import Page
+from playwright.sync_api import Page, expect
 
-import explorer
 from benchmarks import browser, models
-from explorer.examples.decoder import decoder as export_decoder
 
-ROOT = Path(__file__).parents[1]
-CASES = ROOT / "tests" / "cases"
-SETTLE_MS = 1500
-COLOURS = 96
+PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
+SETTLE_MS = 1200
+COLOURS = 64
+PATIENCE_MS = 300_000
+# Holds each animation at its start, so that its frames can be taken one by one.
+HOLD_ANIMATIONS = """const animate = Element.prototype.animate;
+window.held = [];
+Element.prototype.animate = function (...given) {
+    const animation = animate.apply(this, given);
+    animation.pause();
+    held.push(animation);
+    return animation;
+};"""
+FRAME_TIMES_MS = (60, 100, 160)
+FRAME_MS, STILL_MS = 110, 2200
 
 
-def shoot(page: Page, name: str) -> None:
-    page.mouse.move(0, 0)
-    page.wait_for_timeout(SETTLE_MS)
+def frame(page: Page) -> Image.Image:
     picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
     reduced = picture.quantize(COLOURS, Image.Quantize.MAXCOVERAGE)
     # Each entry of the palette becomes its commonest colour, or a large area would take on a tint.
     commonest = Counter(zip(reduced.tobytes(), *(band.tobytes() for band in picture.split()), strict=True))
     colours = {entry: colour for (entry, *colour), _ in reversed(commonest.most_common())}
     reduced.putpalette([part for entry in range(COLOURS) for part in colours.get(entry, (0, 0, 0))])
-    reduced.save(ROOT / "docs" / "pictures" / f"{name}.webp", lossless=True, quality=100, method=6)
+    return reduced
+
+
+def still(page: Page) -> Image.Image:
+    expect(page.locator(".unanswered, .banner.busy, .bar.uncounted")).to_have_count(0, timeout=PATIENCE_MS)
+    page.mouse.move(0, 0)
+    page.wait_for_timeout(SETTLE_MS)
+    return frame(page)
+
+
+def save(name: str, frames: list[tuple[Image.Image, int]]) -> None:
+    (first, *rest), durations = zip(*frames, strict=True)
+    moving = {"save_all": True, "append_images": rest, "duration": durations} if rest else {}
+    first.save(PICTURES / f"{name}.webp", lossless=True, quality=100, method=6, **moving)
+
+
+def stepping(page: Page, url: str) -> None:
+    page.add_init_script(HOLD_ANIMATIONS)
+    page.goto(f"{url}?token={browser.TOKEN}&example=mlp&target=cuda&view=graph")
+    page.locator(".bar[data-name=AnnotateTIROpPattern]").click()
+    page.locator(".viewer").focus()
+    page.wait_for_timeout(SETTLE_MS)
+    page.evaluate("held.splice(0).forEach((each) => each.finish())")
+    frames = [(still(page), STILL_MS)]
+    for _ in ("FuseOps", "FuseTIR"):
+        page.keyboard.press("ArrowRight")
+        page.wait_for_function("held.length")
+        page.wait_for_timeout(SETTLE_MS)
+        for time in FRAME_TIMES_MS:
+            page.evaluate("(time) => held.forEach((each) => (each.currentTime = time))", time)
+            frames.append((frame(page), FRAME_MS))
+        page.evaluate("held.splice(0).forEach((each) => each.finish())")
+        frames.append((still(page), STILL_MS))
+    save("stepping", frames)
+
+
+def of_minilm(page: Page, url: str) -> None:
+    page.goto(f"{url}?token={browser.TOKEN}")
+    page.get_by_label("Build for").select_option("llvm")
+    page.locator("input[type=file]").set_input_files(models.download("minilm"))
+    page.get_by_label("Findings").wait_for()
+    save("overview", [(still(page), 0)])
+    page.get_by_role("tab", name="Run").click()
+    page.locator("[name='dim batch_size']").fill("1")
+    page.locator("[name='dim sequence_length']").fill("128")
+    page.get_by_role("button", name="Optimize", exact=True).click()
+    page.get_by_label("Kernel times").wait_for()
+    save("run", [(still(page), 0)])
 
 
 def main() -> None:
-    decoder = explorer.trace(models.load("decoder12"), target="cuda")
-    attention = explorer.trace("example:attention", target="cuda")
-    shots = {
-        "viewer": (decoder, "VMShapeLower", {"selection": "alloc11"}),
-        "fusion": (decoder, "FuseOps", {"selection": "lv2"}),
-        "modules": (explorer.trace(export_decoder(), "zero"), "input", {"selection": "matmul14"}),
-        "lens-symbols": (explorer.trace("example:shapes"), "input", {"lens": "symbols"}),
-        "lens-kernel-calls": (attention, "LegalizeOps", {"lens": "kernel-calls"}),
-        "lens-memory": (attention, "StaticPlanBlockMemory", {"lens": "memory"}),
-        "lens-soundness": (
-            explorer.trace(CASES / "faults/take_matmul_dtype.py", "ReorderTakeAfterMatmul"),
-            "ReorderTakeAfterMatmul",
-            {"lens": "soundness"},
-        ),
-    }
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        browser.panel_serve(TRACES=folder) as (url, _),
-        browser.chromium() as chromium,
-    ):
-        page = chromium.new_page(viewport={"width": 1180, "height": 720})
-        page.goto(f"{url}?token={browser.TOKEN}")
-        page.get_by_text("Examples").wait_for()
-        shoot(page, "gallery")
-        page.locator("input[type=file]").set_input_files(models.download("minilm"))
-        page.get_by_role("tab", name="Run").click(timeout=120_000)
-        page.get_by_role("button", name="Drift", exact=True).click()
-        page.get_by_label("Errors by value").wait_for(timeout=120_000)
-        shoot(page, "drift")
-        for name, (trace, step, query) in shots.items():
-            trace.save(Path(folder, f"{name}.rxtrace"))
-            page.goto(f"{url}?{urlencode({'trace': f'{name}.rxtrace', 'step': trace[step].index, **query})}")
-            browser.wait_for_drawing(page)
-            page.wait_for_timeout(SETTLE_MS)
-            shoot(page, name)
-        page.goto(f"{url}?example=attention&target=cuda&view=run&step={attention['FuseTIR'].index}")
-        page.locator("[name='dim seq']").fill("64, 128, 256, 512", timeout=60_000)
-        page.get_by_label("Roofline").check()
-        page.get_by_role("button", name="Run from").click()
-        page.locator(".plot").first.wait_for(timeout=120_000)
-        shoot(page, "run")
-        of_kernels(page, url, attention["ApplyDefaultSchedule"].index)
-
-
-def of_kernels(page: Page, url: str, scheduling: int) -> None:
-    page.goto(f"{url}?example=attention&target=cuda&step={scheduling}&function=fused_matmul4_add")
-    page.get_by_role("button", name="Step its schedule").click()
-    page.locator(".pass .label").get_by_text("decompose_reduction").click()
-    shoot(page, "schedule")
-    page.get_by_role("button", name="Edit", exact=True).click()
-    editor = page.locator(".bench .cm-content")
-    editor.fill(browser.editor_text(editor).replace("[None, 16])", "[None, 8])"))
-    page.get_by_role("button", name="Check and time").click()
-    page.get_by_label("Trial").wait_for(timeout=120_000)
-    shoot(page, "edit")
-    for kernel, name in (("transpose_tiled", "threads"), ("sum_across_blocks", "simulator")):
-        page.goto(url)
-        page.get_by_label("TVMScript", exact=True).fill((CASES / f"kernels/{kernel}.py").read_text())
-        page.get_by_role("button", name="Open the text").click()
-        page.get_by_role("tab", name="Kernels").click()
-        page.get_by_role("tab", name="Threads").click()
-        page.locator(".access").wait_for()
-        shoot(page, name)
+    with browser.panel_serve() as (url, _), browser.chromium() as chromium:
+        for shoot, width, height in ((stepping, 860, 600), (of_minilm, 1120, 680)):
+            with chromium.new_page(viewport={"width": width, "height": height}) as page:
+                page.set_default_timeout(PATIENCE_MS)
+                shoot(page, url)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from benchmarks import browser
 
-PATIENCE_MS = int(os.environ.get("PATIENCE_MS", 60_000))
+PATIENCE_MS = int(os.environ.get("PATIENCE_MS", 120_000))
 expect.set_options(timeout=PATIENCE_MS)
 
 

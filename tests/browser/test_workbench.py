@@ -26,7 +26,7 @@ def test_from_the_slowest_kernel_to_its_schedule_a_new_tile_size_and_the_code(pa
     editor = page.locator(".bench .cm-content")
     code = editor_text(editor)
     editor.fill(code.replace("[None, 16])", "[3, 5])"))
-    page.get_by_role("button", name="Apply").click()
+    page.get_by_role("button", name="Apply", exact=True).click()
     expect(page.locator(".bench").get_by_role("alert")).to_contain_text("line 14")
     page.reload()
     expect(editor).to_contain_text("[3, 5])")

@@ -52,7 +52,7 @@ def full_name(name: str) -> str:
             return candidate
     lowered = {known.lower(): known for known in _catalog()}
     close = [lowered[each] for each in difflib.get_close_matches(name.lower(), lowered, 3)]
-    hint = f" Did you mean {' or '.join(close)}?" if close else " The viewer's “+ pass” lists them all."
+    hint = f" Did you mean {' or '.join(close)}?" if close else " The viewer's “Apply a pass” lists them all."
     raise InputError(f"TVM {tvm.__version__} has no pass named {name}.{hint}")
 
 

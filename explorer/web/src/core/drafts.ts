@@ -13,6 +13,11 @@ export class Drafts {
     this.texts.value = { ...kept, ...this.texts.value };
   }
 
+  /** Python files drafts under their branch's name, so they move or go when the branch does. */
+  async reload(): Promise<void> {
+    this.texts.value = await ask(this.transport, "GetDrafts", {});
+  }
+
   get(key: string): string | undefined {
     return this.texts.value[key];
   }

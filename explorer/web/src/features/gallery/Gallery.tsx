@@ -96,8 +96,8 @@ export function Gallery({ home, navigator }: { home: Home; navigator: Navigator 
       <div class="page">
         <h1>Relax Explorer</h1>
         <p class="lead">
-          Step a TVM module through its passes, see what each one did to the graph and its annotations, and
-          run the kernels.
+          See what the TVM compiler does to a model, one pass at a time. Then check that the result is right,
+          and make it fast.
         </p>
         {resumable && (
           <p>
@@ -127,6 +127,12 @@ export function Gallery({ home, navigator }: { home: Home; navigator: Navigator 
             </label>
           )}
         </div>
+        {!home.restriction && (
+          <label>
+            Choose an example, paste TVMScript below, or upload ONNX, .pt2, TVMScript, TVM JSON or a trace:{" "}
+            <input type="file" onChange={(event) => upload(event.currentTarget)} />
+          </label>
+        )}
         <h2>Examples</h2>
         <div class="cards">
           {home.examples.map((example) => (
@@ -189,10 +195,6 @@ export function Gallery({ home, navigator }: { home: Home; navigator: Navigator 
                   {first.value} runs first ×
                 </button>
               )}
-              <label>
-                or upload TVMScript, TVM JSON, ONNX, .pt2 or a trace:{" "}
-                <input type="file" onChange={(event) => upload(event.currentTarget)} />
-              </label>
             </div>
             <details class="importing" open={!!(saved.dims || saved.converters) || undefined}>
               <summary>If an ONNX or PyTorch model does not import</summary>

@@ -114,8 +114,8 @@ export class GraphLayout {
     readonly graph: GraphPlan,
     private readonly load: (piece: number) => Promise<MarkedPiece>,
     readonly homeOf: (variable: number) => Promise<number>,
-    /** The variables that its step replaced, each with its successor, if those are known by now. */
-    readonly pairs: () => [number, number][] | undefined = () => undefined,
+    /** The variables that its step replaced, each with its successor. */
+    readonly pairs: () => Promise<[number, number][]> = async () => [],
   ) {}
 
   /** Of one piece. */

@@ -57,9 +57,7 @@ function DataflowView() {
         }
         const homeOf = async (wanted: number) =>
           (await answers.fetch("GetHomes", { view, raw })).findIndex((each) => each.includes(wanted));
-        // A first graph has nothing to move from, and must not wait for this.
-        if (wantsMotion() && viewport.layout.peek()) answers.fetch("GetPairs", { view }).catch(() => {});
-        const pairs = () => answers.read("GetPairs", { view }).value;
+        const pairs = () => answers.fetch("GetPairs", { view }).catch(() => []);
         return given(new GraphLayout(entry.name, plan, load, homeOf, pairs));
       }),
     [graph, reading, focus, store.index.value, answers.retries.value],
@@ -126,7 +124,8 @@ async function prefetch(store: Store): Promise<void> {
   const changes = await store.answers.fetch("GetStep", { ...store.here.value, step });
   const { view, kind } = changes.functions.find((each) => each.name === name) ?? {};
   if (view === undefined || kind === "tir") return;
-  if (wantsMotion()) await store.answers.fetch("GetPairs", { view });
+  for (const each of wantsMotion() ? [view, store.entry.value?.view ?? view] : [])
+    await store.answers.fetch("GetPairs", { view: each });
   const graph = await store.answers.fetch("GetGraph", { view, raw: false });
   for (const piece of graph.sections.flatMap(({ instances }) => instances[0] ?? []).slice(0, 3))
     await layOut(

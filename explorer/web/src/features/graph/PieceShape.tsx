@@ -94,6 +94,7 @@ export function NodeShape({
           node.known_as,
           node.name && `${node.name} = ${node.title}`,
           node.name ? null : node.title,
+          node.annotation?.map(([text]) => text).join(""),
           node.origin === node.known_as || node.origin,
           node.change && `${node.change}: ${KINDS[node.change]}`,
           node.callee && `Double-click to open ${node.callee}`,

@@ -95,6 +95,9 @@ export class Viewport {
     const was = earlier && held !== null ? this.onScreen(earlier.find(held), this.camera.value) : null;
     const folded = this.earlier.get(layout.subject);
     if (folded && folded !== layout) layout.inherit(folded);
+    // The step may be a step back, in which case it is the earlier layout's pairs that lead here.
+    const pairs =
+      earlier && earlier !== layout && wantsMotion() && Promise.all([layout.pairs(), earlier.pairs()]);
     const home = variable === null ? -1 : await layout.homeOf(variable);
     if (home >= 0) layout.turnTo(home);
     await layout.ensure(Math.max(home, 0), wanted);
@@ -115,18 +118,21 @@ export class Viewport {
     for (let next = this.missing(layout, aim()); next && wanted(); next = this.missing(layout, aim())) {
       if (!(await layout.ensure(next.piece, wanted))) break;
     }
+    const [onward, back] = (await pairs) || [];
     if (!wanted()) return;
     this.earlier.set(layout.subject, layout);
-    const olds = earlier && earlier !== layout && wantsMotion() ? this.spots(earlier) : [];
+    const olds = earlier && pairs ? this.spots(earlier) : [];
     batch(() => {
       this.held.value = variable;
       this.layout.value = layout;
       this.move(aim());
       if (earlier && refit) this.refit(earlier, width);
       if (earlier === layout) return;
-      const [onward, back] = [layout.pairs(), earlier?.pairs() ?? []];
-      const successors = () => new Map([...back.map(([old, now]) => [now, old] as const), ...(onward ?? [])]);
-      this.motion.value = olds.length && onward ? motionOf(olds, this.spots(layout), successors()) : null;
+      const successors = new Map([
+        ...(back ?? []).map(([old, now]) => [now, old] as const),
+        ...(onward ?? []),
+      ]);
+      this.motion.value = olds.length ? motionOf(olds, this.spots(layout), successors) : null;
     });
     if (this.isMain) markDrawn();
   }

@@ -72,7 +72,7 @@ function clip(spans: TextRun[]): TextRun[] {
   let room = LONGEST_LINE;
   const kept: TextRun[] = [];
   for (const span of spans) {
-    if (span[0].length > room) return [...kept, [shorten(span[0], Math.max(room, 1)), span[1], false]];
+    if (span[0].length > room) return [...kept, [shorten(span[0], Math.max(room, 1)), "name", false]];
     kept.push(span);
     room -= span[0].length;
   }

@@ -20,6 +20,10 @@ test("the nodes of a group merge into the call that replaces it", () => {
   expect([ids(moves), ids(merges)]).toEqual([["2>19", "3>3"], ["1>19"]]);
 });
 
+test("a node that is still there stays itself, though an earlier step gave it a predecessor", () => {
+  expect(ids(motionOf([spot(5)], [spot(5)], new Map([[5, 1]])).moves)).toEqual(["5>5"]);
+});
+
 test("a node does not follow a weight that it only held as a chip", () => {
   expect(motionOf([spot(1, [7])], [spot(2, [7])], new Map()).moves).toEqual([]);
 });

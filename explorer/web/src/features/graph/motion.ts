@@ -22,7 +22,8 @@ export function motionOf(olds: Spot[], news: Spot[], successors: ReadonlyMap<num
   const homes = new Map(
     news.flatMap((spot) => spot.box.node.members?.map((id) => [id, spot] as const) ?? []),
   );
-  const homeOf = (ids: number[]) => ids.map((id) => homes.get(successors.get(id) ?? id)).find(Boolean);
+  const homeOf = (ids: number[]) =>
+    ids.map((id) => homes.get(id) ?? homes.get(successors.get(id) ?? id)).find(Boolean);
   const own = ({ box: { node } }: Spot) => [node.id, ...(node.members?.slice(0, 1) ?? [])];
   const groups = Map.groupBy(olds, (spot) => spot.group);
   const motion: Motion = { moves: [], merges: [], arrivals: [] };

@@ -51,12 +51,17 @@ export function BranchDialog({ onClose }: { onClose: () => void }) {
     const step = store.index.value;
     if (!(await store.command("RenameBranch", { branch, name: name.value }, refuse))) return;
     store.adopt({ step });
+    finish();
+  }
+
+  function finish() {
     onClose();
+    store.drafts.reload().catch(() => {});
   }
 
   async function remove() {
     if (!isAsking.value) isAsking.value = true;
-    else if (await store.command("DeleteBranch", { branch }, refuse)) onClose();
+    else if (await store.command("DeleteBranch", { branch }, refuse)) finish();
   }
 
   return (

@@ -24,13 +24,8 @@ export function LensPanel() {
     <section class="lens">
       <h2>
         {lens}
-        <button
-          type="button"
-          class="link"
-          aria-label="Close the lens"
-          onClick={() => store.navigate({ lens: null })}
-        >
-          All lenses
+        <button type="button" class="link" onClick={() => store.navigate({ lens: null })}>
+          Close the lens
         </button>
       </h2>
       <p class="quiet">{store.overview.value?.lenses.find(({ name }) => name === lens)?.summary}</p>
