@@ -20,18 +20,18 @@ def test_modules_fold_and_a_value_and_its_line_lead_to_each_other(page, tmp_path
     page.goto((tmp_path / "report.html").as_uri())
     search(page, "layers.2.down")
     expect(page.locator(".origin")).to_contain_text("layers.2.down")
-    expect(page.locator(".fold .caption")).to_have_text("layers.2")
+    expect(page.locator(".fold-head .caption")).to_have_text("layers.2")
     page.locator(".source-line", has_text="return x + self.down(").click()
     expect(page.locator(".search output")).to_have_text("15 found")  # Five operators, in each layer.
     expect(page.locator(".node.match")).to_have_count(5)
     page.get_by_label("Clear the selection").click()
     page.get_by_role("button", name="Modules").click()
-    expect(page.locator(".fold.shut")).to_contain_text("layers.0 … × 3")
+    expect(page.locator(".fold-head.shut")).to_contain_text("layers.0 … × 3")
     expect(page.locator(".node.match")).to_have_count(0)
     go_to(page, "FuseTIR")
-    expect(page.locator(".fold.shut .size")).to_contain_text("changed")
+    expect(page.locator(".fold-head.shut .size")).to_contain_text("changed")
     search(page, "layers.1.down")
-    expect(page.locator(".fold.shut")).to_have_count(0)
+    expect(page.locator(".fold-head.shut")).to_have_count(0)
     expect(page.locator(".node.chosen .known")).to_have_text("down")
 
 

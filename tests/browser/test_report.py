@@ -102,7 +102,7 @@ def test_layers_fold_open_in_place_and_are_searched(page, show):
     page.get_by_text("fold all 12").click()
     search(page, "layers.7.down.weight")
     expect(page.locator(".slot.chosen")).to_be_in_viewport()
-    expect(page.locator(".fold .caption")).to_have_text("layers.7")
+    expect(page.locator(".fold-head .caption")).to_have_text("layers.7")
     page.get_by_role("button", name="Focus").click()
     expect(page.locator(".fold")).to_have_count(0)
     assert 2 < page.locator(".node").count() < 20

@@ -6,11 +6,9 @@ from dataclasses import dataclass, field
 
 from explorer.analysis.kernels.expressions import expression_text
 from explorer.analysis.kernels.inventory import Inventory, Leaf
-from explorer.analysis.kernels.wording import short
 from explorer.model import tir
 
 FEWEST_FOLDED = 4
-LONGEST_TEXT = 240
 
 
 @dataclass(slots=True)
@@ -67,16 +65,14 @@ def _rows(body: Sequence[tir.Stmt], leaves: dict[int, Leaf], block: str) -> list
             case tir.Loop():
                 found.append(OutlineRow("loops", 0, [line], loops=(statement,), inner=inner))
             case tir.IfElse(test) | tir.While(test) | tir.SBlock(predicate=test) if test:
-                text = f"{'while' if isinstance(statement, tir.While) else 'if'} {short(test, LONGEST_TEXT)}"
+                text = f"{'while' if isinstance(statement, tir.While) else 'if'} {expression_text(test)}"
                 found.append(OutlineRow("guard", 0, [line], text, leaf=leaf, inner=inner))
                 if otherwise := _rows(getattr(statement, "otherwise", ()), leaves, block):
                     found.append(OutlineRow("guard", 0, [otherwise[0].lines[0] - 1], "else", inner=otherwise))
             case tir.Init():
                 found.append(OutlineRow("guard", 0, [line], "at first", inner=inner))
             case tir.OpaqueStmt(text):
-                found.append(
-                    OutlineRow("other", 0, [line], short(text, LONGEST_TEXT), leaf=leaf, inner=inner)
-                )
+                found.append(OutlineRow("other", 0, [line], text, leaf=leaf, inner=inner))
             case tir.Compound():
                 found += inner
             case tir.Store() | tir.Evaluate() | tir.Assert() | tir.Return() if leaf:
@@ -91,7 +87,7 @@ def _text(leaf: Leaf) -> str:
     if leaf.noun == "barrier":
         return "barrier" + " for a warp" * ("warp" in expression_text(leaf.expressions[0]))
     lead = {"assertion": "assert ", "statement": "return ", "variable": f"{leaf.name} = "}.get(leaf.noun, "")
-    return short(lead + " = ".join(map(expression_text, leaf.expressions)), LONGEST_TEXT)
+    return lead + " = ".join(map(expression_text, leaf.expressions))
 
 
 def _folded(rows: list[OutlineRow]) -> list[OutlineRow]:

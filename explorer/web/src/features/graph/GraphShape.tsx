@@ -56,6 +56,9 @@ export function GraphShape({ layout, rows, interest, detailed }: Props) {
           )}
         </g>
       ))}
+      {folds.map((fold) => (
+        <FoldHead fold={fold} width={width + SIDE} />
+      ))}
     </>
   );
 }
@@ -88,9 +91,37 @@ function LooseEnds({ row: { laid, top, height, shutAbove, shutBelow } }: { row: 
   );
 }
 
-function FoldShape({ fold, width }: { fold: Fold; width: number }) {
-  const { section, count, open, shut, labels, frames, top, bottom } = fold;
-  const height = bottom - top;
+function FoldShape({
+  fold: { count, open, shut, frames, top, bottom },
+  width,
+}: {
+  fold: Fold;
+  width: number;
+}) {
+  const [height, isStack] = [bottom - top, count > 1 && !shut];
+  return (
+    <g class={`fold${shut ? " shut" : ""}`} transform={`translate(${-width / 2},${top})`}>
+      {isStack &&
+        !open &&
+        [8, 4].map((offset) => <rect x={offset} y={offset} width={width} height={height} rx={10} />)}
+      <rect width={width} height={height} rx={10} />
+      {isStack &&
+        open &&
+        frames.map((frame) => (
+          <g class="frame" transform={`translate(5,${frame.top - top})`}>
+            <rect width={width - 10} height={frame.bottom - frame.top} rx={8} />
+            <text class="caption" x={8} y={15}>
+              {frame.label}
+            </text>
+          </g>
+        ))}
+    </g>
+  );
+}
+
+/** A fold's name and buttons, which are drawn over the edges that enter it. */
+function FoldHead({ fold, width }: { fold: Fold; width: number }) {
+  const { section, count, open, shut, labels, frames, top } = fold;
   const button = (action: string, x: number, size: number, label: string) => (
     <g class="button" data-fold={section} data-action={action} transform={`translate(${width / 2 + x},6)`}>
       <rect width={size} height={20} rx={10} />
@@ -101,17 +132,15 @@ function FoldShape({ fold, width }: { fold: Fold; width: number }) {
   );
   if (shut || count === 1) {
     const name = count > 1 ? `${labels[0]} … × ${count}` : (labels[0] ?? "");
-    const size = `${fold.size} nodes${fold.changed ? `, ${fold.changed} changed` : ""}`;
     return (
-      <g class={`fold module${shut ? " shut" : ""}`} transform={`translate(${-width / 2},${top})`}>
+      <g class={`fold-head${shut ? " shut" : ""}`} transform={`translate(${-width / 2},${top})`}>
         <title>{labels.join("\n")}</title>
-        <rect width={width} height={height} rx={10} />
         <text class="caption name" x={12} y={21}>
           {shorten(name, Math.floor((shut ? width - 210 : width - 90) / 7), true)}
         </text>
         {shut && (
           <text class="caption size" x={width - 72} y={21}>
-            {size}
+            {`${fold.size} nodes${fold.changed ? `, ${fold.changed} changed` : ""}`}
           </text>
         )}
         {button("shut", width / 2 - 62, 52, shut ? "open" : "fold")}
@@ -119,18 +148,8 @@ function FoldShape({ fold, width }: { fold: Fold; width: number }) {
     );
   }
   return (
-    <g class="fold" transform={`translate(${-width / 2},${top})`}>
-      {!open && [8, 4].map((offset) => <rect x={offset} y={offset} width={width} height={height} rx={10} />)}
-      <rect width={width} height={height} rx={10} />
-      {open &&
-        frames.map((frame) => (
-          <g class="frame" transform={`translate(5,${frame.top - top})`}>
-            <rect width={width - 10} height={frame.bottom - frame.top} rx={8} />
-            <text class="caption" x={8} y={15}>
-              {frame.label}
-            </text>
-          </g>
-        ))}
+    <g class="fold-head" transform={`translate(${-width / 2},${top})`}>
+      <title>These {count} stretches of the graph are alike.</title>
       {button("toggle", -140, 112, `${open ? "fold" : "open"} all ${count}`)}
       {!open && (
         <>

@@ -20,7 +20,7 @@ export function NextSteps() {
       "Is it right?",
       branch.check
         ? `${verdictWords(branch.check.verdict)}.`
-        : "Compare the compiled model with a reference, and find the pass or kernel at fault.",
+        : "Test the compiled model, and find any pass at fault.",
       () => checkBranch(store),
     ],
     [

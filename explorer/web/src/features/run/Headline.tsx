@@ -62,13 +62,16 @@ export function Headline({ run, link }: { run: RunReport; link: (kernel: string)
       {slowest?.total_us != null && (
         <div>
           <p>What is slowest?</p>
-          <strong>{link(slowest.name)}</strong>
+          <strong class="slowest">{link(slowest.name)}</strong>
           <p>
-            This kernel takes {Math.round((100 * slowest.total_us) / (whole || 1))}% of {ofWhat}.{" "}
-            <Prose text={run.advice ?? ""} />{" "}
-            {run.advice && action("Optimize it", () => optimizeBranch(store))}
+            This kernel takes {Math.round((100 * slowest.total_us) / (whole || 1))}% of {ofWhat}.
           </p>
         </div>
+      )}
+      {run.advice && (
+        <p class="advice">
+          <Prose text={run.advice} /> {action("Optimize it", () => optimizeBranch(store))}
+        </p>
       )}
     </div>
   );

@@ -158,16 +158,18 @@ export function RunView() {
             Drift
           </button>
           <span class="gap" />
-          {switches.map(([name, label, hint]) => (
-            <label title={hint}>
-              <input
-                type="checkbox"
-                checked={form[name]}
-                onChange={(event) => set({ [name]: event.currentTarget.checked })}
-              />{" "}
-              {label}
-            </label>
-          ))}
+          <div class="switches">
+            {switches.map(([name, label, hint]) => (
+              <label title={hint}>
+                <input
+                  type="checkbox"
+                  checked={form[name]}
+                  onChange={(event) => set({ [name]: event.currentTarget.checked })}
+                />{" "}
+                {label}
+              </label>
+            ))}
+          </div>
         </div>
         <Unanswered answer={answer} />
       </form>
