@@ -12,10 +12,10 @@ from tests.browser.driving import apply_pass, go_to, node, tab
 
 pytestmark = pytest.mark.browser
 AXE = kit.ROOT / "explorer/web/node_modules/axe-core/axe.min.js"
-VIOLATIONS = """async (viewer) => {
-    const { violations } = await axe.run(viewer, {
-        runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "best-practice"], resultTypes: ["violations"] });
-    return violations.map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 120)} ${nodes[0].failureSummary}`);
+VIOLATIONS = """async (element) => {
+    const runOnly = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "best-practice"];
+    const { violations } = await axe.run(element, { runOnly, resultTypes: ["violations"] });
+    return violations.map(({ nodes: [first] }) => `${first.html.slice(0, 120)} ${first.failureSummary}`);
 }"""
 
 
@@ -87,7 +87,7 @@ def test_fused_nodes_merge_unless_the_reader_prefers_reduced_motion(new_page, re
     page.add_init_script("""const animate = Element.prototype.animate;
         window.animated = [];
         Element.prototype.animate = function (...given) {
-            animated.push(this.matches(".ghost") ? `merges ${this.firstChild.dataset.name}` : this.dataset.name);
+            if (this.matches(".ghost")) animated.push(this.firstChild.dataset.name);
             return animate.apply(this, given);
         };""")
     page.goto(f"{report}#step={attention['FuseOps'].index}")
@@ -95,10 +95,8 @@ def test_fused_nodes_merge_unless_the_reader_prefers_reduced_motion(new_page, re
     page.keyboard.press("ArrowRight")
     expect(node(page, "lv")).to_contain_text("fused_matmul1_multiply")
     expect(page.locator(".ghost")).to_have_count(0)
-    merged = {each for each in page.evaluate("animated") if each and each.startswith("merges")}
-    assert merged == (
-        set() if motion == "reduce" else {f"merges {n}" for n in ("scores", "mixed", "up", "down")}
-    )
+    merged = set() if motion == "reduce" else {"scores", "mixed", "up", "down"}
+    assert set(page.evaluate("animated")) == merged
 
 
 def test_side_by_side_links_the_selection_and_the_pan_of_graphs_texts_and_kernels(page, report, attention):
@@ -139,22 +137,24 @@ def test_kernels_opens_on_a_picture_that_cuts_off_nothing_and_exports(new_page, 
 
 
 def test_the_overview_leads_to_answers_branches_are_renamed_and_axe_passes_every_view(page, url):
-    def is_accessible():
+    violations = set()
+
+    def run_axe(part=".viewer"):
         expect(page.locator(".unanswered, .banner.busy")).to_have_count(0)
         page.mouse.move(0, 0)
         for scheme in ("dark", "light"):
             page.locator(".themed").evaluate(f"(at) => at.classList.toggle('dark', {scheme!r} === 'dark')")
-            assert page.locator(".viewer").evaluate(VIOLATIONS) == []
+            violations.update(page.locator(part).evaluate(VIOLATIONS))
 
     page.goto(f"{url}?token={TOKEN}&example=mlp&target=cuda")
     page.evaluate(f"() => {{ {AXE.read_text()} }}")
     expect(page.get_by_label("Findings")).not_to_contain_text("still being read")
-    is_accessible()
+    run_axe()
     page.get_by_role("button", name="What is slow?").click()
     expect(page.locator(".headline")).to_contain_text(re.compile("Not checked.*on cpu.*slowest.*matmul"))
     page.get_by_role("button", name="Check it").click()
     expect(page.locator(".headline")).to_contain_text("No fault found")
-    is_accessible()
+    run_axe()
     tab(page, "Graph")
     node(page, "biased").click()
     go_to(page, "VMShapeLower")
@@ -162,17 +162,16 @@ def test_the_overview_leads_to_answers_branches_are_renamed_and_axe_passes_every
     for view, side in (("Graph", "Lens"), ("Text", "Changes"), ("Types", "Value")):
         tab(page, view)
         tab(page, side)
-        is_accessible()
-    page.locator(".current").click()
+        run_axe()
     tab(page, "Kernels")
     expect(page.locator(".statement").first).to_be_visible()
     page.locator(".current").click()
-    is_accessible()
+    run_axe()
     page.keyboard.press("Escape")
     for form, shown in (("Threads", ".access"), ("Edit", ".cm-content")):
         tab(page, form)
         expect(page.locator(f".kernel {shown}")).to_be_visible()
-        is_accessible()
+        run_axe()
 
     go_to(page, "LegalizeOps")
     apply_pass(page, "ToNonDataflow")
@@ -185,9 +184,17 @@ def test_the_overview_leads_to_answers_branches_are_renamed_and_axe_passes_every
     page.keyboard.press("Enter")
     expect(branch).to_have_value("<b>mine")
     page.reload()
+    page.evaluate(f"() => {{ {AXE.read_text()} }}")
     expect(page.locator(".current b")).to_have_text("ToNonDataflow")
     page.get_by_label("Rename or delete").click()
     for _ in range(2):
         page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(branch).to_have_count(0)
     expect(page.get_by_role("alert")).to_have_count(0)
+    tab(page, "Overview")
+    page.get_by_role("button", name="Does float16 hurt?").click()
+    expect(page.get_by_label("Errors by value")).to_be_visible()
+    run_axe()
+    page.get_by_role("button", name="‹ Open").click()
+    run_axe(".home")
+    assert not violations, "\n".join(violations)
