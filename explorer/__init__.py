@@ -1,4 +1,20 @@
-"""Relax Explorer: step a TVM module's passes, diff its annotations, and run its kernels."""
+"""Relax Explorer: see what Apache TVM's compiler does to a model, and find out why it is wrong or slow.
+
+| To | call |
+| --- | --- |
+| see what each compiler pass did | `trace`, or `explore` for the viewer in a notebook |
+| capture the passes that your own script runs | `record` |
+| find the pass or the operator behind a wrong result | `check` |
+| run and profile a model | `run` |
+| make a model fast | `optimize` |
+| find where float16 or int8 loses accuracy | `drift` |
+| list the differences between two modules | `diff` |
+
+Examples:
+    >>> trace = explorer.trace("example:mlp", "zero")
+    >>> trace[0].lineage("biased").kernels
+    ('fused_matmul_add_relu',)
+"""
 
 from explorer.api.checking import check
 from explorer.api.comparing import diff

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 PATIENCE_SECONDS = 5
 WHERE_THE_CONVERTER_IS = (
-    "This result's `converter` is a file to fill in, with the node's arguments and a test. "
-    "Give that file, or its dictionary, as `converters`."
+    "This result's `converter` is the text of a Python file for that, with the node's arguments and a test. "
+    "Save it, fill it in, and give its path as `converters`."
 )
 
 
@@ -35,13 +35,22 @@ UNSTATED = _Unstated("llvm")
 
 
 class CheckResult:
-    """`verdict` is ok, inconclusive, error, crash, timeout, ill-formed, wrong-result or hazard.
+    """What `check` found. Print it to read the message, or give it to `explore` to see the fault.
 
-    `pass_name` and `binding` are None where no pass, or no one binding, is at fault.
-    `origin` is where in the user's model the fault lies, if that is known.
-    `explorer.explore(result)` opens the viewer on them.
-    `tried` has the sizes and the inputs that were used, and `max_error` the largest error at the outputs.
-    For a node that is imported wrongly or not at all, `converter` is the code of one to fill in.
+    Attributes:
+        verdict: `"ok"`, `"inconclusive"`, `"error"`, `"crash"`, `"timeout"`, `"ill-formed"`,
+            `"wrong-result"` or `"hazard"`.
+        message: What went wrong and where, or else what was compared.
+        pass_name: The pass at fault, `"import"` for the importer, or None if no pass is to blame.
+        function: The function that holds the fault, or None.
+        binding: The value at fault, or None if it is no single one.
+        origin: The ONNX node or the PyTorch module and line that the value came from, or None.
+        max_error: The largest absolute error at the outputs, or None if that was not measured.
+        compared_with: The references that were used, such as `"onnxruntime"` and `"simulator"`.
+        tried: The sizes and the kind of inputs of each attempt, as dictionaries of `dims` and `inputs`.
+        builds: How many builds the search took.
+        converter: For an operator that imports wrongly or not at all, a Python file to fill in, as text.
+        trace: The `Trace` of the passes that were checked.
     """
 
     def __init__(self, verdict: Verdict, history: History) -> None:
@@ -80,16 +89,33 @@ def check(
     quick: bool = False,
     converters: Any = None,
 ) -> CheckResult:
-    """Apply `passes`, build for `target`, run, and report the earliest fault.
+    """Compile and run a model, and name the first pass or operator that makes it wrong.
 
-    An ONNX model or a PyTorch export is first held against its framework.
-    Each kernel is held against its own first form on the simulator.
-    The result is compared with that of the least-transformed build, or with the `expected` outputs.
-    With a `driver`, each run is a call of `driver(vm, device)`, and its result is what that returns.
-    `timeout` is in seconds, for each pass that you give, each build and each run.
-    `rtol` replaces the rule for what counts as rounding, and a `quick` check simulates no kernel.
-    `converters` is as for `load`.
-    After an interrupt, the result has what was established until then.
+    It compares an ONNX or PyTorch model's import with that framework, each kernel with its original form,
+    and the final result with an unoptimized reference build. A fault is returned as a verdict and not
+    raised. After an interrupt, the result holds what had been established by then.
+
+    Args:
+        mod: Anything that `load` takes. Give the ONNX or PyTorch model itself to have its import checked.
+        passes: The passes to apply before the build, as for `trace`.
+        target: What to build for. The default is `"llvm"`, or `"cuda"` if a kernel uses GPU threads.
+        inputs: As for `run`. Without them, up to three sets of inputs are generated.
+        expected: The right outputs, to compare with instead of the reference build. Give every input too.
+        dims: Sizes for symbolic dimensions. Those that you leave out are tried at several sizes.
+        function: The function to run instead of `main`.
+        options: As for `trace`.
+        driver: As for `run`. Its return value is the result that is compared.
+        timeout: The limit in seconds for each named pass, each build and each run.
+        rtol: The largest relative error to accept, instead of the usual rule for rounding.
+        quick: Skip the simulation of each kernel.
+        converters: As for `load`.
+
+    Examples:
+        >>> def drop_relu(mod):
+        ...     return explorer.load(mod.script().replace("R.nn.relu(biased)", "biased"))
+        >>> result = explorer.check("example:mlp", [drop_relu], quick=True)
+        >>> result.verdict, result.pass_name
+        ('wrong-result', 'drop_relu')
     """
     from explorer.api.stage_reports import stage_reporter
     from explorer.diagnose import check as diagnosis

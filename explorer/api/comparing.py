@@ -30,7 +30,14 @@ MOST_LINES = 60
 
 
 class ModuleComparison(Comparison):
-    """`same` is TVM's structural equality. Unless it holds, `first` and `second` are the two as steps."""
+    """The differences between two modules, as `diff` returns them. Print it for one line on each.
+
+    Attributes:
+        same: Whether TVM finds the two structurally equal. The names of variables do not count.
+        first: The first module as a `Step`, or None if they are the same.
+        second: The second module, likewise.
+        changes: A `Change` for each difference.
+    """
 
     def __init__(self, history: History, places: Mapping[str, str]) -> None:
         self._workspace = workspace = Workspace(history)
@@ -69,7 +76,17 @@ class ModuleComparison(Comparison):
 
 
 def diff(a: Any, b: Any) -> ModuleComparison:
-    """What differs between two modules, or two functions, down into kernels. Each is what `load` takes."""
+    """List every difference between two modules or two functions, including those inside kernels.
+
+    Args:
+        a: The first module, as anything that `load` takes, or a function.
+        b: The second one.
+
+    Examples:
+        >>> mod = explorer.load("example:mlp")
+        >>> explorer.diff(mod, mod.script().replace("R.nn.relu", "R.tanh")).changes
+        [<rewritten main.active: nn.relu(biased) → tanh(biased)>]
+    """
     import tvm
 
     if isinstance(a, tvm.ir.BaseFunc) and isinstance(b, tvm.ir.BaseFunc):

@@ -24,11 +24,20 @@ if TYPE_CHECKING:
 
 
 class DriftResult:
-    """Where a model loses accuracy. An error is the norm of a difference over the norm of the reference.
+    """Where a model loses accuracy. Print it for a table, or give it to `explore` to see it on the graph.
 
-    `error` is the largest among the outputs. Each of `values` has its `error`, with all that came before it,
-    and the `own_error` of its operator alone. `first_nonfinite` names the first value with a new infinity or
-    NaN, and `kept` what stayed in float32. `explorer.explore(result)` shows it all on the graph.
+    Each error is relative: the norm of a difference, divided by the norm of the reference.
+
+    Attributes:
+        error: The largest error among the model's outputs.
+        values: A dictionary for each value. Its `error` includes what earlier operators contributed, and
+            its `own_error` is what its operator alone adds. The other keys are `binding`, `operator`,
+            `origin`, `dtype`, `sums_in`, `overflow`, `underflow` and `clipped`.
+        first_nonfinite: The name of the first value with a new infinity or NaN, or None.
+        kept: The names of the operators that were kept in float32.
+        unpaired: The values that have no counterpart on the other side, and so were not measured.
+        dims: The sizes that symbolic dimensions had in the run.
+        trace: The `Trace` of the passes that led to `module`.
     """
 
     def __init__(self, found: Drift, dims: dict[str, int], history: History, step: int) -> None:
@@ -84,13 +93,27 @@ def drift(
     converters: Any = None,
     timeout: float | None = None,
 ) -> DriftResult:
-    """Run a model before and after `passes`, or beside the file `other`, and compare all their values.
+    """Find which operators lose accuracy when a model is converted to float16, or is changed otherwise.
 
-    With neither, the pass is ToMixedPrecision. `keep` names nodes, modules or bindings that it is to leave in
-    float32, and `within` finds a few more to keep, so that the result's error is at most that.
+    It runs the model on the CPU before and after `passes`, or beside `other`, and compares every value.
+    With neither, it applies ToMixedPrecision.
 
-        found = explorer.drift("model.onnx", passes='ToMixedPrecision(out_dtype="float16")', within=3e-3)
-        print(found.kept, found.trace.to_python())
+    Args:
+        source: The accurate model, as anything that `load` takes.
+        other: Another form of the same model, such as its int8 file.
+        passes: The passes whose effect to measure, as for `trace`.
+        inputs: As for `run`. Errors depend on the inputs, so give real ones if you can.
+        dims: As for `run`.
+        keep: The names of nodes, modules or bindings to leave in float32.
+        within: An error that the outputs must not exceed. More operators are kept in float32 to meet it.
+        function: The function to run instead of `main`.
+        converters: As for `load`.
+        timeout: The limit in seconds for each pass, build and run.
+
+    Examples:
+        >>> found = explorer.drift("example:mlp", keep="scores")
+        >>> found.kept, found.error < 1e-3
+        (['scores'], True)
     """
     from explorer.diagnose.drift.study import Study
     from explorer.execution.inputs import arrays

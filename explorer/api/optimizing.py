@@ -25,11 +25,23 @@ if TYPE_CHECKING:
 
 
 class OptimizeResult:
-    """A faster build of a model, which has been compared with the `reference`. Times are microseconds.
+    """A scheduled and checked build of a model. Print it for a summary, or give it to `explore`.
 
-    `before_us` is the time of TVM's own build, and `reference_us` that of the model's framework, if any.
-    Each of `kernels` has its `rule`, which is None if nothing scheduled it. `rejected` lists what was tried
-    and taken back, and `trials` what the tuning timed. `explorer.explore(result)` shows every step.
+    Attributes:
+        median_us: The time of one call of this build, in microseconds.
+        before_us: The time of the build that TVM gives by itself.
+        reference: What the outputs were compared with: the model's framework, or TVM's unoptimized build.
+        reference_us: The framework's time, or None if the model has no framework.
+        max_error: The largest absolute difference from the reference's outputs.
+        kernels: A dictionary for each kernel, as in a run, with the `rule` that scheduled it, or None.
+        rejected: The passes and schedules that were tried and undone, each with a `name` and a `reason`.
+        trials: The schedules that tuning timed, each with its `kernel`, `microseconds` and `code`.
+        database: The folder that holds the tuning records, or None.
+        inputs: The inputs that were used, by parameter name.
+        outputs: This build's outputs for them.
+        notes: Sentences on anything else that you should know.
+        target: The target that it was built for.
+        trace: The `Trace` of the passes that led to `module`.
     """
 
     def __init__(self, search: Search, found: Optimization) -> None:
@@ -54,9 +66,12 @@ class OptimizeResult:
         return self._step.after
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Write a shared library that holds the weights, and that `tvm.runtime.load_module` loads.
+        """Write a shared library that holds the weights, for `tvm.runtime.load_module` to load.
 
         It is written only after a new process has loaded it and given the reference's result.
+
+        Args:
+            path: Where to write it, such as `"model.so"`. Linking needs a C++ compiler.
         """
         with replacing(path, LIBRARY, self.trace._inputs) as stream, monitoring() as monitor:
             self._search.write_library(stream, monitor)
@@ -92,14 +107,27 @@ def optimize(
     converters: Any = None,
     timeout: float | None = None,
 ) -> OptimizeResult:
-    """Make a model fast on a device, and keep only what leaves its result right.
+    """Make a model fast by fusing its operators and scheduling its kernels, and check the result.
 
-    `source` is anything that `load` takes. `dims` fixes the symbolic sizes that it names, and the others stay
-    free. `inputs` and `driver` are as for `run`. `tune` is how many seconds MetaSchedule may spend on the
-    costliest kernels, and `database` is the folder in which its records are kept for the next call.
+    A pass or a schedule that makes the result wrong is undone, and listed in the result's `rejected`.
 
-        fast = explorer.optimize("model.onnx", dims={"batch_size": 1})
-        fast.export("model.so")
+    Args:
+        source: Anything that `load` takes.
+        device: `"cpu"`, `"cuda"`, `"metal"`, `"webgpu"`, or the address of a remote device.
+        dims: Sizes at which to fix symbolic dimensions. The others stay free, which costs a little speed.
+        inputs: As for `run`.
+        driver: As for `run`.
+        tune: How many seconds MetaSchedule may then spend searching for better schedules.
+        database: The folder in which tuning records are kept for the next call.
+        target: What to build for, instead of the device's own target.
+        function: The function to run instead of `main`.
+        converters: As for `load`.
+        timeout: The limit in seconds for each pass, build and run.
+
+    Examples:
+        >>> fast = explorer.optimize("example:mlp", dims={"batch": 64})
+        >>> sorted((kernel["name"], kernel["rule"]) for kernel in fast.kernels)
+        [('fused_matmul1_add1', 'Product'), ('fused_matmul_add_relu', 'Product')]
     """
     from explorer.execution.inputs import arrays
     from explorer.execution.inputs.driver import given_driver

@@ -10,12 +10,27 @@ from explorer.analysis.kernels.wording import KernelChange
 from explorer.model.origins import ValueOrigin
 from explorer.views import markup
 
+FATES = {
+    "view": "it is a view of another value",
+    "runtime": "the VM's runtime does",
+    "operator": "it is still an operator",
+    "input": "it is an input",
+    "folded": "it was folded into a constant",
+    "dead": "it was removed as dead code",
+}
+
 
 @dataclass(frozen=True, repr=False)
 class Change:
-    """`binding` is None for a change to a whole function.
+    """One thing that a pass did to a binding or to a whole function.
 
-    `before` and `after` are values if the kind is "rewritten", and otherwise annotations.
+    Attributes:
+        function: The function that changed.
+        binding: The name of the value, or None for a change to the whole function.
+        kind: `"refined"`, `"widened"`, `"specialized"`, `"changed"`, `"rewritten"`, `"added"` or
+            `"removed"`.
+        before: The old expression if the kind is `"rewritten"`, and otherwise the old annotation, or None.
+        after: The new one, likewise.
     """
 
     function: str
@@ -26,7 +41,7 @@ class Change:
 
     @property
     def details(self) -> list["Change"]:
-        """For a PrimFunc, the changes inside it. They are worked out when first asked for."""
+        """For a kernel, the changes inside it. Each is a `Change` that also has a `message`."""
         return [ChangeInside(self.function, each) for each in vars(self).get("_inside", tuple)()]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -81,6 +96,16 @@ class Changes(list[Change]):
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Finding:
+    """Something that a lens considers wrong or suspicious.
+
+    Attributes:
+        lens: The lens that found it, such as `"symbols"`.
+        function: The function that it is in.
+        binding: The value that it is about, or None.
+        message: What was found.
+        origin: Where that value came from in an imported model, or None.
+    """
+
     lens: str
     function: str
     binding: str | None
@@ -96,7 +121,15 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """What one step did to a value."""
+    """What one step did to a value.
+
+    Attributes:
+        step: The step's index in the trace.
+        name: The name of its pass.
+        kind: A kind of `Change`, or another event such as `"fused"` or `"moved"`.
+        before: The value's operator or annotation before the step, or None.
+        after: The same after it.
+    """
 
     step: int
     name: str
@@ -107,7 +140,14 @@ class Event:
 
 @dataclass(frozen=True, slots=True)
 class SourceOperator:
-    """A binding of the trace's input."""
+    """An operator of the trace's input that a later value or kernel computes.
+
+    Attributes:
+        function: The function that it is in.
+        binding: The name of its result.
+        operator: Its name, such as `"matmul"`.
+        origin: Where it came from in an imported model, or None.
+    """
 
     function: str
     binding: str
@@ -117,9 +157,15 @@ class SourceOperator:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Lineage:
-    """`fate` is kernel, view, runtime, operator, input, folded or dead.
+    """The story of one value or kernel through all the passes. Print it to read that story.
 
-    `origin` is that of the operator that gives the value, or the result of the kernel's first call.
+    Attributes:
+        history: An `Event` for each pass that touched the value.
+        sources: A `SourceOperator` for each operator of the input that it computes.
+        kernels: The names of the kernels that compute it in the end.
+        fate: How it ends: `"kernel"`, `"view"`, `"runtime"`, `"operator"`, `"input"`, `"folded"` or
+            `"dead"`.
+        origin: Where the value, or the result of the kernel's first call, came from in an imported model.
     """
 
     subject: str
@@ -131,13 +177,17 @@ class Lineage:
 
     @property
     def lost_at(self) -> str | None:
-        """The first pass that widened the value's annotation."""
+        """The first pass after which TVM knew less about the value's shape or type, or None."""
         return next((event.name for event in self.history if event.kind == "widened"), None)
 
     def _summary(self) -> list[str]:
         sources = ", ".join(f"{each.binding} ({each.operator})" for each in self.sources[:12])
         sources += f" and {len(self.sources) - 12} more" * (len(self.sources) > 12)
-        end = f"Computed by {', '.join(self.kernels)}" if self.kernels else f"No kernel: {self.fate}"
+        end = (
+            f"Computed by {', '.join(self.kernels)}"
+            if self.kernels
+            else f"No kernel computes it: {FATES.get(self.fate, self.fate)}"
+        )
         origins = {each.origin: None for each in self.sources if each.origin}
         lines = [f"In {each}{f': {each.code}' * bool(each.code)}" for each in origins]
         lines[12:] = [f"and in {len(lines) - 12} more places"] * (len(lines) > 12)

@@ -30,7 +30,33 @@ SPAN_FIELDS = ("name", "kind", "function", "start_us", "duration_us")
 
 
 class RunResult:
-    """`outputs` are NumPy arrays, with tuples flattened. Times are microseconds; the simulator has None."""
+    """The outputs and the profile of one run. Print it for a summary.
+
+    Times are in microseconds. They are None on the simulator, which measures none.
+
+    Attributes:
+        outputs: A list of NumPy arrays, with tuples flattened.
+        inputs: The inputs that were used, given or generated, by parameter name.
+        dims: The size that each symbolic dimension had.
+        device: The kind of device that ran it.
+        adapter: A description of the hardware.
+        median_us: The median time of one call.
+        spread_us: The interquartile range of the times, or None for a single sample.
+        median_us_without_graph: With `cuda_graph`, the time without CUDA graphs.
+        reference: The name of the model's own framework, if that was timed too.
+        reference_us: That framework's time.
+        max_error: The largest difference from the CPU's outputs, if they were compared.
+        mismatch: A message if the outputs disagree with the CPU's, and otherwise None.
+        hazards: The races and bad accesses that the simulator found, as dictionaries.
+        kernels: A dictionary for each kernel, with its `name`, `calls`, `median_us` and `total_us`.
+        functions: The time and the kernels of each function that was called.
+        modules: The time in each module of an imported model.
+        values: With `values`, each value's actual shape, range, histogram, and counts of NaN and infinity.
+        arrays: The whole arrays of the values that `values` named.
+        sweep: With `sweep`, the time at each size.
+        ceilings: With `roofline`, the device's measured bandwidth and arithmetic rate.
+        notes: Sentences on anything else that you should know, such as which inputs were generated.
+    """
 
     def __init__(self, data: RunData) -> None:
         self._data = data
@@ -69,7 +95,7 @@ class RunResult:
         return [{name: getattr(span, name) for name in SPAN_FIELDS} for span in self._data.timeline]
 
     def save_timeline(self, path: str | os.PathLike[str]) -> None:
-        """Write the timeline as Chrome trace JSON, which Perfetto opens."""
+        """Write the timeline to `path` as Chrome trace JSON, which Perfetto opens."""
         trace = chrome_trace(self._data)
         with replacing(path, TIMELINE) as stream:
             stream.write(trace)
@@ -107,12 +133,38 @@ def run(
     converters: Any = None,
     timeout: float | None = None,
 ) -> RunResult:
-    """Finish compiling `mod`, which may be a step of a trace, and run it in a worker.
+    """Compile a model, run it, and time each of its kernels.
 
-    `inputs` is a list, a dictionary by parameter name, or the path of an `.npz`; what it lacks is
-    generated, with symbolic dimensions from `dims`. `values` may name bindings, nodes or modules, whose
-    whole arrays are then in the result's `arrays`. A `driver` is called as `driver(vm, device)` and makes
-    the calls itself, and the outputs are what it returns. See docs/running.md for the rest.
+    This happens in another process, so a crash cannot take yours down.
+
+    Args:
+        mod: Anything that `load` takes, or a trace or one of its steps.
+        inputs: Arrays as a list, a dictionary by parameter name, or the path of an `.npz` file. Those
+            that you leave out are generated with a fixed seed.
+        device: `"cpu"`, `"cuda"`, `"metal"`, `"webgpu"`, `"simulator"`, or the address of a remote
+            device. `"auto"` takes a GPU if there is one, and otherwise the CPU.
+        dims: Sizes for the symbolic dimensions that no input sets. The default size is 8.
+        function: The Relax function or the PrimFunc to run instead of `main`.
+        target: What to build for, instead of the device's own target.
+        compare: Repeat another device's run on the CPU, and compare the outputs.
+        profile: Time each kernel.
+        values: True records statistics of every value inside the model. Names of bindings, nodes or
+            modules also put those values, whole, into the result's `arrays`.
+        roofline: Measure the device's peak bandwidth and arithmetic rate.
+        cuda_graph: Time the model with and without CUDA graphs.
+        sweep: Sizes of one dimension to time it at, such as `{"seq": [16, 64]}`.
+        driver: For a model with state, a function `driver(vm, device)` that makes the calls itself.
+            The outputs are what it returns.
+        converters: As for `load`.
+        timeout: The limit in seconds for each build and run.
+
+    Raises:
+        RunError: The model failed to build or to run. `check` finds out why.
+
+    Examples:
+        >>> result = explorer.run("example:mlp", device="cpu", dims={"batch": 4}, profile=False)
+        >>> result.outputs[0].shape
+        (4, 10)
     """
     from explorer.execution import workers
     from explorer.execution.inputs import arrays

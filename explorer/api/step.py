@@ -44,7 +44,20 @@ class SavedModule(Mapping[str, str]):
 
 
 class Step:
-    """One run of a pass. Nothing about it is worked out until it is asked for."""
+    """One run of one pass, with the module before and after it. Index a `Trace` to get one.
+
+    Attributes:
+        index: Its position in the trace. Step 0 is the input.
+        name: The name of the pass.
+        depth: How many other passes it ran inside.
+        seconds: How long the pass took.
+        error: The message if the pass failed, and otherwise None.
+
+    Examples:
+        >>> step = explorer.trace("example:mlp", "LegalizeOps")[1]
+        >>> step.changes[0]
+        <rewritten main.hidden: matmul(x, w1) → call_tir(matmul, (x, w1))>
+    """
 
     def __init__(
         self, workspace: Workspace, branch: BranchAnalysis, index: int, as_trace: Callable[[History], Any]
@@ -59,14 +72,17 @@ class Step:
 
     @property
     def changed(self) -> bool:
+        """Whether the pass changed the module."""
         return self._record.changed
 
     @property
     def changes(self) -> Changes:
+        """A list with a `Change` for each binding or function that the pass changed."""
         return Changes(self._branch.step_diff(self.index))
 
     @property
     def findings(self) -> list[Finding]:
+        """The problems that the lenses first see at this step."""
         found = self._branch.findings(self.index)
         return [Finding(lens, each.function, each.binding, each.message, each.origin) for lens, each in found]
 
@@ -81,12 +97,12 @@ class Step:
         return self._record.after and self._module(self._record.after, self.index)
 
     def diff(self, other: Step) -> Changes:
-        """From this step's result to that of any other step, in this trace or another."""
+        """Return the changes from this step's result to that of `other`, in this trace or another."""
         branch = self._workspace.adopt(other._branch.history, other._branch.record)
         return Changes(self._branch.diff_to(self.index, branch, other.index))
 
     def graph(self, function: str | None = None) -> Any:
-        """A `graphviz.Digraph` of one function, `main` by default, with this step's changes on it."""
+        """Return a `graphviz.Digraph` of `function`, `main` by default, marked with this step's changes."""
         from explorer.views.dot import to_digraph
         from explorer.views.functions import FunctionViews
 
@@ -99,14 +115,23 @@ class Step:
         return to_digraph(view.drawing(raw=False), f"{name} after {self.name}")
 
     def explain(self, lens: str, function: str | None = None) -> str:
-        """What a lens says of one function at this step."""
+        """Return what a lens says about a function at this step, as text.
+
+        Args:
+            lens: `"symbols"`, `"kernel-calls"`, `"fusion"`, `"patterns"`, `"purity"`, `"cuda-graph"`,
+                `"memory"` or `"soundness"`.
+            function: The function to look at instead of `main`.
+        """
         reading = self._branch.reading(self.index, self._branch.main_function(self.index, function), lens)
         return Text(terminal.reading_summary(reading))
 
     def schedule(self, kernel: str) -> Any:
-        """Return a `Trace` of the primitives that this pass applied to one kernel.
+        """Return a `Trace` with one step for each schedule primitive that this pass applied to a kernel.
 
-        Its notice says what chose them.
+        The trace's first notice says which rule or tuning record chose them.
+
+        Args:
+            kernel: The kernel's name. The pass is ApplyDefaultSchedule or another that schedules kernels.
         """
         from explorer.compiler.passes.engine import LocalEngine
 
@@ -121,7 +146,12 @@ class Step:
         return self._as_trace(history)
 
     def lineage(self, name: str, function: str | None = None) -> Lineage:
-        """Follow a binding both ways. Given a kernel's name instead, follow every call of it."""
+        """Follow one value back to the input and forward to the kernel that computes it.
+
+        Args:
+            name: The name that a binding has at this step. A kernel's name follows every call of it.
+            function: The function that holds the binding, if it is not `main`.
+        """
         branch, module = self._branch, self._record.result
         tables = branch.analyses.tables(module)
         table = tables.get(branch.main_function(self.index, function))

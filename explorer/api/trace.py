@@ -26,7 +26,19 @@ NOTHING_RECORDED = "No pass ran while recording."
 
 
 class Trace:
-    """The steps of a compile. Indexing takes a position or a pass's name."""
+    """The record of a compile: the input, and then a `Step` for each pass that ran.
+
+    Index it by position or by the name of a pass, or loop over it. Print it for a table of the passes that
+    changed something, or give it to `explore` to open the viewer.
+
+    Examples:
+        >>> trace = explorer.trace("example:mlp", "LegalizeOps")
+        >>> trace.apply("AnnotateTIROpPattern")
+        <Step 2 AnnotateTIROpPattern: 5 functions rewritten>
+        >>> trace.undo()
+        >>> [step.name for step in trace]
+        ['input', 'LegalizeOps']
+    """
 
     def __init__(self, history: History | Callable[[], History]) -> None:
         """Given a function, the trace is still being recorded, or has not been looked at since."""
@@ -58,6 +70,7 @@ class Trace:
 
     @property
     def branches(self) -> list[str]:
+        """The names of the branches, each of which is one sequence of passes that was tried."""
         return [branch.name for branch in self._workspace.history.contents.branches]
 
     @property
@@ -72,7 +85,7 @@ class Trace:
 
     @property
     def notices(self) -> list[str]:
-        """What was adapted in loading, or is missing from a truncated file."""
+        """Sentences on what was adapted while loading, or is missing from a truncated file."""
         return list(self._workspace.history.contents.notices)
 
     def __getitem__(self, key: int | str) -> Step:
@@ -91,9 +104,13 @@ class Trace:
     def apply(
         self, passes: Any, at: Step | int | str | None = None, *, options: Mapping[str, Any] | None = None
     ) -> Step:
-        """Run more passes, from the end or from the step `at`, and return the last one's step.
+        """Run more passes, and return the step of the last one.
 
-        Starting anywhere but at the end makes a new branch, and keeps the old one.
+        Args:
+            passes: One pass or a list of them, as for `explorer.trace`.
+            at: The step to start from, or its index or name. Starting anywhere but at the end makes a new
+                branch, and keeps the old one.
+            options: Arguments and configuration keys for the `PassContext`.
         """
         history = self._branch.history
         if isinstance(at, Step):
@@ -116,12 +133,12 @@ class Trace:
         return self[last]
 
     def undo(self) -> None:
-        """Take back the last pass that was applied."""
+        """Undo the last `apply` on the current branch."""
         self._workspace.history.undo()
         self._workspace.announce(follow=True)
 
     def compare(self, other: Trace | str) -> Comparison:
-        """Where this trace's current branch parts from another trace, or from another of its branches."""
+        """Find the first step at which this trace differs from `other`, a trace or the name of a branch."""
         if isinstance(other, str):
             return Comparison(self._workspace, self._branch, self._workspace.branch(other))
         return Comparison(
@@ -129,20 +146,28 @@ class Trace:
         )
 
     def to_python(self, at: int | str | None = None) -> str:
-        """Plain TVM statements that take `mod` to the step `at`, or through all of this branch."""
+        """Return Python code that runs this branch's passes on a variable `mod`, with TVM alone.
+
+        Args:
+            at: The index or the name of the step to stop at, instead of the end.
+        """
         branch = self._branch
         index = len(branch.steps) - 1 if at is None else branch.index_of(at)
         return Text(export.to_python(invocations_to(branch.steps, index, whole=at is None)))
 
     def table(self, name: str) -> list[dict[str, Any]]:
-        """The rows of `passes`, `changes`, `findings`, `kernels` or `memory`, for the current branch."""
+        """Return a table about the current branch, with a dictionary for each row.
+
+        Args:
+            name: `"passes"`, `"changes"`, `"findings"`, `"kernels"` or `"memory"`.
+        """
         from explorer.views.tables import table_of
 
         with monitoring() as monitor:
             return table_of(self._branch, name, monitor)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the trace as an `.rxtrace` file. It replaces an existing file only if that is a trace."""
+        """Write the trace to `path` for `open_trace`. An existing file is replaced only if it is a trace."""
         contents = self._branch.history.contents
         with replacing(path, TRACE, self._inputs) as stream:
             tracefile.write(contents, stream)
@@ -155,11 +180,14 @@ class Trace:
     def to_html(
         self, path: str | os.PathLike[str], *, plan: bool | Mapping[str, int] = False, complete: bool = False
     ) -> None:
-        """Write the viewer, with this whole trace inside, as one file that works offline.
+        """Write a report: one HTML file that holds the viewer and this whole trace, and works offline.
 
-        With `plan`, its reader can run the module on their own GPU, and the file holds the weights.
-        It may be the sizes of the dimensions. A `complete` report also has what is costly and rarely read:
-        PTX, SASS, threads, and the bookkeeping of very large graphs.
+        Args:
+            path: Where to write it. An existing file is replaced only if it is a report.
+            plan: Let the reader run the model on their own GPU. The file then holds the weights. Give
+                True, or the sizes of the symbolic dimensions.
+            complete: Include what is costly and rarely read: PTX, SASS, each kernel's threads, and the
+                allocations of very large graphs.
         """
         from explorer.hosts.report import report_holds, write_report
         from explorer.views.replies.browser import plan_for_readers
@@ -180,9 +208,14 @@ class Trace:
 
 
 class Comparison:
-    """`first` and `second` are the steps at which two branches part, and `changes` is how.
+    """Where two traces first differ, as `Trace.compare` returns it. `explore` shows both sides.
 
-    One of the two is None if its branch had ended by then. Both are None if they never part.
+    Attributes:
+        same: Whether the two do the same at every step.
+        first: The `Step` of the first trace at which they differ. It is None if they never do, or if that
+            trace had ended by then.
+        second: The step of the second trace, likewise.
+        changes: A `Change` for each difference between those two steps.
     """
 
     # The one step that shows it all, where two modules are compared.
@@ -212,7 +245,7 @@ class Comparison:
         failures = [
             f"{step.name} failed: {step.error}" for step in (self.first, self.second) if step and step.error
         ]
-        return [f"They part at {where[0]} of the first and {where[1]} of the second.", *failures]
+        return [f"They first differ at {where[0]} of the first and {where[1]} of the second.", *failures]
 
     def __repr__(self) -> str:
         return "\n".join([*self._heading(), *(terminal.diff_summary(self._diff) if self.changes else ())])

@@ -21,12 +21,26 @@ from explorer.views.disclosure import trace_holds
 def load(
     source: Any, module: str | None = None, *, converters: Any = None, dims: Mapping[str, int] | None = None
 ) -> Any:
-    """An IRModule from TVMScript, TVM's JSON, ONNX or a PyTorch export, as a path, text or an object.
+    """Load a model or a piece of TVMScript as a TVM `IRModule`.
 
-    `module` chooses among several in one text. Loading TVMScript runs Python. A warning says what
-    was respelled for the installed TVM, and whether the module is ill-formed.
-    `converters` replaces or adds to the importer's own. It is a dictionary by the operators' names, or the
-    path of a file that defines one as `converters`. `dims` fixes symbolic sizes.
+    Loading TVMScript or a `.pt2` file can run code, so load only what you would run. A warning says what
+    was rewritten to suit the installed TVM, and whether the module is ill-formed.
+
+    Args:
+        source: A path, text or object that holds TVMScript, TVM's JSON, an ONNX model or a PyTorch
+            export. `"example:mlp"` names one of the built-in examples.
+        module: The name of the module to take, if the text defines several.
+        converters: Functions that import the operators that TVM lacks or gets wrong. Give a dictionary
+            by operator name, or the path of a Python file that defines one called `converters`.
+        dims: Sizes at which to fix symbolic dimensions, such as `{"batch": 4}`.
+
+    Raises:
+        InputError: The source cannot be read or imported.
+
+    Examples:
+        >>> mod = explorer.load("example:mlp", dims={"batch": 4})
+        >>> "R.Tensor((4, 32)" in mod.script()
+        True
     """
     from explorer.compiler.extraction import wellformed
 
@@ -47,14 +61,26 @@ def trace(
     converters: Any = None,
     dims: Mapping[str, int] | None = None,
 ) -> Trace:
-    """Run `passes`, and then all that `tvm.compile` runs for `target`; with neither, for "llvm".
+    """Run compiler passes on a module, and keep the module as it is after each one.
 
-    `mod` is anything that `load` takes, or a folder written by DumpIR. A Schedule gives a step for each
-    primitive.
-    A pass is a name, a TVM pass or a function of a module;
-    "zero", "default" and "fusing" name TVM's pipelines. `options` holds PassContext's arguments
-    and configuration keys. With `isolate`, named passes run in a worker, where a crash is harmless.
-    `converters` and `dims` are as for `load`.
+    With neither `passes` nor a `target`, it traces the build for `"llvm"`, which is the CPU. A pass that
+    raises becomes a step with an `error`, and the trace ends there.
+
+    Args:
+        mod: Anything that `load` takes, or a folder written by TVM's `DumpIR`. A `Schedule` gives one
+            step for each of its primitives.
+        passes: One pass or a list of them. Each is a name such as `"FuseOps"`, a TVM pass object, or a
+            function from a module to a module. `"zero"`, `"default"` and `"fusing"` name TVM's pipelines.
+        target: What to build for after `passes`, such as `"llvm"` or `"cuda"`. Tracing needs no GPU.
+        options: Arguments and configuration keys for the `PassContext`, such as `{"opt_level": 3}`.
+        isolate: Run named passes in another process, so that a crash cannot take this one down.
+        converters: As for `load`.
+        dims: As for `load`.
+
+    Examples:
+        >>> trace = explorer.trace("example:mlp", ["LegalizeOps", "AnnotateTIROpPattern", "FuseOps"])
+        >>> trace["FuseOps"]
+        <Step 3 FuseOps: 2 rewritten, 3 removed, 2 functions added>
     """
     source, passes = with_primitives(mod, passes, target is not None, Importing.of(converters, dims))
     with monitoring() as monitor:
@@ -67,9 +93,20 @@ def trace(
 
 @contextlib.contextmanager
 def record(path: str | os.PathLike[str] | None = None) -> Iterator[Trace]:
-    """Capture every pass that runs inside the block, in any PassContext or thread.
+    """Capture every pass that your own code runs inside a `with` block, as a trace.
 
-    With `path`, each pass is written there as it runs, so the trace survives a crash of this process.
+    It sees passes in any `PassContext` and any thread of this process.
+
+    Args:
+        path: An `.rxtrace` file to write each pass to as it runs, so that the trace survives a crash.
+
+    Examples:
+        >>> from tvm import relax
+        >>> mod = explorer.load("example:mlp")
+        >>> with explorer.record() as trace:
+        ...     lowered = relax.transform.LegalizeOps()(mod)
+        >>> [step.name for step in trace]
+        ['input', 'LegalizeOps']
     """
     from explorer.compiler.recording.scripts import Recording
 
@@ -91,7 +128,18 @@ def record(path: str | os.PathLike[str] | None = None) -> Iterator[Trace]:
 
 
 def open_trace(path: str | os.PathLike[str]) -> Trace:
-    """Open an `.rxtrace` file. It needs no TVM, and runs no code whatever the file holds."""
+    """Open a trace that was saved earlier. This needs no TVM, and never runs code from the file.
+
+    A saved trace has no weights, so you can read it, but cannot run it or apply more passes.
+
+    Args:
+        path: The `.rxtrace` file that `Trace.save` or `record` wrote.
+
+    Examples:
+        >>> explorer.trace("example:mlp", "LegalizeOps").save("mlp.rxtrace")
+        >>> explorer.open_trace("mlp.rxtrace")[-1].name
+        'LegalizeOps'
+    """
     history = opening.open_saved(name_source(path))
     for notice in history.contents.notices:
         warnings.warn(notice, stacklevel=2)

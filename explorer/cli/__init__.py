@@ -18,7 +18,8 @@ from explorer.model.text import printable
 INTERRUPTED = 130
 
 app = typer.Typer(
-    help="Step a TVM module's passes, diff them and run its kernels.",
+    help="See what Apache TVM's compiler does to a model, and find out why it is wrong or slow.\n\n"
+    "To start, try: relax-explorer serve example:mlp",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -63,7 +64,8 @@ for _command in (
     devices.devices,
     lessons.lessons,
 ):
-    app.command()(_with_status(_command))
+    # Left to itself, Typer cuts the summary off at the terminal's edge.
+    app.command(short_help=(_command.__doc__ or "").partition("\n")[0])(_with_status(_command))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

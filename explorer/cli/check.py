@@ -56,11 +56,9 @@ def check(
     function: Function = None,
     expected: Expected = None,
     rtol: Rtol = None,
-    quick: Annotated[
-        bool, flag("--quick", "Compare the import and the outputs, and simulate nothing.")
-    ] = False,
+    quick: Annotated[bool, flag("--quick", "Skip the simulation of each kernel.")] = False,
     write_converter: Annotated[
-        str | None, option("FILE.py", "For a node that is imported wrongly, write a converter to fill in.")
+        str | None, option("FILE.py", "If an operator fails to import, write a converter to fill in.")
     ] = None,
     html: Html = None,
     complete: Complete = False,
@@ -68,7 +66,14 @@ def check(
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> int:
-    """Find the pass at fault."""
+    """Find the pass or the operator that makes a model fail or give a wrong result.
+
+    It compares the import with the model's own framework, each kernel with its original form, and the
+    result with an unoptimized build. The exit status is 0 if all agree, 1 for a fault, and 3 if there was
+    nothing to compare the result with.
+
+    Example: relax-explorer check model.onnx --target cuda
+    """
     given = Inputs(arrays.plain_inputs(inputs), read_dims(dims))
     case = Case(
         read_source(name, module, read_importing(converters, dims)),

@@ -28,8 +28,8 @@ from explorer.worker import Monitor
 
 
 def compare(
-    one: Annotated[str, typer.Argument(metavar="A", help=f"A saved trace, or {SOURCE_HELP}")],
-    other: Annotated[str, typer.Argument(metavar="B")],
+    one: Annotated[str, typer.Argument(metavar="A", help=f"{SOURCE_HELP} It may also be a saved trace.")],
+    other: Annotated[str, typer.Argument(metavar="B", help="What to compare it with.")],
     module: ModuleName = None,
     passes: Passes = None,
     target: Target = None,
@@ -43,7 +43,12 @@ def compare(
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> int:
-    """List what differs between two modules, or find the step at which two traces part."""
+    """List the differences between two modules, or two traces.
+
+    Given saved traces, --passes or --target, it finds the first step at which the two compiles differ.
+
+    Example: relax-explorer compare old.onnx new.onnx --target cuda --budget kernels=0
+    """
     allowances = budgets.read_budget(budget or [])
     sources = [read_source(each, module) for each in (one, other)]
     if one == other == "-":

@@ -23,10 +23,15 @@ def devices(
         bool, flag("--test", "Try each working device, and print a table for a bug report.")
     ] = False,
     device: Annotated[str | None, option("D", "With --test, try only this device.")] = None,
-    only: Annotated[str | None, option("WORD", "With --test, run the tests that have this word.")] = None,
+    only: Annotated[
+        str | None, option("WORD", "With --test, run only the tests named with this word.")
+    ] = None,
     as_json: Json = False,
 ) -> int:
-    """List the devices, and why any does not work."""
+    """List the devices that can run a model, and say how to fix the others.
+
+    Example: relax-explorer devices --test
+    """
     if (device or only) and not test:
         raise InputError("--device and --only choose among the tests, so they need --test.")
     with monitoring() as monitor:

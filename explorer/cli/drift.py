@@ -40,14 +40,20 @@ def drift(
         list[str] | None, option("NAME", "A node, module or binding to leave in float32.")
     ] = None,
     within: Annotated[
-        float | None, option("ERROR", "Keep a few more in float32, to meet this error.")
+        float | None, option("ERROR", "Keep enough operators in float32 to stay within this error.")
     ] = None,
     converters: Converters = None,
     html: Html = None,
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> int:
-    """Show where a model loses accuracy."""
+    """Find which operators lose accuracy in float16 or int8.
+
+    It compares every value before and after --passes, or with those of OTHER. With neither, it applies
+    ToMixedPrecision. The exit status is 1 if an infinity or a NaN appears.
+
+    Example: relax-explorer drift model.onnx --within 3e-3
+    """
     check_outputs([name, other, inputs, converters], (html, REPORT))
     sources = read_source(name, module), other and read_source(other, module)
     found = explorer.drift(

@@ -38,21 +38,26 @@ def optimize(
     device: Annotated[
         str, option("D", "cpu, which is the default, cuda, metal, webgpu or a remote one.")
     ] = "cpu",
-    target: Annotated[str | None, option("T", "Instead of the device's own, as for a remote board.")] = None,
+    target: Annotated[
+        str | None, option("T", "What to build for, instead of the device's own target.")
+    ] = None,
     dims: Dims = None,
     inputs: InputsFile = None,
     function: Function = None,
     tune: Annotated[float, option("SECONDS", "Then tune the costliest kernels for this long.")] = 0,
     database: Annotated[str | None, option("FOLDER", "Where the tuning's records are kept.")] = None,
     output: Annotated[
-        str | None, option("LIBRARY", "Write a library that TVM loads.", "-o", "--output")
+        str | None, option("LIBRARY", "Write a shared library that holds the weights.", "-o", "--output")
     ] = None,
     html: Html = None,
     converters: Converters = None,
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> int:
-    """Make a model fast, and keep its result right."""
+    """Make a model fast, and check that its result is still right.
+
+    Example: relax-explorer optimize model.onnx --dim batch=1 -o model.so
+    """
     source = read_source(name, module)
     check_outputs([source.path, inputs], (output, LIBRARY), (html, REPORT))
     fast = explorer.optimize(

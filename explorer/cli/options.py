@@ -14,7 +14,7 @@ from explorer.frontends.importing import AS_IT_IS, Importing
 from explorer.frontends.source import Source, name_source
 from explorer.model.errors import InputError
 
-SOURCE_HELP = "TVMScript, TVM JSON, ONNX or .pt2; example:NAME; or - for standard input."
+SOURCE_HELP = "A file of TVMScript, TVM JSON, ONNX or .pt2; example:NAME; or - for standard input."
 
 
 def option(metavar: str, text: str, *names: str, **settings: Any) -> Any:
@@ -32,30 +32,36 @@ def _positive(seconds: float | None) -> float | None:
 
 
 SourceName = Annotated[str, typer.Argument(metavar="SOURCE", help=SOURCE_HELP, show_default=False)]
-ModuleName = Annotated[str | None, option("NAME", "Which module, if a source holds several.")]
+ModuleName = Annotated[str | None, option("NAME", "The module to take, if the source defines several.")]
 Passes = Annotated[
     str | None,
-    option("LIST", """Comma-separated, with literal arguments: 'BindSymbolicVars({"n": 4}),FuseOps'."""),
+    option("LIST", """The passes to apply, such as 'BindSymbolicVars({"n": 4}),FuseOps'."""),
 ]
 Target = Annotated[
     str | None,
-    option("T", "llvm, cuda, metal, webgpu or JSON. Its build follows the passes.", callback=target_text),
+    option(
+        "T", "What to build for after the passes: llvm, cuda, metal, webgpu or JSON.", callback=target_text
+    ),
 ]
-Options = Annotated[list[str] | None, option("KEY=VALUE", "An option of the PassContext.", "--option")]
+Options = Annotated[
+    list[str] | None, option("KEY=VALUE", "A PassContext option, such as opt_level=3.", "--option")
+]
 InputsFile = Annotated[
-    str | None, option("IN.npz", "Keyed by name, or as arr_0, arr_1. The rest are generated.")
+    str | None, option("IN.npz", "Inputs by name, or as arr_0, arr_1. Missing ones are generated.")
 ]
 Dims = Annotated[list[str] | None, option("NAME=N", "The size of a symbolic dimension.", "--dim")]
-Function = Annotated[str | None, option("NAME", "What to run instead of main. It may be a PrimFunc.")]
-Converters = Annotated[str | None, option("FILE.py", "It defines `converters`, for the importer to use.")]
+Function = Annotated[str | None, option("NAME", "The function or PrimFunc to run instead of main.")]
+Converters = Annotated[str | None, option("FILE.py", "A file of your own `converters` for the importer.")]
 Expected = Annotated[str | None, option("OUT.npz", "The right results, by name or as arr_0, arr_1.")]
-Rtol = Annotated[float | None, option("R", "The largest relative error, instead of the usual rule.")]
+Rtol = Annotated[
+    float | None, option("R", "The largest relative error to accept, instead of the usual rule.")
+]
 TraceFile = Annotated[str | None, option("FILE", "Save the trace as .rxtrace.", "-o", "--output")]
-Html = Annotated[str | None, option("FILE", "Write the viewer and the trace as one page.")]
+Html = Annotated[str | None, option("FILE", "Write a report: the viewer and the trace in one HTML file.")]
 Complete = Annotated[bool, flag("--complete", "With --html, include PTX, SASS and threads too.")]
 Timeline = Annotated[str | None, option("FILE", "Write the calls as Chrome trace JSON, for Perfetto.")]
 Timeout = Annotated[
-    float | None, option("S", "Seconds for each pass given, build and run.", callback=_positive)
+    float | None, option("S", "The limit in seconds for each pass, build and run.", callback=_positive)
 ]
 Json = Annotated[bool, flag("--json", "Print one JSON object.")]
 

@@ -38,13 +38,20 @@ def record(
     output: TraceFile = None,
     html: Html = None,
     complete: Complete = False,
-    is_profiled: Annotated[bool, flag("--profile", "Time the script's own calls of a VM.")] = False,
+    is_profiled: Annotated[
+        bool, flag("--profile", "Also time the kernels of any model that it runs.")
+    ] = False,
     timeline: Timeline = None,
     timeout: Timeout = None,
     as_json: Json = False,
     csv: Csv = None,
 ) -> int:
-    """Run a script and record its passes. Its arguments follow --."""
+    """Run a Python script, and record every pass that it runs.
+
+    The script needs no changes, and the trace survives if it crashes. Its own arguments follow --.
+
+    Example: relax-explorer record build.py --html build.html -- --batch 4
+    """
     wanted, script_args = TraceOutputs(output, html, complete, as_json, csv), script_args or []
     try:
         outputs = (output, TRACE), (html, REPORT), (timeline, TIMELINE)

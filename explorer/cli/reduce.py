@@ -62,7 +62,10 @@ def reduce(
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> int:
-    """Shrink a fault to a standalone script."""
+    """Shrink a fault that `check` finds to a small script for a bug report.
+
+    Example: relax-explorer reduce model.py --passes LegalizeOps,FuseOps -o repro.py
+    """
     given = Inputs(arrays.plain_inputs(inputs), read_dims(dims))
     case = Case(
         read_source(name, module, read_importing(converters, dims)),

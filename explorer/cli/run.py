@@ -58,11 +58,12 @@ def run(
     name: SourceName,
     module: ModuleName = None,
     device: Annotated[
-        str, option("D", "auto, cuda, metal, webgpu, cpu, simulator, rpc://… or tracker://….")
+        str, option("D", "auto (the default), cuda, metal, webgpu, cpu, simulator, rpc://… or tracker://….")
     ] = "auto",
     passes: Passes = None,
     target: Annotated[
-        str | None, option("T", "Instead of the device's own, as for a remote board.", callback=target_text)
+        str | None,
+        option("T", "What to build for, instead of the device's own target.", callback=target_text),
     ] = None,
     inputs: InputsFile = None,
     dims: Dims = None,
@@ -71,13 +72,19 @@ def run(
     no_compare: Annotated[
         bool, flag("--no-compare", "Do not compare a GPU's result with the CPU's.")
     ] = False,
-    cuda_graph: Annotated[bool, flag("--cuda-graph", "Use CUDA graphs, and time them against off.")] = False,
+    cuda_graph: Annotated[bool, flag("--cuda-graph", "Time the model with and without CUDA graphs.")] = False,
     timeline: Timeline = None,
     converters: Converters = None,
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> int:
-    """Compile, run and time a module."""
+    """Compile and run a model, and time each of its kernels.
+
+    On any device but the CPU, the result is compared with the CPU's. The exit status is 1 if they differ,
+    or if the simulator finds a race or a bad access.
+
+    Example: relax-explorer run model.onnx --dim batch=1
+    """
     source = read_source(name, module, read_importing(converters, dims))
     check_outputs([source.path, inputs], (outputs, ARRAYS), (timeline, TIMELINE))
     with _after_passes(source, passes, target, device, timeout) as mod:

@@ -36,7 +36,10 @@ def serve(
         option("HOST", "A proxy's host, through which browsers may connect.", "--allow-websocket-origin"),
     ] = None,
 ) -> int:
-    """Open the app, on loopback."""
+    """Open the viewer in a browser. Only this machine can connect to it.
+
+    Example: relax-explorer serve example:attention --target cuda
+    """
     from explorer.hosts.server import launcher
     from explorer.hosts.server.settings import PREFIX
 

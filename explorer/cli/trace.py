@@ -48,7 +48,12 @@ def trace(
     as_json: Json = False,
     csv: Csv = None,
 ) -> int:
-    """Run passes and say what each did."""
+    """Run compiler passes on a model, and say what each one changed.
+
+    With neither --passes nor --target, it traces the build for the CPU.
+
+    Example: relax-explorer trace model.onnx --target cuda --html report.html
+    """
     source = read_source(name, module, read_importing(converters, dims, if_needed=plan))
     check_outputs([source.path], (output, TRACE), (html, REPORT))
     if plan and not html:

@@ -26,10 +26,28 @@ def explore(
     converters: Any = None,
     dims: Mapping[str, int] | None = None,
 ) -> Any:
-    """The viewer, as an ipywidget. Its `panel()` method gives the same viewer as a Panel component.
+    """Open the viewer in a Jupyter notebook. Make the result a cell's last line to show it.
 
-    `mod` is what `trace` takes, or else a trace, one of its steps, or the result of `check`,
-    `optimize`, `drift` or `compare`.
+    Args:
+        mod: Anything that `trace` takes. It may also be a trace, one of its steps, or the result of
+            `check`, `optimize`, `drift`, `diff` or `Trace.compare`, which opens at what was found.
+        passes: As for `trace`.
+        target: As for `trace`.
+        options: As for `trace`.
+        isolate: As for `trace`.
+        height: The viewer's height in pixels.
+        converters: As for `load`.
+        dims: As for `load`.
+
+    Returns:
+        A `Viewer`, which is an ipywidget.
+
+    Examples:
+        >>> view = explorer.explore("example:mlp", "LegalizeOps")
+        >>> view.step, view.selection = "LegalizeOps", "biased"
+        >>> "call_tir" in view.module.script()
+        True
+        >>> view.close()
     """
     from explorer.hosts.widget import Viewer, opening_of
     from explorer.protocol.location import OVERVIEW

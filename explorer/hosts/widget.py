@@ -61,9 +61,19 @@ def _weakly(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class Viewer(anywidget.AnyWidget):
-    """`step`, `selection` and `module` follow the user's clicks, and move the viewer when set.
+    """The viewer as a Jupyter widget, which `explore` returns.
 
-    A viewer closes itself once nothing refers to it and no output shows it.
+    Its traits follow the user's clicks, and setting one moves the viewer. It closes itself once nothing
+    refers to it and no output shows it.
+
+    Attributes:
+        step: The index of the step that is shown. You may set it to the name of a pass.
+        selection: The name of the selected value, or None.
+        function: The function that is shown, or None to follow the selection.
+        branch: The name of the branch that is shown.
+        mode: The tab that is shown, such as `"graph"`, `"text"` or `"run"`.
+        lens: The name of the lens that is on, or None.
+        height: The height in pixels.
     """
 
     # A few lines that ask the kernel for the viewer, so that a saved notebook does not hold it.
@@ -99,6 +109,7 @@ class Viewer(anywidget.AnyWidget):
 
     @property
     def trace(self) -> Trace:
+        """The `Trace` that is shown, with any passes that were applied in the viewer."""
         if self._trace is None:
             raise InputError("This viewer has been closed.")
         return self._trace
@@ -137,6 +148,7 @@ class Viewer(anywidget.AnyWidget):
         return component
 
     def close(self) -> None:
+        """Free the trace and its worker process now."""
         if getattr(self, "_trace", None) is not None:
             self._dispatcher.close()
             self._detach()

@@ -8,9 +8,15 @@ from pathlib import PureWindowsPath
 
 @dataclass(frozen=True, slots=True)
 class ValueOrigin:
-    """`name` is the ONNX node's, or the module's path; a model's outermost module goes by its class.
+    """Where a value came from in an ONNX, PyTorch or `nn` model.
 
-    `code` is the text of the line, and `modules` has the paths of the modules around it, outermost first.
+    Attributes:
+        name: The ONNX node's name, or the module's path. The outermost module goes by its class.
+        operator: The framework's name for the operator, such as `"Resize"` or `"aten.addmm"`.
+        file: The source file that called the operator, or None for ONNX.
+        line: The number of the line in that file.
+        code: The text of that line.
+        modules: The paths of the modules around it, outermost first.
     """
 
     name: str

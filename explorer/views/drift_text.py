@@ -16,25 +16,25 @@ NOTABLE = 0.01
 def sentences(found: Drift, dims: dict[str, int]) -> list[str]:
     at = f" at {', '.join(f'{name} = {size}' for name, size in dims.items())}" if dims else ""
     size = (
-        "not finite where the reference's is"
+        "has an infinity or a NaN that the reference lacks"
         if found.error == math.inf
-        else f"off by {error_text(found.error)} of its size"
+        else f"has a relative error of {error_text(found.error)}"
     )
-    lines = [f"The result is {size}{at}."]
+    lines = [f"The result {size}{at}."]
     if first := found.first_nonfinite:
         lines.append(f"The first infinity or NaN is in `{first.name}` ({first.operator}).")
     elif (worst := max(found.values, key=lambda each: each.own_error, default=None)) and worst.own_error:
         lines.append(f"`{worst.name}` ({worst.operator}) adds the most error, {error_text(worst.own_error)}.")
     if found.kept:
         lines.append(f"Kept in float32: {listed(found.kept, 8)}.")
-    what = (
-        "values, some of which are the results of fused kernels," if found.is_fused else "operators, unfused,"
+    how = (
+        "Some are the results of fused kernels." if found.is_fused else "Each is the result of one operator."
     )
-    lines.append(f"{len(found.values)} {what} were measured on the CPU.")
+    lines.append(f"{len(found.values)} values were measured on the CPU. {how}")
     if found.unpaired:
         names = list(dict.fromkeys(found.unpaired))
         lines.append(
-            f"{len(found.unpaired)} values have no partner, and were not measured: {listed(names, 4)}."
+            f"{len(found.unpaired)} values have no counterpart, and were not measured: {listed(names, 4)}."
         )
     return lines
 

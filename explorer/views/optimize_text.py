@@ -31,14 +31,14 @@ def sentences(found: Optimization) -> list[str]:
     lines = [
         f"It agrees with {found.reference or UNOPTIMIZED}{where}. "
         f"The largest difference is {found.max_error:.2g}.",
-        *(f"Left out: {each.name}. {each.reason}" for each in found.rejected),
+        *(f"{each.name} was tried and undone. {each.reason}" for each in found.rejected),
     ]
     if plain := [name for name, rule in found.rules.items() if rule is None]:
         lines.append(f"No rule scheduled {listed(plain, 6)}.")
     if found.database:
         tuned = [name for name, rule in found.rules.items() if rule == TUNED_BY]
-        outcome = f"It improved {listed(tuned, 3)}." if tuned else "The rules' schedules stay."
-        lines.append(f"The tuning has {len(found.trials)} trials, kept in {found.database}. {outcome}")
+        outcome = f"It improved {listed(tuned, 3)}." if tuned else "The rules' own schedules were kept."
+        lines.append(f"Tuning has timed {len(found.trials)} trials, kept in {found.database}. {outcome}")
     return [*lines, *found.notes]
 
 

@@ -15,7 +15,7 @@ MOST_KERNELS, MOST_SOURCES = 4, 8
 INPUTS = {
     "usual": "generated inputs",
     "binary": "integers of 0 and 1",
-    "wide": "inputs that are eight times as wide",
+    "wide": "inputs of eight times the usual magnitude",
     "large": "large positive inputs",
     "positive": "positive inputs",
     "above one": "inputs above one",
@@ -77,17 +77,18 @@ def _coverage(coverage: Coverage, **_: Any) -> str:
     count = len(coverage.compared)
     unchecked = [
         *coverage.unchecked.values(),
-        *["The kernels that the cache calls were not looked into."] * coverage.has_cache,
+        *["The KV cache's own kernels were not checked."] * coverage.has_cache,
     ]
     parts = [f"Not everything was checked. {_listed(unchecked, ' ')}"] * bool(unchecked)
     if count:
         parts.append(
             f"On the simulator, {'its kernel has' if count == 1 else f'{count} kernels have'} no hazard, and "
-            f"{'gives' if count == 1 else 'give'} the same result after the last pass as before the first."
+            f"{'gives' if count == 1 else 'give'} the same result before and after the passes."
         )
     if coverage.simulated < coverage.calls:
         parts.append(
-            f"The budget allowed {coverage.simulated} of {coverage.calls} calls, one at least for each shape."
+            f"To bound the work, only {coverage.simulated} of {coverage.calls} calls were simulated, "
+            "at least one for each shape."
         )
     if coverage.sampled:
         parts.append(f"Of {_listed([*coverage.sampled], ', ')}, only a sample was simulated.")
@@ -100,7 +101,7 @@ def _import_wrong(
     against, which = framework or "the model's own types", f", in its result `{result}`" if result else ""
     made = f"`{binding}`" if binding else "folded into a constant"
     return (
-        f"The import is wrong. Before any pass, it departs from {against} at {origin}{which}, which is "
+        f"The import is wrong. Before any pass, it differs from {against} at {origin}{which}, which is "
         f"{made} in Relax:"
     )
 
@@ -112,23 +113,23 @@ def _import_agrees(framework: str, error: float, is_rounding: bool, **_: Any) ->
 
 def _result_agrees(is_expected: bool, stands_in: bool, error: float, **_: Any) -> str:
     runs = (
-        "It builds. With its kernels as they first were, it runs on this CPU"
+        "It builds. With its kernels in their original form, it runs on this CPU"
         if stands_in
         else "It builds and runs"
     )
-    against = "the expected outputs" if is_expected else "the least-transformed build"
+    against = "the expected outputs" if is_expected else "the unoptimized reference build"
     return f"{runs}, and its result agrees with {against} {_error(error)}."
 
 
 def _spoils_kernel(guilty: str, is_hazard: bool, is_sure: bool) -> str:
     doubt = "" if is_sure else ", or a pass before it that could not be simulated,"
-    return f"{guilty}{doubt} {'brings in a hazard' if is_hazard else 'changes what a kernel computes'}."
+    return f"{guilty}{doubt} {'introduces a hazard' if is_hazard else 'changes what a kernel computes'}."
 
 
 def _first_value(
     binding: str, operator: str | None, function: str, difference: Any, is_exact: bool, **_: Any
 ) -> str:
-    lead = "that is further from its float64 form than its precision explains" if is_exact else "that differs"
+    lead = "that differs from a float64 run by more than rounding" if is_exact else "that differs"
     return (
         f"\nThe first value {lead} is `{binding}`{f' ({operator})' if operator else ''} in {function}: "
         f"{difference}."
@@ -150,7 +151,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "interrupted": "The check was stopped before its end.",
     "before-that": "\nThis much was established:",
     "tried": lambda tried, **_: f"It was tried with {'; and with '.join(map(_tried, tried))}.",
-    "shown-by": lambda tried, **_: f"\nIt shows with {_tried(tried)}.",
+    "shown-by": lambda tried, **_: f"\nThe fault appears with {_tried(tried)}.",
     "output-error": "\nThe largest error at the outputs is {error:.3g}.",
     "origin": "\n`{binding}` comes from {origin}.",
     "source-line": lambda origin, **_: f"\n    {without_comments(origin.code)}" if origin.code else "",
@@ -168,7 +169,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "input-ill-formed": "No pass is to blame: the input is at fault.",
     "pass-fails": lambda guilty, is_crash: f"{guilty} {'crashes' if is_crash else 'fails'}.",
     "codegen-fails": "Code generation fails, after every pass has run.",
-    "fails-with": "\nIt first fails with `{binding}` ({operator}) in {function}.",
+    "fails-with": "\nIt first fails on `{binding}` ({operator}) in {function}.",
     "pass-timeout": "The time ran out in {guilty}.",
     "codegen-timeout": "No pass is to blame: the time ran out in code generation.",
     "blown-up": (
@@ -180,8 +181,8 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "import-agrees": _import_agrees,
     "import-wrong": _import_wrong,
     "import-result-wrong": "The import is wrong. Before any pass, the result `{name}` differs:",
-    "type-contradicts": "TVM makes it {made}, where the model has {declared}.",
-    "type-differs": "TVM makes it {made}, and {framework} {expected}.",
+    "type-contradicts": "TVM gives {made}, but the model declares {declared}.",
+    "type-differs": "TVM gives {made}, but {framework} gives {expected}.",
     "numbers-differ": "{difference} as in {framework}.",
     "import-not-compared": "The import was not compared with its framework. {reason}",
     "import-partly-compared": lambda tried, reason, **_: (
@@ -198,7 +199,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "coverage": _coverage,
     "not-simulated": "No kernel was simulated, since this was a quick check.",
     "size-past-table": lambda tried, kernel, **_: (
-        f"With {_tried(tried)}, {kernel} looks past the end of its table, so that size was left out."
+        f"With {_tried(tried)}, {kernel} indexes past the end of its table, so that size was skipped."
     ),
     "pass-spoils-kernel": _spoils_kernel,
     "no-pass": "No pass is to blame.",
@@ -206,14 +207,14 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "search-unfinished": "A kernel is at fault, and it is not known whether a pass is to blame.",
     "search-failed": "\nThe search for that pass failed. {reason}",
     "kernel-wrong": (
-        "The result of {kernel} is wrong: {difference}. That is against the kernel as it first "
-        "was, on the simulator."
+        "The result of {kernel} is wrong: {difference}. It was compared on the simulator with "
+        "the kernel's original form."
     ),
     # The result.
     "result-agrees": _result_agrees,
     "precision-lowered": "A pass lowers the precision, so the result was judged at that precision.",
     "new-parameters": "{name} changes the parameters, so the comparison starts after it.",
-    "result-not-compared": "It builds, but its result was compared with nothing. {reason}",
+    "result-not-compared": "It builds, but there was nothing to compare its result with. {reason}",
     "all-nan": (
         "It builds and runs, but result {result} is all NaN even in the reference, so their agreement shows "
         "nothing. Give inputs for which it is finite."
@@ -225,7 +226,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     ),
     "after-pass": "After {guilty},",
     "after-all-passes": "It is not known which pass is to blame. After all of them,",
-    "even-least-build": "No pass is to blame. Even in the least-transformed build,",
+    "even-least-build": "No pass is to blame. Even in the unoptimized reference build,",
     "result-wrong": "the result is wrong: {difference}.",
     "run-fails": lambda reason, is_built, **_: (
         f"it {'fails at run time' if is_built else 'does not build'}. {reason}"

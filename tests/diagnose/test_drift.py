@@ -88,7 +88,7 @@ def test_the_errors_are_those_that_numpy_gives():
     )
     assert (last["sums_in"], found.values[1]["sums_in"]) == ("float16", None)
     assert found.values[1]["own_error"] < found.values[1]["error"] < last["own_error"] / 3
-    assert "/down" in repr(found).partition("module")[2] and "operators, unfused" in repr(found)
+    assert "/down" in repr(found).partition("module")[2] and "of one operator" in repr(found)
 
 
 def test_a_change_of_layout_is_no_drift_and_fused_kernels_are_called_that():

@@ -86,7 +86,7 @@ def test_a_shape_that_contradicts_the_model_counts_where_nothing_can_run_it():
     parsed.graph.node.append(onnx.helper.make_node("Relu", ["x"], ["unused"], domain="own"))
     result = explorer.check(parsed)
     assert (result.pass_name, result.origin.name, result.compared_with) == ("import", "wide", [])
-    assert "where the model has [1, 1, 6, 6]" in result.message
+    assert "but the model declares [1, 1, 6, 6]" in result.message
 
 
 def test_a_wrong_declaration_or_an_inner_form_is_no_fault_of_the_import():
