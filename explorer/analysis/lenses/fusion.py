@@ -197,8 +197,9 @@ def read(context: LensContext, function: str) -> Reading:
     unknown = sum(each.stop is None for each in boundaries)
     reading = Reading(
         f"{known_passes.FUSE} makes {len(story.groups)} groups, which end at "
-        f"{listed((story.name(members[-1]) for members in story.groups), 8)}. At the {len(boundaries)} "
-        f"boundaries between them, {size_text(written)} is written and read again{f', at {at}' * bool(at)}."
+        f"{listed((story.name(members[-1]) for members in story.groups), 8)}. At the "
+        f"{'boundary' if len(boundaries) == 1 else f'{len(boundaries)} boundaries'} "
+        f"between them, {size_text(written)} is written and read again{f', at {at}' * bool(at)}."
         + f" The reason for {unknown} of them is unknown."
         * bool(unknown),
         facts=_facts(run, story),

@@ -1,0 +1,1 @@
+"""Builds the manual's site, and reads the examples in its pages."""
