@@ -105,7 +105,7 @@ def check(
         function: The function to run instead of `main`.
         options: As for `trace`.
         driver: As for `run`. Its return value is the result that is compared.
-        timeout: The limit in seconds for each named pass, each build and each run.
+        timeout: The limit in seconds for each named pass, each build and each run. The default is 300.
         rtol: The largest relative error to accept, instead of the usual rule for rounding.
         quick: Skip the simulation of each kernel.
         converters: As for `load`.

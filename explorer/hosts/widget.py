@@ -71,7 +71,7 @@ class Viewer(anywidget.AnyWidget):
         selection: The name of the selected value, or None.
         function: The function that is shown, or None to follow the selection.
         branch: The name of the branch that is shown.
-        mode: The tab that is shown, such as `"graph"`, `"text"` or `"run"`.
+        mode: The tab that is shown: `"overview"`, `"graph"`, `"text"`, `"types"`, `"kernels"` or `"run"`.
         lens: The name of the lens that is on, or None.
         height: The height in pixels.
     """

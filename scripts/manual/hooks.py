@@ -26,6 +26,7 @@ FIGURE = """<figure class="report"><iframe src="{path}" title="A live report" lo
 allow="fullscreen"></iframe>
 <figcaption>{caption} <a href="{path}">Open it in a full window.</a></figcaption></figure>"""
 LINK_OUT_OF_DOCS = re.compile(r"(?<=\]\()\.\./([^)#]+)")
+PAGES_FOR = {"README.md": "index.md", "CHANGELOG.md": "changelog.md"}
 FETCH_FROM_ELSEWHERE = re.compile(r'<(?:script|link|img|iframe)\b[^>]*\b(?:src|href)="((?:https?:)?//[^"]*)')
 
 log = logging.getLogger("mkdocs.hooks.manual")
@@ -51,8 +52,8 @@ def on_page_markdown(markdown: str, page: Any, config: Any, files: Any) -> str:
         return FIGURE.format(path=path, caption=html.escape(marker[2]))
 
     def bring_in(link: re.Match[str]) -> str:
-        if link[1] == "CHANGELOG.md":
-            return "changelog.md"
+        if link[1] in PAGES_FOR:
+            return PAGES_FOR[link[1]]
         if (ROOT / link[1]).is_file() and link[1] not in files.src_uris:
             files.append(File.generated(config, link[1], abs_src_path=str(ROOT / link[1])))
         return link[1]
