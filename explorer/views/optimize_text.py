@@ -53,7 +53,7 @@ def kernel_rows(found: Optimization) -> list[tuple[str, ...]]:
         return name, str(calls), duration(time), f"{time / whole:.1%}", rule
 
     shown = kernels[: run_text.MOST_KERNELS]
-    rest = max(whole - sum(each.total_us or 0 for each in shown), 0.0)
+    rest = round(max(whole - sum(each.total_us or 0 for each in shown), 0.0), 3)
     return [
         ("kernel", "calls", "total", "share of the time", "scheduled by"),
         *(row(k.name, k.calls, k.total_us or 0, found.rules.get(k.name) or "nothing") for k in shown),

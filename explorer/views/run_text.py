@@ -115,7 +115,8 @@ def _time_rows(function: FunctionTime) -> Rows:
         total = sum(kernel.total_us or 0 for kernel in rest)
         rows.append(row(f"{len(rest)} more kernels", sum(k.calls for k in rest), (None, None, total)))
     if function.outside_us is not None:
-        rows.append(row(OUTSIDE, "", (None, None, function.outside_us)))
+        # Kernels that were scaled to fit leave a remainder that is only rounding.
+        rows.append(row(OUTSIDE, "", (None, None, round(function.outside_us, 3))))
     header = "kernel", "calls", "median", "spread", "total", _share_heading(function), "why slow", "computes"
     used = [at for at in range(len(header)) if at < 6 or any(each[at] for each in rows)]
     return [tuple(each[at] for at in used) for each in (header, *rows)]

@@ -12,6 +12,8 @@ from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 
 import explorer
+from explorer.execution.results import FunctionTime, KernelTime, RunData
+from explorer.views import run_text
 from tests import kit
 
 HOSTILE = '</script><b>"\\N&amp;'
@@ -111,3 +113,9 @@ def test_a_widget_sends_only_while_the_kernel_hands_it_a_message():
         viewer._handle_custom_msg(json.dumps({"type": "Poll", "id": "p", "waiting": ["1"]}), [])
     assert {thread for thread, _ in threads} == {threading.current_thread()}
     assert {reply["type"] for _, reply in threads} == {"Progress", "Stale", "Answered"}
+
+
+def test_rounding_is_not_shown_as_time_outside_kernels():
+    function = FunctionTime("main", 1, 8.0, 2.7e-12, (KernelTime("add", 1, 8.0, None, 8.0),))
+    data = RunData("cpu", "a CPU", "llvm", "main", [], {}, {}, None, functions=(function,))
+    assert run_text.profile_lines(data)[0][-1].split() == ["outside", "kernels", "0", "µs", "0.0%"]
