@@ -46,7 +46,7 @@ export function Editor({ label, hint = "", text, badLine, onEdit }: Props) {
         syntaxHighlighting(classHighlighter),
         placeholder(hint),
         badLines,
-        EditorView.contentAttributes.of({ "aria-label": label }),
+        EditorView.contentAttributes.of({ tabindex: "0", "aria-label": label }),
         EditorView.updateListener.of(({ docChanged, state }) => {
           if (docChanged && !latest.current.isOurs) latest.current.onEdit(state.doc.toString());
         }),
