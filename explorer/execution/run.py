@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from explorer.analysis.lenses.cuda_graph import CUDA_GRAPH
 from explorer.analysis.lenses.vocabulary import listed
 from explorer.analysis.relax.memory import plan_memory
@@ -35,7 +37,7 @@ from explorer.execution.values import places_named, read_values
 from explorer.model import known_passes
 from explorer.model.errors import InputError, RunError
 from explorer.model.values import Place
-from explorer.numerics.tolerance import ON_A_GPU, Tolerance
+from explorer.numerics.tolerance import ON_A_GPU, Tolerance, is_float
 from explorer.worker import Monitor
 
 # A call that takes longer than this is not made twice just to warm its timeline up.
@@ -46,6 +48,7 @@ class Run:
     """`notes` collects what the user should know about how it was run."""
 
     seconds_to_compare = 0.3
+    _style = "usual"
 
     def __init__(self, request: RunRequest, device: Device, monitor: Monitor) -> None:
         self.request, self.device, self.monitor = request, device, monitor
@@ -138,6 +141,10 @@ class Run:
         data = replace(self.blank(inputs, resolved.dims), outputs=call.outputs())
         if isinstance(device, Simulator):
             return with_observations(data, self.build, device.observed, self.notes)
+        if ones := self._with_masks_of_ones(resolved, data):
+            data, inputs, resolved = ones, ones.inputs, replace(resolved, style="ones")
+            call = self.runner.prepare(inputs)
+        self._style = resolved.style
         data = replace(data, time=call.time())
         if self.request.model and self.build.function == "main":
             self.monitor.progress("Timing the model's own framework")
@@ -160,9 +167,36 @@ class Run:
         data = call_times.with_one_function(replace(data, kernels=kernels, calls=calls), self.notes)
         return replace(data, timeline=self._timeline(timed, data)) if device.can_observe else data
 
+    def _with_masks_of_ones(self, resolved: ResolvedInputs, data: RunData) -> RunData | None:
+        """Run again if no result is finite, as happens when an attention mask holds a 2."""
+
+        def is_blank(outputs: list[Any]) -> bool:
+            floats = [each for each in outputs if is_float(each) and each.size]
+            return bool(floats) and not any(np.isfinite(each).any() for each in floats)
+
+        integers = (
+            np.issubdtype(getattr(data.inputs[n], "dtype", float), np.integer) for n in resolved.generated
+        )
+        if resolved.style != "usual" or not is_blank(data.outputs) or not any(integers):
+            return None
+        # A NaN that only the GPU gives is a fault to report, and not one to avoid.
+        if self.build.on_gpu and not ((cpu := self.reference(data.inputs)) and is_blank(cpu.outputs)):
+            return None
+        inputs = replace(resolved, style="ones").make()
+        if is_blank(outputs := self.runner.run(inputs)):
+            return None
+        self.notes.append(
+            "Generated integers from 1 to 4 gave only NaN or infinities, as they do in a mask, "
+            "so this run used ones."
+        )
+        return replace(data, inputs=inputs, outputs=outputs)
+
     def _swept(self, dims: dict[str, int]) -> Iterator[tuple[str, int, dict[str, Any]]]:
         name, sizes = self.request.sweep or ("", ())
-        return ((name, size, self.resolve(Inputs(dims=dims | {name: size})).make()) for size in sizes)
+        return (
+            (name, size, self.resolve(Inputs(dims=dims | {name: size}, style=self._style)).make())
+            for size in sizes
+        )
 
     def _timeline(self, runner: VmRunner, data: RunData) -> tuple[CallSpan, ...]:
         stopwatch, device = Stopwatch(), self.device

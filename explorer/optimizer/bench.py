@@ -158,6 +158,8 @@ class Bench(Checker):
         inputs, model = trial.inputs(self._goal.inputs), model_file(self._goal.source)
         fixed = self._goal.inputs.dims
         inputs = replace(inputs, dims={name: size for name, size in inputs.dims.items() if name not in fixed})
+        if not inputs.driver:  # The kernels no longer show which integers may be a mask.
+            inputs = replace(inputs, given=self.arguments(trial))
         request = RunRequest(replace(spec, source=InMemory(mod)), inputs, compare=False, model=model)
         run = Run(request, self.device, self.monitor)
         run.seconds_to_compare = SECONDS_TO_COMPARE

@@ -7,7 +7,7 @@ from explorer.analysis import grouping
 from explorer.analysis.cache import ModuleDiff
 from explorer.analysis.lenses.vocabulary import Reading
 from explorer.model.observations import SketchRow
-from explorer.model.text import duration, printable
+from explorer.model.text import counted, duration, printable
 from explorer.views.workspace import BranchAnalysis
 
 MOST_ROWS = 8
@@ -47,7 +47,8 @@ def step_notes(branch: BranchAnalysis, index: int) -> Iterator[str]:
 def trace_heading(branch: BranchAnalysis) -> str:
     origin = branch.history.contents.origin
     changed = sum(branch.steps[at].changed for at in branch.timeline.atoms())
-    return f"{origin.title} · TVM {origin.tvm} · {len(branch.steps) - 1} passes, {changed} with changes"
+    passes = counted(len(branch.steps) - 1, "pass")
+    return f"{origin.title} · TVM {origin.tvm} · {passes}, {changed} with changes"
 
 
 def trace_summary(branch: BranchAnalysis) -> str:

@@ -165,3 +165,21 @@ def test_a_step_with_cuda_graphs_runs_on_the_cpu():
     result = explorer.run(trace["VMShapeLower"], device="cpu", values=True)
     np.testing.assert_allclose(result.outputs[0], np.linalg.multi_dot([*result.inputs.values()]), atol=1e-4)
     assert [(each["name"], each["calls"]) for each in result.kernels] == [("matmul", 4)]
+
+
+MASKED = kit.script(
+    f"x: {kit.tensor(4, 8)}, mask: {kit.tensor(4, 8, dtype='int64')}",
+    'off = R.const(1, "float32") - R.astype(mask, "float32");'
+    ' y = R.nn.softmax(x + off * R.const(-3e38, "float32"))',
+    True,
+)
+
+
+def test_a_generated_mask_does_not_turn_a_sound_models_result_into_nan():
+    for passes in ([], "LegalizeOps"):
+        result = explorer.run(explorer.trace(MASKED, passes)[-1].after, device="cpu")
+        assert result.outputs[0].sum(1) == pytest.approx(1) and "so this run used ones" in str(result)
+    given = explorer.run(MASKED, {"mask": np.full((4, 8), 4)}, device="cpu")
+    assert np.isnan(given.outputs[0]).all()
+    fast = explorer.optimize(MASKED)
+    assert fast.outputs[0].sum(1) == pytest.approx(1) and set(fast.inputs["mask"].flat) == {0, 1}

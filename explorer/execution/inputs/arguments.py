@@ -16,7 +16,7 @@ from explorer.analysis.relax.notation import annotation_text, array_text
 from explorer.analysis.relax.table import BindingTable
 from explorer.execution.inputs.arrays import SavedArrays
 from explorer.execution.inputs.driver import ADVICE
-from explorer.execution.inputs.integers import KernelLookup, integer_range
+from explorer.execution.inputs.integers import SMALL, KernelLookup, integer_range
 from explorer.execution.spec import Inputs
 from explorer.frontends.importing import FIXED_SIZES
 from explorer.model import ir
@@ -39,6 +39,7 @@ WIDE_FACTOR, WIDE_INTEGERS = 8, 40
 STYLES: dict[str, Callable[[Any], Any]] = {
     "usual": lambda values: values,
     "binary": lambda values: values,
+    "ones": lambda values: values,
     "wide": lambda values: values * WIDE_FACTOR,
     "large": lambda values: 0.5 + np.abs(values) * WIDE_FACTOR,
     "positive": lambda values: 0.5 + 0.4 * np.tanh(values),
@@ -128,7 +129,9 @@ class ResolvedInputs:
                     low, high, is_free = integer_range(
                         self.table, param.id, dtype, self.symbols, self.kernels
                     )
-                    if is_free and self.style not in ("usual", "wide", "large"):  # It may be a mask.
+                    if self.style == "ones" and (low, high) == SMALL:
+                        high = low + 1
+                    elif is_free and self.style not in ("usual", "wide", "large"):  # It may be a mask.
                         return np.asarray(random.random(shape) < 0.8).astype(dtype)
                     if is_free and self.style == "wide":
                         signs = random.choice([-1, 1] if dtype.startswith("int") else [1], shape)

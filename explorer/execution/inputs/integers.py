@@ -15,6 +15,8 @@ from explorer.model.trace import Module
 
 KernelLookup = Callable[[str], tir.PrimFunc | None]
 
+# For integers that neither index anything nor hold bits.
+SMALL = 1, 5
 KEEP_VALUES = {"reshape", "flatten", "squeeze", "expand_dims", "permute_dims"}
 UNPACK = {"right_shift", "bitwise_and"}
 # Operators that are safe with any small positive integers.
@@ -83,4 +85,4 @@ def integer_range(
         return 1, 2, False
     if axes:
         return int(divides), min(*axes, limits.max), False
-    return (limits.min, limits.max, False) if packed and not divides else (1, 5, not delicate)
+    return (limits.min, limits.max, False) if packed and not divides else (*SMALL, not delicate)
