@@ -62,7 +62,7 @@ def test_a_fixture_opens_whole_and_stays_so_when_it_is_saved_again(path, tmp_pat
     assert stored(path) == stored(again) == json.loads(path.with_suffix(".json").read_text())
     assert frames(again)[0] == ["rxtrace", schema.VERSION]
     if path.stem.endswith("origins"):
-        released = json.loads(ORIGINS.with_suffix(".seen.json").read_text())
+        released = json.loads(path.with_suffix(".seen.json").read_text())
         assert seen(path) == seen(again) == released | {"fusion": 3}  # The lens words it otherwise now.
 
 
