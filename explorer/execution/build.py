@@ -162,7 +162,8 @@ class Build:
             if not self.on_gpu:
                 raise InputError(
                     f"{name} is scheduled for a GPU, so it cannot run on a CPU. "
-                    "Run from a step before scheduling, or choose a GPU or the simulator."
+                    "Choose a GPU or the simulator as the device. If a pass scheduled it, you can also "
+                    "run from a step before scheduling."
                 )
             if not lowered[name].attrs.get("tirx.is_host_func", False) and not calls_packed(
                 self.kernel(name)

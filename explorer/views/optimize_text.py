@@ -21,7 +21,10 @@ def speed_up(found: Optimization) -> str:
     ratio = max(found.before_us / now, now / found.before_us)
     change = f"{ratio:.{0 if ratio >= 10 else 1}f}× {'faster' if now < found.before_us else 'slower'} than"
     change = change if ratio >= 1.05 else "about the same as"
-    return f"This build is {change} the {duration(found.before_us)} of TVM's own build."
+    sentence = f"This build is {change} the {duration(found.before_us)} of TVM's own build."
+    if ratio >= 1.05 and abs(now - found.before_us) <= 2 * (found.run.time.spread_us or 0):
+        return f"{sentence} The times vary so much that this may be only noise."
+    return f"{sentence} At these sizes, keep TVM's own." if now >= 1.05 * found.before_us else sentence
 
 
 def sentences(found: Optimization) -> list[str]:

@@ -137,7 +137,7 @@ def _decay_message(function: str, table: BindingTable, key: Id, operands: list[O
     lost = f", which loses {names}" if (names := _lost(table, operands)) else ""
     if key == RETURN:
         return (
-            f"Precision is lost at the return: {was}, but {function} is declared to "
+            f"Information is lost at the return: {was}, but {function} is declared to "
             f"return {now}{lost}. A return annotation can name only symbols that a parameter's shape "
             "defines; bind the symbol, or let callers match_cast the result."
         )

@@ -98,6 +98,8 @@ def _of_function(name: str, table: BindingTable) -> protocol.EntrySummary:
         if len(named) == len(fields)
         else [protocol.Port("result", spans(function.result, None, False), None)]
     )
+    if not isinstance(result, ir.Tuple):  # A caller knows only what the function is declared to return.
+        outputs[0].annotation = spans(function.result, None, False)
     return protocol.EntrySummary(name, _ports(inputs, spans), outputs, len(function.params) - len(inputs))
 
 

@@ -111,7 +111,11 @@ export class Store {
   readonly mode = computed(() => this.place.value.mode);
   readonly showsFunction = computed(() => OF_A_FUNCTION.includes(this.mode.value));
   readonly lens = computed(() => this.place.value.lens);
-  readonly lastRun = computed(() => this.overview.value?.runs.at(-1));
+  /** The latest run of the branch on show or, if it has none, of any. */
+  readonly lastRun = computed(() => {
+    const runs = [...(this.overview.value?.runs ?? []), ...this.offlineRuns.value];
+    return runs.findLast((run) => run.branch_id === this.branch.value?.id) ?? runs.at(-1);
+  });
   /** A lens that shows a run is offered once there has been one. */
   readonly lenses = computed(() =>
     (this.overview.value?.lenses ?? []).filter(

@@ -1,3 +1,4 @@
+import { TERMS } from "../../ui/glossary";
 import { type Fold, GAP, type GraphLayout, type Row } from "./GraphLayout";
 import { shorten } from "./measure";
 import { type Interest, PieceShape } from "./PieceShape";
@@ -34,6 +35,7 @@ export function GraphShape({ layout, rows, interest, detailed }: Props) {
         <g class="region dataflow" transform={`translate(${-width / 2 - 2 * SIDE},${top - 6})`}>
           <rect width={width + 4 * SIDE} height={bottom - top + 20} rx={10} />
           <text x={8} y={14}>
+            {label === "dataflow" && <title>{TERMS["dataflow block"]}</title>}
             {label}
           </text>
         </g>

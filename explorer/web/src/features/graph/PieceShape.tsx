@@ -1,6 +1,6 @@
 import type { GraphNode } from "../../protocol";
 import { spanClass, symbolClass } from "../../ui/format";
-import { KINDS } from "../../ui/glossary";
+import { KINDS, TERMS } from "../../ui/glossary";
 import type { Laid, Placed } from "./layout";
 import { PAD, ROW, regionTitle, STRIP } from "./measure";
 
@@ -34,7 +34,7 @@ export function PieceShape({
       <g class="wiring">
         {laid.regions.map((region) => (
           <g class={`region ${region.kind}`} transform={`translate(${region.x},${region.y})`}>
-            <title>{region.label}</title>
+            <title>{region.kind === "dataflow" ? TERMS["dataflow block"] : region.label}</title>
             <rect width={region.width} height={region.height} rx={8} />
             {detailed && (
               <text
@@ -94,6 +94,7 @@ export function NodeShape({
           node.known_as,
           node.name && `${node.name} = ${node.title}`,
           node.name ? null : node.title,
+          node.kind === "cast" && TERMS.match_cast,
           node.annotation?.map(([text]) => text).join(""),
           node.origin === node.known_as || node.origin,
           node.change && `${node.change}: ${KINDS[node.change]}`,

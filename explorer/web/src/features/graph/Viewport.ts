@@ -8,7 +8,7 @@ import { type Motion, motionOf, type Spot, wantsMotion } from "./motion";
 
 const MARGIN = 18;
 const SMALLEST_FIT = 0.72;
-const SMALLEST_REFIT = 0.6;
+const [SMALLEST_REFIT, SMALLEST_BESIDE] = [0.6, 0.5];
 /** Half the width of a wide node. */
 const NODE_REACH = 130;
 export const SMALLEST_WITH_TEXT = 0.33;
@@ -175,7 +175,7 @@ export class Viewport {
   /** Zooms out, as far as stays readable, until a graph of this width would fit too. */
   makeRoom(width: number): void {
     const [{ k, y }, room] = [this.camera.value, this.size.value];
-    const fitting = Math.min(k, Math.max((room.width - MARGIN) / width, SMALLEST_REFIT));
+    const fitting = Math.min(k, Math.max((room.width - MARGIN) / width, SMALLEST_BESIDE));
     if (k > 1 || fitting === k) return;
     this.shrunk = { from: this.shrunk?.to === k ? this.shrunk.from : k, to: fitting };
     this.look(fitting, room.width / 2, (y * fitting) / k);

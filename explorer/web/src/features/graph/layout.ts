@@ -167,7 +167,11 @@ export async function layOut(piece: MarkedPiece, wanted: () => boolean): Promise
     edges: edgesOf(piece).flatMap(({ from, to }, at) => {
       const points = routes.get(at);
       const tip = to === null ? null : (numbers(points?.at(-1)) as [number, number]);
-      return points ? [{ from, to, tip, path: `M${points[0]}C${points.slice(1).join(" ")}` }] : [];
+      if (!points) return [];
+      // A region can reach past the first or last rank, and an edge to another piece has to reach the border.
+      const start = piece.entries.includes(from) ? `M${numbers(points[0])[0]},0L` : "M";
+      const end = to === null ? `V${extent(output.bb).height}` : "";
+      return [{ from, to, tip, path: `${start}${points[0]}C${points.slice(1).join(" ")}${end}` }];
     }),
     regions: piece.regions.map((region, at) => ({
       ...region,

@@ -11,7 +11,8 @@ export function link(first: Viewport, second: Viewport): () => void {
     const [camera, led, following] = [leader.camera.value, leader.layout.value, follower.layout.value];
     const [mine, theirs] = [leader.held.value, follower.held.value];
     if (!led || !following) return;
-    if (!hasRoom) untracked(() => leader.makeRoom(following.stack.value.width));
+    if (!hasRoom)
+      untracked(() => leader.makeRoom(Math.max(led.stack.value.width, following.stack.value.width)));
     hasRoom = true;
     const [from, to] = [
       mine === null ? null : led.find(mine),

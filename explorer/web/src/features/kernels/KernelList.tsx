@@ -21,7 +21,9 @@ export function KernelList({ kernels, chosen }: { kernels: KernelSummary[]; chos
       <nav class="kernel-list" aria-label="Kernels">
         <p class="quiet">
           {counted(kernels.length, "kernel")}
-          {run ? `, as timed on ${run.device}.` : ". A run on their own target adds their times."}
+          {run
+            ? `, as timed on ${run.device}.`
+            : `. Run the model on ${store.branch.value?.target === "llvm" || !store.branch.value?.target ? "the CPU" : "its GPU"} to see times here.`}
           {untimed && ` Those with no time were not in the run from ${run.step}.`}
         </p>
         {sorted.map((kernel) => (

@@ -7,7 +7,13 @@ import { checkBranch, driftBranch, optimizeBranch, runStep } from "../run/runnin
 export function NextSteps() {
   const store = useStore();
   const [overview, branch] = [store.overview.value, store.branch.value];
-  if (!overview?.can_run || !branch) return null;
+  if (!overview?.can_run || !branch)
+    return overview?.restriction ? null : (
+      <p class="quiet">
+        This is a saved {overview?.connected ? "trace" : "report"}. To check, run or optimize the model, open
+        the model itself.
+      </p>
+    );
   const runs = overview.runs.filter((run) => run.branch_id === branch.id);
   const time = runs.findLast((run) => run.time)?.time;
   const inRunTab = (work: () => Promise<void>) => () => {

@@ -56,14 +56,13 @@ function Lead({
   const store = useStore();
   const [branch, steps] = [store.branch.value, store.steps.value];
   const total = operators.reduce((sum, [, count]) => sum + count, 0);
-  const passes = visibleRows(steps, new Set(), 0).filter((row) => row.index && !row.open).length;
   return (
     <div class="lead-in">
       <h2>{branch?.title}</h2>
       <p>
         {total > 0 && `It has ${counted(total, "operator")}${weights ? ` and ${weights}` : ""}. `}
-        {passes
-          ? `TVM ${branch?.tvm} ran ${passes} ${steps.at(-1)?.caption ? "step" : "pass"}${passes === 1 ? "" : steps.at(-1)?.caption ? "s" : "es"} on it in ${duration(seconds * 1e6)}${branch?.failure == null ? "" : " before one failed"}. `
+        {steps.length > 1
+          ? `The passes of TVM ${branch?.tvm} took ${duration(seconds * 1e6)}${branch?.failure == null ? "" : " before one failed"}. `
           : "No pass has run on it yet. "}
         {!!kernels && (
           <>
@@ -71,7 +70,7 @@ function Lead({
             <button type="button" class="link" onClick={() => store.navigate({ mode: "kernels" })}>
               {counted(kernels, "kernel")}
             </button>
-            {kernel_calls ? `, called from ${counted(kernel_calls, "place")}. ` : ". "}
+            {kernel_calls ? ` and ${counted(kernel_calls, "kernel call")}. ` : ". "}
           </>
         )}
         <button type="button" class="link" onClick={() => store.navigate({ mode: "graph" })}>

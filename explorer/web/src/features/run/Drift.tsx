@@ -2,6 +2,7 @@ import { batch, useSignal } from "@preact/signals";
 import { useStore } from "../../core/store";
 import type { DriftReport, DriftRow, RunReport } from "../../protocol";
 import { Prose } from "../../ui/format";
+import { OtherBranch } from "./Headline";
 import { Errors, errorText } from "./plots";
 import { driftBranch } from "./running";
 
@@ -40,6 +41,7 @@ export function Drift({
 
   return (
     <section aria-label="Drift" class="drift">
+      <OtherBranch run={run} />
       <h2>{headline}</h2>
       <p>
         <Prose text={rest.join(" ")} />{" "}

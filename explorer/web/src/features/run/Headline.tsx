@@ -76,3 +76,15 @@ export function Headline({ run, link }: { run: RunReport; link: (kernel: string)
     </div>
   );
 }
+
+/** Says so wherever a run is shown that is not of the branch on show. */
+export function OtherBranch({ run }: { run: RunReport }) {
+  const store = useStore();
+  if (run.branch_id === store.branch.value?.id) return null;
+  const isThere = store.overview.value?.branches.some(({ id }) => id === run.branch_id);
+  return (
+    <p class="warning" role="status">
+      This is a run of {run.branch}, {isThere ? "not the branch on show" : "as that was before it changed"}.
+    </p>
+  );
+}

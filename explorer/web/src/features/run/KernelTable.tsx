@@ -78,7 +78,13 @@ export function KernelTable({
           </th>
         ))}
         <th>{shareHeading(table)}</th>
-        {hasRules && <th>scheduled by</th>}
+        {hasRules && (
+          <th>
+            <abbr title="The rule or the tuner that arranged its loops. Product is the rule for matrix products, and Rows for sums along rows.">
+              scheduled by
+            </abbr>
+          </th>
+        )}
         {hasCauses && <th>why slow</th>}
         <th>computes</th>
         <td />

@@ -4,7 +4,7 @@ import type { Pointer, RunReport, Timing } from "../../protocol";
 import { duration, Prose } from "../../ui/format";
 import { OfferButton } from "../../ui/OfferButton";
 import { Drift } from "./Drift";
-import { Headline } from "./Headline";
+import { Headline, OtherBranch } from "./Headline";
 import { FunctionCaption, KernelTable } from "./KernelTable";
 import { ModuleTimes } from "./ModuleTimes";
 import { Roofline, Sweep } from "./plots";
@@ -18,7 +18,7 @@ const dimsOf = (run: RunReport) =>
 
 export function RunResults({ runs }: { runs: RunReport[] }) {
   const store = useStore();
-  const run = runs.at(-1) as RunReport;
+  const run = store.lastRun.value as RunReport;
   const branch = store.overview.value?.branches.find((each) => each.id === run.branch_id);
   if (run.drift) return <Drift key={run.id} run={run} report={run.drift} />;
   const go = (label: ComponentChild, place?: Pointer | null, style?: string) =>
@@ -54,6 +54,7 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
   );
   return (
     <section aria-label="Result">
+      <OtherBranch run={run} />
       <Headline run={run} link={(name) => link(name, name, "link") || name} />
       {run.optimized.map((sentence) => (
         <p>
@@ -71,9 +72,6 @@ export function RunResults({ runs }: { runs: RunReport[] }) {
       {run.branch_id === store.branch.value?.id && <OfferButton offer={run.remedy} />}
       <p class="quiet">
         This run was from {run.step} in {run.branch}
-        {!branch
-          ? ", as that was before it changed"
-          : branch.id !== store.branch.value?.id && ", not the branch on show"}
         {run.adapter && `, on ${run.adapter}`}
         {dimsOf(run) && `, with ${dimsOf(run)}`}. <Prose text={run.notes.join(" ")} />
       </p>

@@ -28,13 +28,12 @@ export function TypesView() {
   }, [entry]);
   useEffect(() => void (detail.value === null && markDrawn()), [detail.value, store.index.value]);
 
+  const name = `${term} of ${detail.value?.known_as ?? detail.value?.name}`;
   if (detail.value !== null || selection.wanted.value)
     return (
-      <Canvas
-        viewport={viewport}
-        answer={layout}
-        name={`${term} of ${detail.value?.known_as ?? detail.value?.name}`}
-      />
+      <Canvas viewport={viewport} answer={layout} name={name}>
+        {detail.value && <b>{name}</b>}
+      </Canvas>
     );
   return (
     <p class="empty">

@@ -65,7 +65,7 @@ export function BranchDialog({ onClose }: { onClose: () => void }) {
   }
 
   return (
-    <Dialog title={`The branch ${old}`} onClose={onClose}>
+    <Dialog title={`Rename or delete “${old}”`} onClose={onClose}>
       <form class="branch-form" onSubmit={rename}>
         <div class="fields">
           <label>

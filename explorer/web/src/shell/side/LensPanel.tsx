@@ -1,5 +1,6 @@
 import { useKept } from "../../core/kept";
 import { useStore } from "../../core/store";
+import { OtherBranch } from "../../features/run/Headline";
 import type { Reading, SketchRow } from "../../protocol";
 import { Prose } from "../../ui/format";
 import { TERMS } from "../../ui/glossary";
@@ -9,6 +10,9 @@ import { Unanswered } from "../../ui/Unanswered";
 export function LensPanel() {
   const store = useStore();
   const [reading, lens] = [useKept(store.reading.value), store.lens.value];
+  const run =
+    store.overview.value?.lenses.some(({ name, needs_run }) => name === lens && needs_run) &&
+    store.lastRun.value;
   if (!lens)
     return (
       <section>
@@ -40,6 +44,7 @@ export function LensPanel() {
           <Prose text={reading?.summary ?? ""} />
         )}
       </p>
+      {run && <OtherBranch run={run} />}
       {reading?.chart && <Chart chart={reading.chart} />}
       {reading?.facts.map((fact) => (
         <Fact key={fact.subject + fact.offer?.passes} fact={fact} />
