@@ -26,15 +26,17 @@ from explorer.hosts import interrupts, mailbox, own_passes, traits
 from explorer.hosts.bundle import built
 from explorer.hosts.dispatch import Answer, Dispatcher
 from explorer.hosts.report import write_report
+from explorer.hosts.saved_output import Picture, SavedOutput, passes_bundle
 from explorer.hosts.server.access import Access
 from explorer.model.errors import InputError, RunError
-from explorer.protocol.app import GetBundle
+from explorer.protocol.app import GetBundle, KeepPicture
 from explorer.protocol.location import OVERVIEW, BranchStep, Location, Mode
-from explorer.protocol.messages import Request, Stale
+from explorer.protocol.messages import Done, Request, Stale
 from explorer.views import terminal
 from explorer.views.replies.browser import plan_for_readers
 from explorer.views.replies.checks import location_of
 from explorer.views.session import OwnPass, Session
+from explorer.views.workspace import BranchAnalysis
 from explorer.worker import Monitor
 
 # Set while lessons are built into static pages, where a viewer has to bring its trace along.
@@ -42,13 +44,6 @@ STATIC_VARIABLE = "RELAX_EXPLORER_STATIC"
 WITH_PLANS = "plans"
 # Colab has ipywidgets 7.7, which keeps them on the class.
 _OPEN_WIDGETS = getattr(ipywidgets.widgets.widget, "_instances", vars(ipywidgets.Widget).get("widgets"))
-MOST_STEPS_SUMMARISED, MOST_BINDINGS_SUMMARISED = 400, 300
-# A live viewer hides its summary. Under a summary that shows, JupyterLab's "model not found" adds nothing.
-SUMMARY = """<div class="relax-explorer-summary" id="relax-explorer-{id}">{table}
-<p><i>Run this cell again to open the viewer.</i></p>
-<style>.jp-OutputArea-child:has(.relax-explorer-summary)
-+ .jp-OutputArea-child:has(.jupyter-widgets):not(:has(.jupyter-widgets *))
-{{ display: none; }}</style></div>"""
 
 # Keeps the viewers that an output shows alive, though no variable may refer to them.
 _shown: set["Viewer"] = set()
@@ -58,6 +53,10 @@ def _weakly(method: Callable[..., Any]) -> Callable[..., Any]:
     """Wrap a bound method so that it does not keep its object alive, and does nothing once that has gone."""
     reference = weakref.WeakMethod(method)
     return lambda *args: alive(*args) if (alive := reference()) else None
+
+
+def _has_kernel() -> bool:
+    return hasattr(get_ipython(), "kernel")
 
 
 class Viewer(anywidget.AnyWidget):
@@ -101,6 +100,7 @@ class Viewer(anywidget.AnyWidget):
         for name, value in (traits.to_traits(location) | {"branch": location.branch or trace.branch}).items():
             setattr(self, name, value)
         self._summary_id = f"relax-explorer-{self.model_id}"
+        self._saved = SavedOutput(self._summary_id)
         self.on_msg(lambda viewer, message, _: interrupts.receive(viewer._dispatcher, message))
         interrupts.watch(self._dispatcher)
         # ipywidgets and the kernel's comm would each hold every widget until it is closed.
@@ -125,7 +125,7 @@ class Viewer(anywidget.AnyWidget):
     def module(self, module: Any) -> None:
         trace = self._retrace(module)
         self._detach()
-        self._owns_trace = True
+        self._owns_trace, self._saved.picture = True, None
         self._attach(trace)
         self._on_change(follow=False)
 
@@ -233,10 +233,25 @@ class Viewer(anywidget.AnyWidget):
                 self.branch = self.trace.branch
             last = len(workspace.branch(self.branch).steps) - 1
             self.step = workspace.last_step() if follow else min(self.step, last)
+        self._update_saved()
+
+    def _shown_branch(self) -> BranchAnalysis:
+        workspace = self.trace._workspace
+        return workspace.branch(self.branch if self.branch in workspace.names else None)
+
+    def _update_saved(self) -> None:
+        if self._trace is not None and _has_kernel():
+            self._saved.update(self._shown_branch())
 
     def _answer(self, request: Request[Any], monitor: Monitor) -> Any:
         if isinstance(request, GetBundle):
             return built("viewer.js").read_text(encoding="utf-8")
+        if isinstance(request, KeepPicture):
+            keys = self._shown_branch().step_keys
+            # The step is missing if it was undone while its picture was on the way.
+            self._saved.picture = Picture.of(request, keys[self.step]) if self.step < len(keys) else None
+            mailbox.post(_weakly(self._update_saved))
+            return Done()
         return self._session.answer(request, monitor)
 
     def _own_passes(self) -> dict[str, OwnPass]:
@@ -252,11 +267,11 @@ class Viewer(anywidget.AnyWidget):
         if os.environ.get(STATIC_VARIABLE):
             display({"text/html": self._static_page(), "text/plain": repr(self)}, raw=True)
             return
-        if hasattr(get_ipython(), "kernel"):
+        if _has_kernel():
             _shown.add(self)  # A page reports it only once that output has been scrolled to.
         data, metadata = self._repr_mimebundle_()
-        summary = SUMMARY.format(id=self.model_id, table=data.pop("text/html"))
-        display({"text/html": summary, "text/plain": data["text/plain"]}, raw=True)
+        del data["text/html"]
+        self._saved.show(self._shown_branch())
         display(data | {"text/plain": ""}, metadata=metadata, raw=True)
 
     def __repr__(self) -> str:
@@ -264,15 +279,7 @@ class Viewer(anywidget.AnyWidget):
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**kwargs)
-        branch = self.trace._branch
-        names = ", ".join(branch.steps[at].name for at in branch.timeline.atoms() if branch.steps[at].changed)
-        bindings = sum(len(table.variables) for table in branch.context(0).tables.values())
-        page = (
-            self.trace._repr_html_()
-            if len(branch.steps) < MOST_STEPS_SUMMARISED and bindings < MOST_BINDINGS_SUMMARISED
-            else f"<p><b>{html.escape(repr(self))}</b></p><p>{html.escape(names)}</p>"
-        )
-        return data | {"text/html": page, "text/plain": f"{self!r}\n{names}"}, metadata
+        return data | passes_bundle(self._shown_branch()), metadata
 
     def _static_page(self) -> str:
         stream = io.BytesIO()

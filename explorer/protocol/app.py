@@ -1,4 +1,4 @@
-"""What a host answers itself: the app's gallery and opening a trace, and the widget's code."""
+"""What a host answers itself: the app's gallery and opening a trace, and the widget's code and picture."""
 
 from typing import Literal
 
@@ -75,3 +75,10 @@ class Resume(Command[Literal["kept", "replayed", "gone"]], frozen=True):
 
 class GetBundle(Request[str], frozen=True):
     pass
+
+
+class KeepPicture(Request[Done], frozen=True):
+    """Puts the graph into the output that a notebook saves. `caption` says where the user is."""
+
+    svg: str
+    caption: str

@@ -153,7 +153,7 @@ def test_a_viewer_lives_through_new_passes_a_new_module_a_restart_and_a_reopenin
     page.reload()
     expect(page.get_by_text("model not found")).to_be_attached()
     expect(page.get_by_text("model not found")).to_be_hidden()
-    expect(summary).to_contain_text(re.compile("LegalizeOps.*5 rewritten.*Run this cell again", re.DOTALL))
+    expect(summary).to_contain_text(re.compile("LegalizeOps.*7 rewritten.*Run this cell again", re.DOTALL))
     expect(summary.get_by_text("Run this cell again")).to_be_visible()
 
 

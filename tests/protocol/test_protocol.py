@@ -18,9 +18,10 @@ REQUESTS = messages.reply_types()
 
 def test_every_request_has_one_handler_that_gives_the_declared_reply():
     handlers = [*session.handles.by_kind.items(), *client.handles.by_kind.items()]
-    assert len(handlers) == len(REQUESTS) - 2
+    assert len(handlers) == len(REQUESTS) - 3
     assert {kind: typing.get_type_hints(handler)["return"] for kind, handler in handlers} | {
         app.GetBundle: str,
+        app.KeepPicture: messages.Done,
         app.Unlock: bool,
     } == REQUESTS
 

@@ -13,6 +13,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 import explorer
 from explorer.execution.results import FunctionTime, KernelTime, RunData
+from explorer.protocol.app import KeepPicture
 from explorer.views import run_text
 from tests import kit
 
@@ -119,3 +120,16 @@ def test_rounding_is_not_shown_as_time_outside_kernels():
     function = FunctionTime("main", 1, 8.0, 2.7e-12, (KernelTime("add", 1, 8.0, None, 8.0),))
     data = RunData("cpu", "a CPU", "llvm", "main", [], {}, {}, None, functions=(function,))
     assert run_text.profile_lines(data)[0][-1].split() == ["outside", "kernels", "0", "µs", "0.0%"]
+
+
+def test_a_saved_picture_is_a_small_image_that_goes_when_its_step_is_undone():
+    viewer = explorer.explore("example:mlp", "LegalizeOps")
+    viewer.step = 1
+    for wrong in ("<html>", "<svg>" + " " * 10**6):
+        with pytest.raises(explorer.InputError, match="only an SVG picture"):
+            viewer._answer(KeepPicture(wrong, ""), None)
+    viewer._answer(KeepPicture("<svg><script/></svg>", '"><script>'), None)
+    saved = viewer._saved._bundle(viewer.trace._branch)["text/html"]
+    assert "<img" in saved and "<script" not in saved
+    viewer.trace.undo()
+    assert "<img" not in viewer._saved._bundle(viewer.trace._branch)["text/html"]
