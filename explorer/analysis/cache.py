@@ -85,8 +85,10 @@ class AnalysisCache:
         self, key: tuple[Any, ...], compute: Callable[[], T], size: Callable[[T], int] = lambda _: 1
     ) -> T:
         """`size` says how many bindings or lines the result holds something for."""
+        if found := self._overflow.get(key):  # Reading a plain dictionary needs no lock.
+            return found[0]
         with self._lock:
-            if found := self._overflow.get(key) or self._kept.get(key):
+            if found := self._kept.get(key):
                 return found[0]
         with paused_collector():
             value = compute()

@@ -18,11 +18,14 @@ NUMBERING = re.compile(r"(?<=[A-Za-z_])_?\d+(?:_\d+)*\b")
 # Numbers in these are meaning, not numbering.
 MEANINGFUL = re.compile(r"u?int\d+|b?float\d+\w*|\w*(?:conv|pool)\dd\w*|log\d+|exp\d+|atan2")
 OUTPUTS = re.compile(r"\s*R\.output\(")
-LONGEST_FOR_WORDS = 4000
+AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+ONLY_DIGITS = bytes(code if code in b"0123456789" else ord(" ") for code in range(256))
+LONGEST_FOR_WORDS, MOST_REMEMBERED = 4000, 4096
 # The exact method takes a bit for each pair of lines. The other needs only linear memory.
 LARGEST_MATRIX = 2**30
 
 Range = tuple[int, int]
+_CHANGED_WORDS: dict[Hashable, tuple[list[Range], list[Range]]] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +90,18 @@ def changed_words(old: str, new: str) -> tuple[list[Range], list[Range]]:
     """The character ranges that differ between a line and its successor."""
     if len(old) + len(new) > LONGEST_FOR_WORDS:
         return [], []
+    # Layers differ in their numbers. All that matters of those is their lengths, and which are equal.
+    both = f"{old}\n{new}".encode(errors="surrogatepass")
+    numbers = both.translate(ONLY_DIGITS).split()
+    key = both.translate(AS_ZEROS), *map(dict(zip(numbers, count())).get, numbers)
+    if (found := _CHANGED_WORDS.get(key)) is None:
+        if len(_CHANGED_WORDS) > MOST_REMEMBERED:
+            _CHANGED_WORDS.clear()
+        found = _CHANGED_WORDS[key] = _changed_words(old, new)
+    return found
+
+
+def _changed_words(old: str, new: str) -> tuple[list[Range], list[Range]]:
     words = WORD.findall(old), WORD.findall(new)
     ranges: tuple[list[Range], list[Range]] = [], []
     offsets = [list(accumulate(map(len, each), initial=0)) for each in words]

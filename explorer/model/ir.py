@@ -166,6 +166,6 @@ def attribute(owner: Function | Kernel | Call, name: str) -> str | None:
 def literal_attribute(owner: Function | Kernel | Call, name: str) -> Any:
     """An attribute's value, or None if it is absent or not plain data."""
     try:
-        return ast.literal_eval(attribute(owner, name) or "None")
+        return ast.literal_eval(text) if (text := attribute(owner, name)) else None
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None

@@ -152,3 +152,5 @@ def test_the_text_diff_ignores_a_consistent_renumbering_and_nothing_else():
     ]
     assert [h.new for h in textdiff.diff_plain(old, old.replace("float32", "float16"))] == [(3, 4)]
     assert textdiff.changed_words("y = R.exp(x)", "y = R.log(x)") == ([(6, 9)], [(6, 9)])
+    assert textdiff.changed_words("f(lv1, lv2)", "f(lv1, lv3)") == ([(7, 10)], [(7, 10)])
+    assert textdiff.changed_words("f(lv4, lv5)", "f(lv6, lv5)") == ([(2, 5)], [(2, 5)])

@@ -1,7 +1,5 @@
 """What a notebook that was saved in JupyterLab shows to somebody with no kernel."""
 
-import re
-
 import pytest
 from nbconvert import HTMLExporter
 from playwright.sync_api import expect
@@ -10,18 +8,12 @@ from benchmarks import browser
 
 pytestmark = pytest.mark.browser
 
-# The page's pictures are set aside, so that only those of the test arrive.
-SETUP = """
-import explorer, json
-from explorer.protocol.app import KeepPicture
-view = explorer.explore('example:mlp', 'LegalizeOps', height=300)
-view.step, answer = 1, view._dispatcher._answer
-view._dispatcher._answer = lambda request, monitor: (
-    None if isinstance(request, KeepPicture) and '<b>' not in request.caption else answer(request, monitor)
-)
+# In the Text view the page sends no pictures, so only those of the test arrive.
+SETUP = """import explorer, json
+view = explorer.explore('example:mlp', 'LegalizeOps')
+view.step, view.mode = 1, 'text'
 display(view)
-view
-"""
+view"""
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="{}" height="9"><script>top.ran = 1</script></svg>'
 
 
@@ -59,10 +51,10 @@ def test_a_saved_notebook_has_the_last_picture_and_the_passes_applied_since(page
     assert viewer.evaluate("(element) => element.isConnected")
 
     page.evaluate("() => jupyterapp.shell.currentWidget.context.save()")
-    reader = new_page()
     text, _ = HTMLExporter(template_name="basic").from_filename(lab[1] / "saved.ipynb")
+    reader = new_page()
     reader.set_content(text)
     expect(reader.get_by_role("img", name="<b>30")).to_have_count(2)
     expect(reader.get_by_role("img").first).to_have_js_property("naturalWidth", 30)
-    expect(reader.locator("body")).to_contain_text(re.compile("<b>30.*5 rewritten.*DeadCodeElim", re.DOTALL))
+    expect(reader.get_by_text("LegalizeOps, DeadCodeElimination.").first).to_be_visible()
     assert reader.evaluate("window.ran") is None

@@ -4,7 +4,7 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from explorer.analysis.kernels.expressions import expression_text
 from explorer.analysis.kernels.inventory import Inventory, Leaf
@@ -15,8 +15,7 @@ MOST_SPELLED_OUT = 3
 VECTORS = ("Broadcast", "Ramp", "slice")
 
 
-@dataclass(frozen=True, slots=True)
-class Disparity:
+class Disparity(NamedTuple):
     """`buffer` is given for a difference inside one of its indices."""
 
     old: tir.PrimExpr

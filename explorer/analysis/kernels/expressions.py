@@ -101,21 +101,25 @@ def _call(node: ast.Call) -> tir.PrimExpr:
 
 
 def expression_text(expression: tir.PrimExpr, outer: int = 0) -> str:
+    # The common cases come before the `match`, whose patterns take several times as long.
+    if type(expression) is tir.Var:
+        return expression.name
+    if type(expression) is tir.Imm:
+        return repr(expression.value)
+    if type(expression) is tir.Op and expression.name in PRECEDENCE and len(expression.args) == 2:
+        level, (left, right) = PRECEDENCE[expression.name], expression.args
+        text = f"{expression_text(left, level)} {expression.name} {expression_text(right, level + 1)}"
+        return f"({text})" if level < outer else text
     match expression:
-        case tir.Var(name) | tir.OpaqueExpr(name):
+        case tir.OpaqueExpr(name):
             return name
-        case tir.Imm(value):
-            return repr(value)
         case tir.Load(buffer, indices):
             return f"{buffer}[{', '.join(map(expression_text, indices))}]"
-        case tir.Op(sign, (left, right)) if sign in PRECEDENCE:
-            level = PRECEDENCE[sign]
-            text = f"{expression_text(left, level)} {sign} {expression_text(right, level + 1)}"
-            return f"({text})" if level < outer else text
         case tir.Op("slice", args):
             return ":".join(map(expression_text, args))
         case tir.Op(field, (buffer, *index)) if field.startswith("."):
             return f"{expression_text(buffer)}{field}" + "".join(f"[{expression_text(i)}]" for i in index)
         case tir.Op("Cast", (tir.Imm(str(dtype)), operand)):
             return f"{dtype}({expression_text(operand)})"
+    assert isinstance(expression, tir.Op)
     return f"{expression.name}({', '.join(map(expression_text, expression.args))})"

@@ -1,7 +1,8 @@
 """FuseOps' groups, and why fusion stopped at each edge between two of them."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from explorer.analysis.lenses.grouped import GroupingPass
@@ -43,7 +44,6 @@ class Boundary:
     bytes: int | None
     stop: Stop | None
     cause: str
-    reason: str
 
 
 class FusionStory:
@@ -53,13 +53,13 @@ class FusionStory:
         context, self.table = run.before, run.before.tables[run.function]
         entries = context.analyses.entries(context.module)
         kernels = ((name, context.analyses.kernel(entries.get(name))) for name in self.table.callees)
-        self._patterns = {
+        self.patterns = {
             name: int(text)
             for name, k in kernels
             if k and (text := ir.attribute(k, "op_pattern") or "").isdecimal()
         }
-        self._most = context.step.observed.fusion_depth
-        self.model = model = FusionModel(self.table.function, self._patterns, self._most)
+        self.most = context.step.observed.fusion_depth
+        self.model = model = FusionModel(self.table.function, self.patterns, self.most)
         real, expected = defaultdict[Id, list[Id]](list), defaultdict[Id, list[Id]](list)
         self._hosts = {key: run.matching.fused.get(key) or run.host(key) or key for key in model.values}
         for key in model.values:
@@ -72,8 +72,12 @@ class FusionStory:
             if real[self._hosts[members[0]]] == members or not any(map(self._is_call, members))
             for key in members
         }
-        self.sizes, self.name = assumed_sizes(self.table), run.name
+        self.sizes = assumed_sizes(self.table)
         self.boundaries = sorted(self._boundaries(), key=lambda each: -(each.bytes or 0))
+        self.alike: dict[tuple[object, ...], list[Boundary]] = defaultdict(list)
+        for each in self.boundaries:
+            ends = (title(model.values[key]) for key in (each.producer, each.consumer))
+            self.alike[each.cause, each.bytes, *ends].append(each)
 
     def _is_call(self, key: Id) -> bool:
         return isinstance(self.model.values[key], ir.Call)
@@ -81,6 +85,8 @@ class FusionStory:
     def _boundaries(self) -> Iterator[Boundary]:
         """Only between work: from what some call has computed, to what some call will use."""
         model, computed, wanted = self.model, set[Id](), set[Id]()
+        wording = _Wording(self, self.table.name)
+        sizes = {id(each): bytes_of(each, self.sizes) for each in self.table.annotations}
         for key in model.values:
             if key in computed or self._is_call(key):
                 computed |= {key, *model.users[key]}
@@ -91,8 +97,15 @@ class FusionStory:
             for consumer in model.users[producer]:
                 if consumer in wanted and self._hosts[producer] != self._hosts[consumer]:
                     stop = model.stop(producer, consumer) if {producer, consumer} <= self._agreed else None
-                    size = bytes_of(self.table.variables[producer].annotation, self.sizes)
-                    yield Boundary(producer, consumer, size, stop, *self._words(producer, consumer, stop))
+                    size = sizes[id(self.table.variables[producer].annotation)]
+                    yield Boundary(producer, consumer, size, stop, wording.of(producer, consumer, stop)[0])
+
+
+class _Wording:
+    """Gives a boundary's cause and its reason, with the names that values have in the module on show."""
+
+    def __init__(self, story: FusionStory, name: Callable[[Id], str]) -> None:
+        self.model, self._patterns, self._most, self.name = story.model, story.patterns, story.most, name
 
     def named(self, key: Id) -> str:
         name = self._quoted(key)
@@ -102,7 +115,7 @@ class FusionStory:
         name = self.name(key)
         return name if " " in name else f"`{name}`"
 
-    def _words(self, producer: Id, consumer: Id, stop: Stop | None) -> tuple[str, str]:
+    def of(self, producer: Id, consumer: Id, stop: Stop | None) -> tuple[str, str]:
         model, named = self.model, self.named
         match stop:
             case Stop("producer", Obstruction(kind=OperatorKind.REDUCTION)):
@@ -179,7 +192,7 @@ def story_at(context: LensContext, function: str) -> tuple[GroupingPass, FusionS
     if not found or not table or any(ir.attribute(table.function, each) for each in ("Primitive", "Codegen")):
         return None
     run, step = GroupingPass.at(context, found.index, function), found.step
-    key = "fusion", step.before.id, step.result.id, step.observed.fusion_depth, function, context.module.id
+    key = "fusion", step.before.id, step.result.id, step.observed.fusion_depth, function
     return run, context.analyses.once(key, lambda: FusionStory(run), lambda made: len(made.model.values))
 
 
@@ -191,21 +204,22 @@ def read(context: LensContext, function: str) -> Reading:
         offer = Fact("Not fused", (), None, Offer("Fuse from here", passes))
         return Reading(f"{known_passes.FUSE} does not run in this branch.", facts=[offer])
     run, story = found
+    name = functools.cache(run.name)
     table, boundaries = story.table, story.boundaries
     written = sum({each.producer: each.bytes or 0 for each in boundaries}.values())
     at = listed(f"{table.symbol_name(table.symbols[key])} = {size}" for key, size in story.sizes.items())
     unknown = sum(each.stop is None for each in boundaries)
     reading = Reading(
         f"{known_passes.FUSE} makes {len(story.groups)} groups, which end at "
-        f"{listed((story.name(members[-1]) for members in story.groups), 8)}. At the "
+        f"{listed((name(members[-1]) for members in story.groups), 8)}. At the "
         f"{'boundary' if len(boundaries) == 1 else f'{len(boundaries)} boundaries'} "
         f"between them, {size_text(written)} is written and read again{f', at {at}' * bool(at)}."
         + f" The reason for {unknown} of them is unknown."
         * bool(unknown),
-        facts=_facts(run, story),
+        facts=_facts(run, story, name),
     )
     if context.timeline.leads_to(context.module, run.after.module):
-        _mark(reading, run, story)
+        _mark(reading, run, story, name)
     return reading
 
 
@@ -213,16 +227,13 @@ def _size(boundary: Boundary) -> str:
     return "size unknown" if boundary.bytes is None else size_text(boundary.bytes)
 
 
-def _facts(run: GroupingPass, story: FusionStory) -> list[Fact]:
+def _facts(run: GroupingPass, story: FusionStory, name: Callable[[Id], str]) -> list[Fact]:
     """The largest first. A boundary that every layer has is told once."""
-    alike: dict[tuple[object, ...], list[Boundary]] = defaultdict(list)
-    for each in story.boundaries:
-        ends = (title(story.model.values[key]) for key in (each.producer, each.consumer))
-        alike[each.cause, each.bytes, *ends].append(each)
-    facts = []
+    facts, alike = [], story.alike
     for first, *others in list(alike.values())[:MOST_FACTS]:
-        names = [f"{story.name(e.producer)} → {story.name(e.consumer)}" for e in (first, *others)]
-        lines = [f"{first.reason[0].upper()}{first.reason[1:]}."]
+        names = [f"{name(e.producer)} → {name(e.consumer)}" for e in (first, *others)]
+        _, reason = _Wording(story, name).of(first.producer, first.consumer, first.stop)
+        lines = [f"{reason[0].upper()}{reason[1:]}."]
         lines += [f"Likewise {listed(names[1:], 3)}."] * bool(others)
         count = f" × {len(names)}" * bool(others)
         facts.append(Fact(f"{names[0]}: {_size(first)}{count}", tuple(lines), run.shown(first.producer)))
@@ -230,7 +241,7 @@ def _facts(run: GroupingPass, story: FusionStory) -> list[Fact]:
     return facts + [Fact(f"{rest} smaller boundaries are marked only on the graph", ())] * bool(rest)
 
 
-def _mark(reading: Reading, run: GroupingPass, story: FusionStory) -> None:
+def _mark(reading: Reading, run: GroupingPass, story: FusionStory, name: Callable[[Id], str]) -> None:
     for key, kind in story.model.kinds.items():
         if isinstance(story.model.values[key], ir.Call) and (shown := run.shown(key)) is not None:
             reading.marks.append(
@@ -242,7 +253,7 @@ def _mark(reading: Reading, run: GroupingPass, story: FusionStory) -> None:
     largest = max((each.bytes or 0 for each in story.boundaries), default=0) or 1
     for each in story.boundaries:
         if (shown := run.shown(each.producer)) is not None:
-            text = f"to {story.name(each.consumer)}: {each.cause}, {_size(each)}"
+            text = f"to {name(each.consumer)}: {each.cause}, {_size(each)}"
             reading.marks.append(Mark(shown, text, "bad", heat=(each.bytes or 0) / largest / 2))
     if not run.viewer.module.same_code(run.after.module):  # After the pass, the graph has its own regions.
         for number, members in enumerate(story.groups, 1):

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from explorer.analysis.lenses.vocabulary import LensContext
+from explorer.analysis.relax.dataflow import Flow
 from explorer.analysis.relax.matching import Matching
 from explorer.analysis.relax.notation import title
+from explorer.analysis.relax.table import BindingTable
 from explorer.model.annotation import Id
 
 
@@ -40,6 +42,13 @@ class GroupingPass:
         table = self.after.tables.get(self.function)
         return {each.name for each in table.variables.values()} if table else set()
 
+    @cached_property
+    def _naming(self) -> tuple[BindingTable, Flow | None, bool]:
+        """The function before the pass and on show, and whether the latter was made by way of the pass."""
+        viewer, function = self.viewer, self.function
+        flow = viewer.flow(function) if function in viewer.tables else None
+        return self.before.tables[function], flow, viewer.timeline.leads_to(self.after.module, viewer.module)
+
     def shown(self, key: Id) -> Id | None:
         """Just after the pass, the graph draws the bindings that were grouped as they were."""
         if self._is_just_after:
@@ -51,18 +60,14 @@ class GroupingPass:
 
         Its old name will not do, since a pass may give that to another value.
         """
-        old, table = self.before.tables[self.function], self.viewer.tables.get(self.function)
-        shown = self.shown(key)
+        (old, flow, is_later), shown = self._naming, self.shown(key)
         if self._is_just_after and shown == key and key not in self.matching.pairs:
             if old.name(key) not in self._names_after:
                 return old.name(key)
             shown = self.host(key)
         what = title(old.values[key]) if key in old.values else old.name(key)
-        if table is None or shown not in table.variables:
+        if flow is None or shown not in flow.table.variables:
             return f"the former {what}"
         assert shown is not None
-        is_inside = key not in self.matching.pairs and self.viewer.timeline.leads_to(
-            self.after.module, self.viewer.module
-        )
-        name = self.viewer.flow(self.function).holder(shown).name
-        return f"the {what} in {name}" if is_inside else name
+        name = flow.holder(shown).name
+        return f"the {what} in {name}" if is_later and key not in self.matching.pairs else name

@@ -1,8 +1,8 @@
 """What a call of a kernel means, and whether it still fits the kernel."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from explorer.analysis.lenses.vocabulary import (
     Fact,
@@ -50,8 +50,7 @@ from explorer.model.annotation import (
 from explorer.model.trace import Entry
 
 
-@dataclass(frozen=True)
-class Argument:
+class Argument(NamedTuple):
     """`role` is in, out, in place or scalar."""
 
     text: str
@@ -59,8 +58,7 @@ class Argument:
     role: str
 
 
-@dataclass(frozen=True)
-class KernelCall:
+class KernelCall(NamedTuple):
     callee: str
     arguments: tuple[Argument, ...]
     tuple_variable: ir.Variable | None

@@ -3,8 +3,8 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from explorer.analysis.lenses.vocabulary import Fact, Lens, LensContext, LensFinding, Mark, Reading, finding
 from explorer.analysis.relax.caches import caches_of
@@ -19,8 +19,7 @@ LOWERING = ("vm.", "memory.", "builtin.", "call_builtin_with_ctx")
 LONGEST_CHAIN, MOST_OTHERS = 12, 20
 
 
-@dataclass(frozen=True)
-class _Call:
+class _Call(NamedTuple):
     variable: Id
     value: ir.Call
     in_dataflow: bool
@@ -44,6 +43,18 @@ def _calls(body: ir.Body, in_dataflow: bool = False) -> Iterator[_Call]:
             elif type(value) is ir.If:
                 yield from _calls(value.then, in_dataflow or block.dataflow)
                 yield from _calls(value.otherwise, in_dataflow or block.dataflow)
+
+
+def _distinct_calls(function: ir.Function) -> list[ir.Call]:
+    """The first call of each callee. Every layer makes the same ones, with the same effects."""
+    found: dict[tuple[int, int], ir.Call] = {}
+    for call in _calls(function.body):
+        found.setdefault(_likeness(call.value), call.value)
+    return list(found.values())
+
+
+def _likeness(call: ir.Call) -> tuple[int, int]:
+    return id(call.callee), id(callee_of(call))
 
 
 class _Effects:
@@ -116,7 +127,7 @@ class _Effects:
         found: dict[int, ir.Call] = {}
         callers: dict[int, list[tuple[int, ir.Call]]] = defaultdict(list)
         for function in (*(table.function for table in self.tables.values()), *self.locals.values()):
-            for call in (each.value for each in _calls(function.body)):
+            for call in _distinct_calls(function):
                 if callee := self.target(call):
                     callers[id(callee)].append((id(function), call))
                 elif self._is_effect(call):
@@ -131,7 +142,8 @@ class _Effects:
     def facts(self, owner: str, is_shown: bool) -> Iterator[Fact]:
         for key, name, each in self.functions[owner]:
             state = _state(each)
-            chains = (" → ".join([name, *chain]) for c in _calls(each.body) if (chain := self.chain(c.value)))
+            calls = _distinct_calls(each) if id(each) in self._next_calls else ()
+            chains = (" → ".join([name, *chain]) for call in calls if (chain := self.chain(call)))
             lines = [f"Effect: {chain}" for chain in dict.fromkeys(chains)][:8]
             if is_shown or state != "pure" or lines:
                 lines += [
@@ -204,12 +216,13 @@ def read(context: LensContext, function: str) -> Reading:
             "allocations that write memory. That is by design."
         )
     for key, name, each in effects.functions[function]:
-        # An allocation is drawn as part of the kernel that fills it, which must not read as pure.
-        reading.marks += [
-            _mark(effects, call, effects.chain(call.value), lowered)
-            for call in _calls(each.body)
-            if roles.get(call.variable) != "buffer"
-        ]
+        marks: dict[tuple[int, int], tuple[str, str]] = {}
+        for variable, call, _ in _calls(each.body):
+            # An allocation is drawn as part of the kernel that fills it, which must not read as pure.
+            if roles.get(variable) != "buffer":
+                if (likeness := _likeness(call)) not in marks:
+                    marks[likeness] = _mark(effects, call, lowered)
+                reading.marks.append(Mark(variable, *marks[likeness]))
         reading.marks.append(
             Mark(key, f"{name} is {_state(each)}", "good" if _state(each) == "pure" else "plain")
         )
@@ -218,21 +231,16 @@ def read(context: LensContext, function: str) -> Reading:
     return reading
 
 
-def _mark(effects: _Effects, call: _Call, chain: list[str] | None, lowered: bool) -> Mark:
-    target = effects.target(call.value)
-    if operator_name(call.value) in VOUCHERS or (target and is_forced(target)):
-        return Mark(
-            call.variable,
-            "forced pure" + (f": {' → '.join(chain)}" if chain else ""),
-            "bad" if chain else "plain",
-        )
-    if not effects.is_impure(call.value):
-        return Mark(call.variable, "pure", "good")
+def _mark(effects: _Effects, call: ir.Call, lowered: bool) -> tuple[str, str]:
+    """Return a mark's text and its tone."""
+    target, chain = effects.target(call), effects.chain(call)
+    if operator_name(call) in VOUCHERS or (target and is_forced(target)):
+        return (f"forced pure: {' → '.join(chain)}", "bad") if chain else ("forced pure", "plain")
+    if not effects.is_impure(call):
+        return "pure", "good"
     if chain:
-        return Mark(call.variable, f"impure: {' → '.join(chain)}", "plain" if lowered else "bad")
-    return Mark(
-        call.variable, "writes its buffers" if effects.is_lowering(call.value) else "impure, with no effect"
-    )
+        return f"impure: {' → '.join(chain)}", "plain" if lowered else "bad"
+    return "writes its buffers" if effects.is_lowering(call) else "impure, with no effect", "plain"
 
 
 LENS = Lens("purity", "Pure, impure and forced pure, down to the effect", read, findings)

@@ -5,8 +5,8 @@ Whether it does depends on the kinds of the operators there, and on what their g
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from explorer.analysis.relax.notation import callee_name, operator_name
 from explorer.analysis.relax.table import leaves
@@ -27,8 +27,7 @@ class OperatorKind(IntEnum):
     OPAQUE = 8
 
 
-@dataclass(frozen=True)
-class Obstruction:
+class Obstruction(NamedTuple):
     """`binding` is of a `kind` that cannot be joined. `heavy` is the operator that makes it so, if any."""
 
     binding: Id
@@ -36,8 +35,7 @@ class Obstruction:
     heavy: Id | None = None
 
 
-@dataclass(frozen=True)
-class Stop:
+class Stop(NamedTuple):
     """Why a value is not fused with one of its users.
 
     `cause` is producer, consumer, block, user or depth. With user, `meeting` is where the paths meet again.

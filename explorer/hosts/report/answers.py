@@ -16,6 +16,7 @@ from explorer.protocol.graphs import GetGraph, GetReading
 from explorer.protocol.location import Location
 from explorer.protocol.messages import Request
 from explorer.protocol.steps import CompareSteps, GetOverview, GetStep
+from explorer.protocol.text import GetScript
 from explorer.views.functions import FunctionView
 from explorer.views.replies.graphs import of_one_graph
 from explorer.views.session import Session, asked_last, asked_of_branch, asked_of_view
@@ -48,6 +49,8 @@ def all_replies(session: Session, opening: Location, complete: bool, monitor: Mo
         views = sorted(session.views.views.values(), key=lambda each: each.new.name)
         shares.offer(_by_kernel([view for view in views if view.new.kind == "tir"]))
         shares.offer(readings[1:])
+        entries = (each for view in views if view.new.kind != "tir" for each in (view.old, view.new) if each)
+        shares.offer([Share([GetScript(each.function) for each in entries])])
         monitor.progress("Following every value")
         store.answer(session, itertools.chain(*asked.values()))
         monitor.progress("Drawing the graphs")
@@ -100,7 +103,7 @@ def _by_kernel(views: list[FunctionView]) -> Iterable[Share]:
 
 
 def _store_view(session: Session, view: FunctionView, complete: bool, store: ReplyStore) -> None:
-    store.answer(session, asked_of_view.requests(view))
+    store.answer(session, (each for each in asked_of_view.requests(view) if not isinstance(each, GetScript)))
     if view.arrangement(False).drawing.folded:
         table = session.workspace.analyses.table(view.new)
         if complete or (table and len(table.variables) <= LARGEST_RAW_GRAPH):
