@@ -56,11 +56,11 @@ def test_two_viewers_are_live_both_ways_keep_apart_and_survive_a_reload(page, la
     run_cell(page, 4)  # The viewer's code is in the page by now, so this one mounts at once.
     expect(page.locator(".viewer").nth(2).locator(".overview")).to_contain_text("No pass has run")
     assert page.locator(".viewer").nth(2).bounding_box()["height"] == 300
-    expect(page.locator(".jp-mod-dirty")).not_to_have_count(0)
     node(first, "hidden").click()
     page.keyboard.press("Control+s")
-    expect(page.locator(".jp-mod-dirty")).to_have_count(0)
-    assert (lab[1] / "two.ipynb").stat().st_size < 20_000
+    saved = lab[1] / "two.ipynb"
+    kit.wait_until(lambda: "relax-explorer-summary" in saved.read_text())
+    assert saved.stat().st_size < 100_000  # It holds a picture, but not the viewer's code.
     page.reload()
     expect(second.locator(".current b")).to_have_text("DeadCodeElimination")
     browser.lab_command(page, "apputils:change-theme", theme="JupyterLab Dark")

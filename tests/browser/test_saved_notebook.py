@@ -10,7 +10,6 @@ pytestmark = pytest.mark.browser
 
 SHOWN_TWICE = """import explorer
 view = explorer.explore('example:mlp', 'LegalizeOps', height=400)
-view.step = 1
 display(view)
 view"""
 
@@ -18,7 +17,8 @@ view"""
 def test_a_saved_notebook_has_the_last_picture_and_the_passes_applied(page, new_page, lab):
     browser.open_notebook(page, *lab, "saved.ipynb", [SHOWN_TWICE])
     summaries, context = page.locator(".relax-explorer-summary"), "jupyterapp.shell.currentWidget.context"
-    expect(summaries).to_contain_text(["main after LegalizeOps"] * 2)
+    expect(summaries).to_contain_text(["main after input"] * 2)
+    expect(page.locator(".overview")).to_have_count(2)  # The graph has a picture though it was never opened.
     viewer = page.locator(".viewer").first.element_handle()
     page.evaluate(
         f"(code) => {context}.sessionContext.session.kernel.requestExecute({{ code }}).done",

@@ -1,8 +1,11 @@
+import type { Answers } from "../../core/answers";
 import { svgText } from "../../ui/svg";
-import type { GraphLayout } from "./GraphLayout";
+import { GraphLayout } from "./GraphLayout";
 import { GraphShape, SIDE } from "./GraphShape";
 import graphStyle from "./graph.css";
 import type { Viewport } from "./Viewport";
+
+const OPENING_HEIGHT = 640;
 
 /** The whole layout, folded as it is on screen, in a file that needs nothing else. */
 export async function wholeSvg(layout: GraphLayout, name: string): Promise<string> {
@@ -21,6 +24,20 @@ export function visibleSvg(viewport: Viewport, layout: GraphLayout, name: string
     top + viewport.size.value.height / Math.max(camera.k, 0.6),
     viewport.held.value,
   );
+}
+
+/** The top of a function's graph, for a viewer that has not shown it. */
+export async function openingSvg(answers: Answers, view: number, name: string): Promise<string> {
+  const load = (piece: number) => answers.fetch("GetPiece", { view, raw: false, piece });
+  const layout = new GraphLayout(
+    name,
+    await answers.fetch("GetGraph", { view, raw: false }),
+    load,
+    async () => -1,
+  );
+  const missing = () => layout.stack.value.rows.find((row) => !row.laid && row.top < OPENING_HEIGHT);
+  for (let row = missing(); row; row = missing()) await layout.ensure(row.piece, () => true);
+  return stretchOf(layout, name, -SIDE, OPENING_HEIGHT, null);
 }
 
 function stretchOf(

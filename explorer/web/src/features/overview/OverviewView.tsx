@@ -1,10 +1,12 @@
 import { useEffect } from "preact/hooks";
 import { isCounted } from "../../core/counts";
+import { useLeftPicture } from "../../core/leaving";
 import { useStore } from "../../core/store";
 import { visibleRows } from "../../core/tree";
 import type { Counts, EntrySummary, ModelSummary, Port } from "../../protocol";
 import { Annotation, counted, duration, markDrawn, Prose, Term } from "../../ui/format";
 import { Unanswered } from "../../ui/Unanswered";
+import { openingSvg } from "../graph/exporting";
 import { NextSteps } from "./NextSteps";
 import { mostChanging } from "./ranking";
 
@@ -16,6 +18,11 @@ export function OverviewView() {
   const answer = store.answers.read("GetModelSummary", { branch: store.here.value.branch });
   const summary = answer.value;
   useEffect(() => void (summary && markDrawn()), [summary]);
+  const entry = summary && store.host.keepPicture && store.entry.value;
+  const name = `${entry?.name} after ${store.step.value?.name}`;
+  useLeftPicture(name, entry?.kind === "relax" ? () => openingSvg(store.answers, entry.view, name) : null, [
+    entry,
+  ]);
   if (!summary) return <Unanswered answer={answer} />;
   return (
     <div class="overview">
