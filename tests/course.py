@@ -1,39 +1,51 @@
-"""The lessons, with right and wrong answers to their exercises."""
+"""The lessons as the tests run them: each cell twice, with right and wrong answers to the exercises."""
 
 import re
+import shutil
 
 import nbformat
+from nbformat.v4 import new_code_cell
 
 from tests import kit
+from tests.course_answers import ANSWERS
 
 COURSE = kit.ROOT / "notebooks"
+START, *ALL_LESSONS = sorted(COURSE.glob("*.ipynb"))
 # The one that needs PyTorch runs with the other tests that do.
-LESSONS = sorted(path for path in COURSE.glob("*.ipynb") if "import torch" not in path.read_text())
-IN_A_BROWSER = [path for path in LESSONS if path.name.startswith(("1-", "9-"))]
-WRONG = {
-    "1.1": "[2, 3]", "1.2": '["spare"]', "2.1": "400", "3.1": '["LegalizeOps", "FuseOps", "FuseTIR"]',
-    "2.2": 'answer.replace("exp(sized)", "exp(distinct)")', "3.2": '"StaticPlanBlockMemory"', "4.1": "1",
-    "4.2": '{"src": [16]}', "5.1": '["print"]', "5.2": "SOURCE", "6.1": '{"num_input": 1}',
-    "6.2": '{"num_input": 1, "tir_var_upper_bound": {"rows": 32}}', "7.1": "32", "7.2": "64**3",
-    "8.1": "broken", "9.1": "350", "9.2": '"FuseOps"', "10.1": "1024", "10.2": "sch", "11.1": "TILED",
-    "11.2": "SUMS", "12.1": '"stem"', "12.2": "Net()", "13.1": "10", "13.2": "1024",
-}  # fmt: skip
+LESSONS = [path for path in ALL_LESSONS if "import torch" not in path.read_text()]
+IN_A_BROWSER = [path for path in LESSONS if path.name.startswith(("02-", "14-"))]
+# With this variable set, a Jupyter kernel keeps what TVM's C++ writes to standard error from the cells.
+HIDES_WARNINGS = "PYTEST_CURRENT_TEST"
+
+
+def copy_graders(folder):
+    shutil.copytree(COURSE, folder, ignore=shutil.ignore_patterns("*.ipynb", "solutions"), dirs_exist_ok=True)
 
 
 def with_answers(path):
-    """The lesson, with the solution and a wrong answer after each exercise, and how many there are."""
-    text = (COURSE / "solutions" / f"{path.name.partition('-')[0]}.md").read_text()
+    """The lesson with each cell of code twice, and with answers after each exercise.
+
+    The cell of an answer has what it must be told in its metadata, as `told`.
+    """
+    text = (COURSE / "solutions" / f"{path.name[:2]}.md").read_text()
     solutions = dict(re.findall(r"## (\S+)\n\n```python\n(.*?)```", text, re.DOTALL))
     notebook, cells = nbformat.read(path, 4), []
     for cell in notebook.cells:
-        key = cell.metadata.get("exercise")
-        grading = cell.source.splitlines()[-1]
-        wrong = nbformat.v4.new_code_cell(
-            f"answer = {WRONG.get(key)}\n{grading}", metadata={"tags": ["raises-exception"]}
-        )
-        cells += [cell, nbformat.v4.new_code_cell(solutions[key]), wrong] if key else [cell]
+        cells += [cell, new_code_cell(cell.source)] if cell.cell_type == "code" else [cell]
+        if key := cell.metadata.get("exercise"):
+            right, wrong = ANSWERS[key]
+            grading, passed = cell.source.splitlines()[-1], {"told": f"Exercise {key}: right."}
+            cells.append(new_code_cell(f"{solutions.pop(key)}solution = answer", metadata=passed))
+            cells += [new_code_cell(f"answer = {each}\n{grading}", metadata=passed) for each in right]
+            cells += [
+                new_code_cell(
+                    f"answer = {each}\n{grading}", metadata={"told": told, "tags": ["raises-exception"]}
+                )
+                for each, told in wrong.items()
+            ]
+    assert not solutions
     notebook.cells = cells
-    return notebook, len(solutions)
+    return notebook
 
 
 def viewers_in(notebook):
@@ -41,13 +53,21 @@ def viewers_in(notebook):
     return sum(bool(showing.search(cell.source)) for cell in notebook.cells if cell.cell_type == "code")
 
 
-def assert_graded(notebook, exercises):
-    """Each solution is right, each wrong answer gets a hint, and the outputs are small and tidy."""
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    assert sum(each.get("text", "").count(": right.") for each in outputs) == exercises > 0
-    errors = [each for each in outputs if "ename" in each]
-    assert {each.ename for each in errors} == {"NotYet"}
-    assert sum("Hint:" in each.evalue for each in errors) == exercises
-    assert len(nbformat.writes(notebook)) < 150_000
-    assert max(len(line) for each in outputs for line in each.get("text", "").split("\n")) < 500
-    assert not [each for each in outputs if each.get("name") == "stderr" and not each.text.strip()]
+def assert_ran(notebook):
+    """Only wrong answers failed, each answer was told the right thing, and the outputs are small and tidy."""
+    faults = []
+    for cell in notebook.cells:
+        outputs, told = cell.get("outputs", ()), cell.metadata.get("told", "")
+        errors = [f"{each.ename}: {each.evalue}" for each in outputs if "ename" in each]
+        printed = "".join(each.text for each in outputs if each.get("name") == "stdout")
+        if "raises-exception" in cell.metadata.get("tags", ()):
+            reason, _, hint = "".join(errors).partition("\nHint: ")
+            is_right = reason.startswith("NotYet") and told in reason and hint
+        else:
+            is_right = not errors and told in printed
+        warnings = [each.text for each in outputs if each.get("name") == "stderr"]
+        if not is_right or warnings or max(map(len, printed.split("\n"))) >= 500:
+            faults.append(f"{cell.source}\n→ {errors or printed} {warnings}")
+    assert not faults, "\n\n".join(faults)
+    assert any("told" in cell.metadata for cell in notebook.cells)
+    assert len(nbformat.writes(notebook)) < 300_000  # For two of every output.

@@ -1,7 +1,9 @@
 """`relax-explorer lessons`."""
 
 import importlib.util
+import itertools
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -21,6 +23,8 @@ from explorer.tracefile.file_kinds import LESSON_PAGE
 from explorer.tracefile.outputs import cannot_write, replacing
 
 PACKAGE = Path(__file__).parents[1]
+START_PAGE = "00-start-here.ipynb"
+LINK_TO_LESSON = re.compile(rb'(href="[\w-]+)\.ipynb"')
 
 
 def lessons(
@@ -50,18 +54,21 @@ def lessons(
 
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        edition = _edition_folder(course, folder)
         ignored = shutil.ignore_patterns("__pycache__", ".*")
-        shutil.copytree(course, folder, ignore=ignored, copy_function=copy, dirs_exist_ok=True)
+        shutil.copytree(course, edition, ignore=ignored, copy_function=copy, dirs_exist_ok=True)
     except OSError as error:
         reason = error.strerror or error.args[0][0][2]
         raise InputError(
             f"Cannot copy the lessons to {folder}: {reason}. Name a folder that you can write to."
         ) from None
-    print(
-        f"The lessons are in {folder}."
-        + f" {len(kept)} files were there already, and were left as they are." * bool(kept)
-    )
-    command = [sys.executable, "-m", "jupyterlab", str(folder)]
+    if edition != folder:
+        print(f"{folder} holds another edition of the course, which was left as it is.")
+    print(f"The lessons are in {edition}. Start with {START_PAGE}.")
+    if kept:
+        print(f"{len(kept)} files were there already, and were left as they are.")
+    start = (edition / START_PAGE).relative_to(folder).as_posix()
+    command = [sys.executable, "-m", "jupyterlab", str(folder), f"--LabApp.default_url=/lab/tree/{start}"]
     print(f"To open them with JupyterLab's own options, run: {shlex.join(command)}", flush=True)
     if no_browser:
         return 0
@@ -73,6 +80,21 @@ def lessons(
             f"container, run: {shlex.join(command)} --allow-root"
         )
     os.execv(sys.executable, command)
+
+
+def _edition_folder(course: Path, folder: Path) -> Path:
+    """Return `folder` or, if it has other graders than the course's, a numbered folder inside it.
+
+    No file is ever overwritten, and lessons cannot be graded by another edition's graders.
+    """
+    graders = {path.relative_to(course): path.read_bytes() for path in course.rglob("*.py")}
+    candidates = itertools.chain([folder], (folder / f"edition-{number}" for number in itertools.count(2)))
+
+    def suits(place: Path) -> bool:
+        present = (name for name in graders if (place / name).exists())
+        return all((place / name).read_bytes() == graders[name] for name in present)
+
+    return next(filter(suits, candidates))
 
 
 def _build_pages(course: Path, folder: Path, with_plans: bool) -> int:
@@ -108,6 +130,6 @@ def _build_pages(course: Path, folder: Path, with_plans: bool) -> int:
             raise RunError("A lesson failed to run. Its error is above.")
         for page in pages:
             with replacing(page, LESSON_PAGE) as stream:
-                stream.write(Path(drafts, page.name).read_bytes())
+                stream.write(LINK_TO_LESSON.sub(rb'\1.html"', Path(drafts, page.name).read_bytes()))
     print(f"Wrote {len(notebooks)} pages to {folder}.")
     return 0

@@ -2,14 +2,29 @@
 
 import re
 import traceback
+from pathlib import Path
+
+from explorer.model.text import printable
 
 # TVM prints an operator as its whole registry entry.
 OPERATOR_DUMP = re.compile(r'ir\.Op\(span=.*?name="([\w.]+)".*?support_level=\d+\)')
 BACKTRACE_HINT = re.compile(r"\n?note: run with `TVM_BACKTRACE=1`.*")
 LONGEST = 4000
+PACKAGE = Path(__file__).parents[1]
 
 
-class InputError(ValueError):
+class _Explained(Exception):
+    """An error whose message says all there is to know, so that the package's own frames are only noise."""
+
+    def _render_traceback_(self) -> list[str]:
+        """Return what IPython shows in place of a traceback: the caller's line, and the message."""
+        frames = traceback.extract_tb(self.__traceback__)
+        entry = next((at for at, each in enumerate(frames) if PACKAGE in Path(each.filename).parents), None)
+        calls = [f"At line {each.lineno}: {each.line}" for each in frames[:entry][-1:] if each.line]
+        return [printable(line) for line in (*calls, f"{type(self).__name__}: {self}")]
+
+
+class InputError(_Explained, ValueError):
     """A source, option or installation that cannot be used. The message says what to do."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
@@ -20,7 +35,7 @@ class InputError(ValueError):
         return type(self), (str(self), self.line)
 
 
-class RunError(RuntimeError):
+class RunError(_Explained, RuntimeError):
     """The user's module failed to build or to run."""
 
 

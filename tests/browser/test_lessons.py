@@ -1,21 +1,43 @@
-"""Every lesson runs in a kernel, as it is handed out and with its solutions, and wrong answers fail."""
+"""Every lesson runs in a Jupyter kernel, each cell twice, and its exercises tell right from wrong."""
 
+import os
 import re
-import shutil
 
 import nbclient
 import pytest
+from jupyter_client import KernelManager
 from nbformat.v4 import new_code_cell
 from playwright.sync_api import expect
 
-from benchmarks import browser
 from tests.browser.driving import run_prepared
-from tests.course import COURSE, IN_A_BROWSER, LESSONS, assert_graded, viewers_in, with_answers
+from tests.course import (
+    HIDES_WARNINGS,
+    IN_A_BROWSER,
+    LESSONS,
+    assert_ran,
+    copy_graders,
+    viewers_in,
+    with_answers,
+)
 
-NOTE_VIEWERS = """
+pytestmark = pytest.mark.browser
+USES_WEBGPU = True
+# Lessons 1 and 15 schedule their kernels for a CPU, and lesson 13's model needs a driver.
+NO_PLAN = {"01": "no GPU kernel", "13": "give a `driver`", "15": "no GPU kernel"}
+# One of lesson 11's kernels has a race, and a software adapter has no float16.
+OTHER_OUTCOMES = {"11": "|differs from the CPU", "16": "|has no float16"}
+
+# The lessons share a process, to import TVM once. Each starts with no variables, and notes its viewers.
+START_AFRESH = """
+%reset -f
 from explorer.hosts.widget import Viewer as _Viewer
-_shown, _plain = [], _Viewer._repr_mimebundle_
-_Viewer._repr_mimebundle_ = lambda self, **named: _shown.append(self.trace._branch) or _plain(self, **named)
+_Viewer.plain = getattr(_Viewer, "plain", _Viewer._repr_mimebundle_)
+_shown = {}
+def _noting(self, **named):
+    # Of the two runs of a cell, the second counts.
+    _shown[In[-1]] = self.trace._branch
+    return self.plain(**named)
+_Viewer._repr_mimebundle_ = _noting
 """
 # Each viewer's plan, as `lessons --html --plan` makes it, goes into a small report of its own.
 WRITE_PLANS = """
@@ -25,7 +47,7 @@ from explorer.protocol.location import Location
 from explorer.views.replies.browser import plan_for_readers
 from explorer.worker import Monitor
 _refused, _seen = [], set()
-for _branch in _shown:
+for _branch in _shown.values():
     if id(_branch.history) in _seen:
         continue
     _seen.add(id(_branch.history))
@@ -40,30 +62,38 @@ _ = pathlib.Path("refused").write_text("\\n".join(_refused))
 """
 
 
-@pytest.mark.browser
-@pytest.mark.download
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lessons")
+    copy_graders(folder)
+    manager = KernelManager()
+    environment = {name: value for name, value in os.environ.items() if name != HIDES_WARNINGS}
+    manager.start_kernel(cwd=folder, env=environment)
+    yield manager, folder
+    manager.shutdown_kernel()
+
+
 @pytest.mark.parametrize(
     "path", [each for each in LESSONS if each not in IN_A_BROWSER], ids=lambda path: path.stem
 )
-def test_a_lesson_makes_its_viewers_passes_solutions_and_hints_at_wrong_answers(path, tmp_path):
-    notebook, exercises = with_answers(path)
-    shutil.copy(COURSE / "exercises.py", tmp_path)
+def test_a_lesson_runs_twice_with_no_warning_makes_its_viewers_and_grades_its_answers(path, kernel, page):
+    notebook, (manager, folder) = with_answers(path), kernel
+    for report in folder.glob("plan-*.html"):
+        report.unlink()
     settings = {"allow_errors": True, "store_widget_state": False, "record_timing": False}
-    notebook.cells = [new_code_cell(NOTE_VIEWERS), *notebook.cells, new_code_cell(WRITE_PLANS)]
-    nbclient.execute(notebook, tmp_path, **settings)
+    notebook.cells = [new_code_cell(START_AFRESH), *notebook.cells, new_code_cell(WRITE_PLANS)]
+    client = nbclient.NotebookClient(notebook, manager, **settings)
+    client.execute()
+    client.kc.stop_channels()
+    assert_ran(notebook)
     kinds = [
         [kind for each in cell.get("outputs", ()) for kind in each.get("data", ())] for cell in notebook.cells
     ]
     assert sum("application/vnd.jupyter.widget-view+json" in each for each in kinds) == viewers_in(notebook)
-    assert_graded(notebook, exercises)
-    # Lesson 13's model needs a driver, and one of lesson 11's kernels has a race.
-    refused, number = (tmp_path / "refused").read_text(), path.name.partition("-")[0]
-    assert "give a `driver`" in refused if number == "13" else not refused
-    outcome = re.compile("agrees with the CPU" + "|differs from the CPU" * (number == "11"))
-    with browser.chromium(browser.WEBGPU) as chromium:
-        page = chromium.new_page()
-        for report in tmp_path.glob("plan-*.html"):
-            page.goto(report.as_uri())
-            run_prepared(page)
-            said = page.locator(".run :is(.good, .refusal)")
-            expect(said).to_contain_text(outcome, timeout=120_000)
+    refused, number = (folder / "refused").read_text(), path.name[:2]
+    assert NO_PLAN[number] in refused if number in NO_PLAN else not refused
+    outcome = re.compile(f"agrees with the CPU{OTHER_OUTCOMES.get(number, '')}")
+    for report in folder.glob("plan-*.html"):
+        page.goto(report.as_uri())
+        run_prepared(page)
+        expect(page.locator(".run :is(.good, .refusal)")).to_contain_text(outcome, timeout=120_000)

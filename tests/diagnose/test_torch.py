@@ -2,12 +2,13 @@
 
 import re
 import runpy
+import warnings
 
 import pytest
 
 import explorer
 from tests import kit
-from tests.course import COURSE, with_answers
+from tests.course import COURSE, assert_ran, with_answers
 
 pytestmark = pytest.mark.torch
 
@@ -98,17 +99,22 @@ def test_a_resnet_has_origins_everywhere_and_agrees_with_pytorch(tmp_path):
     assert all(legalized.lineage(name).origin for name in kernels)
 
 
-def test_the_lesson_runs_and_grades_its_exercises(monkeypatch, capsys):
+def test_the_lesson_runs_twice_and_grades_its_exercises(monkeypatch, capfd):
     from IPython.core.interactiveshell import InteractiveShell
+    from nbformat.v4 import new_output
 
     monkeypatch.syspath_prepend(COURSE)
-    notebook, exercises = with_answers(next(COURSE.glob("12-*.ipynb")))
-    shell, errors = InteractiveShell.instance(), []
+    notebook, shell = with_answers(next(COURSE.glob("12-*.ipynb"))), InteractiveShell.instance()
     for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
-        errors += filter(None, [shell.run_cell(cell.source).error_in_exec])
-    assert {type(each).__name__ for each in errors} == {"NotYet"}, errors
-    assert sum("Hint:" in str(each) for each in errors) == exercises > 0
-    assert capsys.readouterr().out.count(": right.") == exercises
+        with warnings.catch_warnings(record=True) as warned:  # pytest would keep them from standard error.
+            warnings.simplefilter("ignore", DeprecationWarning)
+            error = shell.run_cell(cell.source).error_in_exec
+        printed = capfd.readouterr()
+        streams = {"stdout": printed.out, "stderr": printed.err + "".join(map(str, warned))}
+        cell.outputs = [new_output("stream", name=name, text=text) for name, text in streams.items() if text]
+        if error:
+            cell.outputs = [new_output("error", ename=type(error).__name__, evalue=str(error))]
+    assert_ran(notebook)
 
 
 def test_selu_loses_its_scale():
