@@ -137,7 +137,7 @@ ANSWERS = {
     "13.2": (["512.0", "'512'"], {"128": "elements", "1024": "too large", "12": "too small"}),
     "14.1": (
         ["float(solution)"],
-        {"len(fused.functions) - 1": "counts kernels", "350": "too large", "solution - 1": "too small"},
+        {"len(result.kernels)": "counts kernels", "350": "too large", "solution - 1": "too small"},
     ),
     "14.2": (["trace[solution]"], {"'FuseOps'": "later", "'tirx.Filter'": "before", "'VM'": "no pass"}),
     "15.1": (

@@ -69,10 +69,10 @@ def token_bytes(answer: Any, mod: Any) -> None:
     answers.expect_number(answer, 4 * elements, {elements: "That counts elements, and not bytes."})
 
 
-@exercise("14.1", 'Every such call is an `R.call_tir` in `fused["main"].script()`.')
-def kernel_calls(answer: Any, fused: Any) -> None:
-    slips = {len(ir.kernels(fused)): "That counts kernels, and some are called many times."}
-    answers.expect_number(answer, len(ir.calls(fused["main"], "relax.call_tir")), slips)
+@exercise("14.1", 'Add up the `"calls"` of each of `result.kernels`.')
+def kernel_calls(answer: Any, result: Any) -> None:
+    slips = {len(result.kernels): "That counts kernels, and some are called many times."}
+    answers.expect_number(answer, sum(each["calls"] for each in result.kernels), slips)
 
 
 @exercise("14.2", "With the `softmax` selected, read its history in the side panel's Value tab.")
