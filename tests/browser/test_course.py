@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from benchmarks import browser
 from explorer.cli import lessons
 from tests import kit
+from tests.browser import driving
 from tests.browser.driving import go_to, run_in_browser
 from tests.course import (
     ALL_LESSONS,
@@ -72,9 +73,10 @@ def test_a_lesson_shows_its_viewers_passes_solutions_and_hints_at_wrong_answers(
         expect(viewer.locator(".banner.bad")).to_have_count(0)
         if path.name.startswith("02-"):
             run_in_browser(viewer)
-            expect(viewer.locator(".run :is(.good, .refusal)")).to_contain_text("agrees with the CPU")
+            expect(viewer.locator(".headline > :first-child")).to_contain_text("agrees with the CPU")
     if path.name.startswith("14-"):
         go_to(viewer, "VMShapeLower")
+        driving.tab(viewer, "Changes")
         expect(viewer.locator(".changes summary").first).to_contain_text("lost batch_size, sequence_length")
     saved = tab.evaluate("() => JSON.stringify(jupyterapp.shell.currentWidget.model.toJSON())")
     tab.evaluate("""async () => {
@@ -100,7 +102,7 @@ def test_a_lesson_builds_into_a_page_whose_viewers_need_no_kernel(page, tmp_path
     expect(viewer.locator(".current b")).to_have_text("FuseTIR")
     viewer.get_by_role("tab", name="Run").click()
     viewer.get_by_role("button", name="Run in this browser").click()
-    expect(viewer.locator(".run .good")).to_contain_text("agrees with the CPU")
+    expect(viewer.locator(".headline > :first-child")).to_contain_text("agrees with the CPU")
 
 
 def test_lessons_says_what_to_do_about_a_bad_folder_and_as_root(tmp_path, monkeypatch):

@@ -96,4 +96,5 @@ def test_a_lesson_runs_twice_with_no_warning_makes_its_viewers_and_grades_its_an
     for report in folder.glob("plan-*.html"):
         page.goto(report.as_uri())
         run_prepared(page)
-        expect(page.locator(".run :is(.good, .refusal)")).to_contain_text(outcome, timeout=120_000)
+        said = page.locator(".run :is(.headline, .refusal)").filter(has_text=outcome)
+        expect(said.first).to_be_visible(timeout=120_000)
