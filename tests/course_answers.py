@@ -139,7 +139,10 @@ ANSWERS = {
         ["float(solution)"],
         {"len(result.kernels)": "counts kernels", "350": "too large", "solution - 1": "too small"},
     ),
-    "14.2": (["trace[solution]"], {"'FuseOps'": "later", "'tirx.Filter'": "before", "'VM'": "no pass"}),
+    "14.2": (
+        ["trace[solution]"],
+        {"'FuseOps'": "later", "'AttachGlobalSymbol'": "before", "'VM'": "no pass"},
+    ),
     "15.1": (
         ["solution.module"],
         {"fast": "one size", "model": "No kernel", "explorer.load('example:mlp')": "another model"},

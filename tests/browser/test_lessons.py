@@ -22,10 +22,8 @@ from tests.course import (
 
 pytestmark = pytest.mark.browser
 USES_WEBGPU = True
-# Lessons 1 and 15 schedule their kernels for a CPU, and lesson 13's model needs a driver.
-NO_PLAN = {"01": "no GPU kernel", "13": "give a `driver`", "15": "no GPU kernel"}
-# One of lesson 11's kernels has a race, and a software adapter has no float16.
-OTHER_OUTCOMES = {"11": "|differs from the CPU", "16": "|has no float16"}
+# Lessons 1 and 15 schedule their kernels for a CPU, and lesson 16 needs float16, which SwiftShader lacks.
+NOT_FOR_WEBGPU = ("01", "15", "16")
 
 # The lessons share a process, to import TVM once. Each starts with no variables, and notes its viewers.
 START_AFRESH = """
@@ -77,11 +75,12 @@ def kernel(tmp_path_factory):
     "path", [each for each in LESSONS if each not in IN_A_BROWSER], ids=lambda path: path.stem
 )
 def test_a_lesson_runs_twice_with_no_warning_makes_its_viewers_and_grades_its_answers(path, kernel, page):
-    notebook, (manager, folder) = with_answers(path), kernel
+    notebook, (manager, folder), number = with_answers(path), kernel, path.name[:2]
     for report in folder.glob("plan-*.html"):
         report.unlink()
     settings = {"allow_errors": True, "store_widget_state": False, "record_timing": False}
-    notebook.cells = [new_code_cell(START_AFRESH), *notebook.cells, new_code_cell(WRITE_PLANS)]
+    ending = "" if number in NOT_FOR_WEBGPU else WRITE_PLANS
+    notebook.cells = [new_code_cell(START_AFRESH), *notebook.cells, new_code_cell(ending)]
     client = nbclient.NotebookClient(notebook, manager, **settings)
     client.execute()
     client.kc.stop_channels()
@@ -90,9 +89,12 @@ def test_a_lesson_runs_twice_with_no_warning_makes_its_viewers_and_grades_its_an
         [kind for each in cell.get("outputs", ()) for kind in each.get("data", ())] for cell in notebook.cells
     ]
     assert sum("application/vnd.jupyter.widget-view+json" in each for each in kinds) == viewers_in(notebook)
-    refused, number = (folder / "refused").read_text(), path.name[:2]
-    assert NO_PLAN[number] in refused if number in NO_PLAN else not refused
-    outcome = re.compile(f"agrees with the CPU{OTHER_OUTCOMES.get(number, '')}")
+    if number in NOT_FOR_WEBGPU:
+        return
+    # Lesson 13's model needs a driver, and one of lesson 11's kernels has a race.
+    refused = (folder / "refused").read_text()
+    assert "give a `driver`" in refused if number == "13" else not refused
+    outcome = re.compile("(agrees with|differs from) the CPU" if number == "11" else "agrees with the CPU")
     for report in folder.glob("plan-*.html"):
         page.goto(report.as_uri())
         run_prepared(page)

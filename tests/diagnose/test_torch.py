@@ -2,13 +2,13 @@
 
 import re
 import runpy
-import warnings
 
+import nbclient
 import pytest
 
 import explorer
 from tests import kit
-from tests.course import COURSE, assert_ran, with_answers
+from tests.course import COURSE, HIDES_WARNINGS, assert_ran, copy_graders, with_answers
 
 pytestmark = pytest.mark.torch
 
@@ -99,22 +99,11 @@ def test_a_resnet_has_origins_everywhere_and_agrees_with_pytorch(tmp_path):
     assert all(legalized.lineage(name).origin for name in kernels)
 
 
-def test_the_lesson_runs_twice_and_grades_its_exercises(monkeypatch, capfd):
-    from IPython.core.interactiveshell import InteractiveShell
-    from nbformat.v4 import new_output
-
-    monkeypatch.syspath_prepend(COURSE)
-    notebook, shell = with_answers(next(COURSE.glob("12-*.ipynb"))), InteractiveShell.instance()
-    for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
-        with warnings.catch_warnings(record=True) as warned:  # pytest would keep them from standard error.
-            warnings.simplefilter("ignore", DeprecationWarning)
-            error = shell.run_cell(cell.source).error_in_exec
-        printed = capfd.readouterr()
-        streams = {"stdout": printed.out, "stderr": printed.err + "".join(map(str, warned))}
-        cell.outputs = [new_output("stream", name=name, text=text) for name, text in streams.items() if text]
-        if error:
-            cell.outputs = [new_output("error", ename=type(error).__name__, evalue=str(error))]
-    assert_ran(notebook)
+def test_the_lesson_runs_twice_with_no_warning_and_grades_its_answers(monkeypatch, tmp_path):
+    monkeypatch.delenv(HIDES_WARNINGS)
+    copy_graders(tmp_path)
+    notebook = with_answers(next(COURSE.glob("12-*.ipynb")))
+    assert_ran(nbclient.execute(notebook, tmp_path, allow_errors=True, store_widget_state=False))
 
 
 def test_selu_loses_its_scale():
