@@ -23,7 +23,8 @@ class WorkerOutput:
 
     def take(self, whole: bool = False) -> tuple[str, bytes]:
         """Return TVM's distinct warnings since the last time, and the rest. A line must have ended."""
-        assert sys.platform != "win32"
+        if sys.platform == "win32":
+            raise NotImplementedError("On Windows, a worker's output is never sent to a file.")
         data = os.pread(self.descriptor, os.fstat(self.descriptor).st_size - self._offset, self._offset)
         data = data if whole else data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]
         self._offset += len(data)

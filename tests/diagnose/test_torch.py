@@ -101,6 +101,7 @@ def test_a_resnet_has_origins_everywhere_and_agrees_with_pytorch(tmp_path):
 
 def test_the_lesson_runs_twice_with_no_warning_and_grades_its_answers(monkeypatch, tmp_path):
     monkeypatch.delenv(HIDES_WARNINGS)
+    monkeypatch.setenv("PYTHONPATH", str(kit.ROOT))  # PyTorch's environment has only the dependencies.
     copy_graders(tmp_path)
     notebook = with_answers(next(COURSE.glob("12-*.ipynb")))
     assert_ran(nbclient.execute(notebook, tmp_path, allow_errors=True, store_widget_state=False))
