@@ -168,6 +168,9 @@ def test_minilm_is_uploaded_stepped_and_run(page, url, minilm_path, tmp_path):
     assert shown == pytest.approx(
         onnxruntime.InferenceSession(minilm_path).run(None, inputs)[0].ravel()[:8], abs=1e-4
     )
+    page.get_by_role("tab", name="Kernels").click()
+    expect(page.locator(".kernel-list .choice").first).to_have_attribute("aria-current", "true")
+    expect(page.locator(".kernel-list .choice").first).to_contain_text("in all")
 
 
 def test_panels_own_login_stands_in_for_the_token(page):

@@ -237,6 +237,30 @@ def test_a_folded_model_exports_with_the_pieces_that_are_off_screen(page, show):
     assert picture.findall(".//*[@class='pending']") == []
 
 
+def test_a_models_long_signature_and_long_lists_open_short_and_its_types_fit(page, reports, decoder):
+    address = (reports / "decoder.html").as_uri()
+    page.set_viewport_size({"width": 1000, "height": 700})
+    page.goto(f"{address}#view=text")
+    signature = page.locator(".line", has_text="def main")
+    expect(signature).to_contain_text("more characters")
+    assert signature.bounding_box()["height"] < 150
+    signature.get_by_role("button").click()
+    expect(signature).to_contain_text("layers_11_down_weight")
+
+    page.goto(f"{address}#view=kernels&kernel=fused_matmul1_multiply1_add1")
+    expect(page.locator(".kernel .chips button[title]")).to_have_count(6)
+    page.get_by_role("button", name="and 30 more").click()
+    expect(page.locator(".kernel .chips button[title]")).to_have_count(36)
+
+    page.goto(f"{address}#view=types&step={decoder['VMShapeLower'].index}&selection=alloc1")
+    axes = page.locator(".node", has_text=re.compile(r"axis \d"))
+    expect(axes).to_have_count(6)
+    room = page.locator(".canvas > svg").first.bounding_box()
+    boxes = [each.bounding_box() for each in axes.all()]
+    assert all(room["x"] < box["x"] < room["x"] + room["width"] - box["width"] for box in boxes)
+    assert boxes == sorted(boxes, key=lambda box: (round(box["y"]), box["x"]))
+
+
 def test_the_inspectors_rows_do_not_stretch_in_a_tall_window(page, show):
     show("attention")
     node(page, "scores").click()

@@ -1,9 +1,11 @@
-import { batch } from "@preact/signals";
+import { batch, useSignal } from "@preact/signals";
 import { useStore } from "../core/store";
 import type { OriginRow, SourceBinding } from "../protocol";
+import { Path } from "./format";
 import { Highlighted } from "./highlight";
 
 const MOST_NAMES = 4;
+const FIRST_SOURCES = 6;
 
 /** Where in the user's model something comes from. A name or a line leads to all the values that it makes. */
 export function Origins({ rows }: { rows: OriginRow[] }) {
@@ -26,12 +28,12 @@ export function Origins({ rows }: { rows: OriginRow[] }) {
               title={`Find the values of ${name}`}
               onClick={() => find(name)}
             >
-              {name}
+              <Path name={name} />
             </button>
           ))}
           <span class="quiet">
             {names.length > MOST_NAMES && `and ${names.length - MOST_NAMES} more · `}
-            {operators.join(", ")}
+            <Path name={operators.join(", ")} />
           </span>
           {position && (
             <button
@@ -54,16 +56,25 @@ export function Origins({ rows }: { rows: OriginRow[] }) {
   );
 }
 
-/** The input's operators that something was made from. */
-export function Sources({ sources }: { sources: SourceBinding[] }) {
+/** The input's operators that something was made from. There are `more` than these. */
+export function Sources({ sources, more = 0 }: { sources: SourceBinding[]; more?: number }) {
   const store = useStore();
+  const opened = useSignal<SourceBinding[] | null>(null);
+  const shown = opened.value === sources ? sources : sources.slice(0, FIRST_SOURCES);
   return (
     <div class="chips">
-      {sources.map((source) => (
+      {shown.map((source) => (
         <button type="button" title={`Go to ${source.name} in the input`} onClick={() => store.point(source)}>
           {source.title} <span class="quiet">{source.name}</span>
         </button>
       ))}
+      {shown.length < sources.length ? (
+        <button type="button" class="link" onClick={() => (opened.value = sources)}>
+          and {sources.length - shown.length + more} more
+        </button>
+      ) : (
+        more > 0 && <span class="quiet">and {more} more</span>
+      )}
     </div>
   );
 }

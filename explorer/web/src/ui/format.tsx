@@ -45,6 +45,11 @@ export function Prose({ text }: { text: string }) {
   return <>{text.split("`").map((part, at) => (at % 2 ? <code>{part}</code> : words(part)))}</>;
 }
 
+/** A name such as `/encoder/layer.0/Add`, which wraps between its parts. */
+export function Path({ name }: { name: string }) {
+  return <>{name.split(/(?<=.[/._])(?=\D)/).map((part, at) => [at > 0 && <wbr />, part])}</>;
+}
+
 export function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -3,14 +3,16 @@ import { parser } from "@lezer/python";
 
 type Range = [start: number, end: number];
 
-const LONGEST_SHOWN = 4000;
+/** Past so many characters, a line is plain text with only its changes marked. */
+const LONGEST_COLOURED = 4000;
 
 const WRAPPED_NUMBER = /(T\.u?int(?:32|64)\()-?\d+\)/g;
 
 /** The text that `Highlighted` shows for a line. */
 export function shownText(line: string, quiet: boolean): string {
-  const text = line.slice(0, LONGEST_SHOWN);
-  return quiet ? text.replace(WRAPPED_NUMBER, (whole, opening) => whole.slice(opening.length, -1)) : text;
+  if (!quiet) return line;
+  const bare = (whole: string, opening: string) => whole.slice(opening.length, -1);
+  return line.slice(0, LONGEST_COLOURED).replace(WRAPPED_NUMBER, bare) + line.slice(LONGEST_COLOURED);
 }
 
 interface Props {
@@ -21,7 +23,7 @@ interface Props {
 
 /** One line of TVMScript, with the `changed` ranges marked. If `quiet`, numbers whose type held are bare. */
 export function Highlighted({ line, changed = [], quiet = false }: Props) {
-  const text = line.slice(0, LONGEST_SHOWN);
+  const text = line.slice(0, LONGEST_COLOURED);
   const indent = text.length - text.trimStart().length;
   const tokens: [number, number, string][] = [];
   highlightTree(parser.parse(text.slice(indent)), classHighlighter, (from, to, name) =>
@@ -40,7 +42,7 @@ export function Highlighted({ line, changed = [], quiet = false }: Props) {
   const cuts = [
     ...new Set([
       0,
-      text.length,
+      line.length,
       ...tokens.flatMap((token) => [token[0], token[1]]),
       ...changed.flat(),
       ...hidden.flat(),
@@ -52,9 +54,8 @@ export function Highlighted({ line, changed = [], quiet = false }: Props) {
         if (hidden.some(([start, end]) => start <= from && from < end)) return null;
         const name = tokens.find(([start, end]) => start <= from && from < end)?.[2] ?? "";
         const marked = changed.some(([start, end]) => start <= from && from < end);
-        return <span class={marked ? `${name} word` : name}>{text.slice(from, cuts[at + 1])}</span>;
+        return <span class={marked ? `${name} word` : name}>{line.slice(from, cuts[at + 1])}</span>;
       })}
-      {line.length > text.length && <span class="quiet"> … {line.length - text.length} more characters</span>}
     </>
   );
 }

@@ -144,8 +144,46 @@ function extent(bb: string | undefined) {
   return { x: left, y: Math.min(one, other), width: right - left, height: Math.abs(other - one) };
 }
 
+/** A type after a step stands under the type before it, since side by side the two are too wide to read. */
+async function layOutSides(piece: MarkedPiece, wanted: () => boolean): Promise<Laid | null> {
+  const [upper, lower] = await Promise.all(
+    piece.regions.map((side) => {
+      const nodes = piece.nodes.filter((node) => node.regions?.includes(side.id));
+      return layOut({ ...piece, nodes, regions: [side] }, wanted);
+    }),
+  );
+  if (!upper || !lower) return null;
+  const width = Math.max(upper.width, lower.width);
+  const above = moved(upper, (width - upper.width) / 2, 0);
+  const below = moved(lower, (width - lower.width) / 2, upper.height);
+  return {
+    ...upper,
+    piece,
+    width,
+    height: upper.height + lower.height,
+    nodes: [...above.nodes, ...below.nodes],
+    edges: [...above.edges, ...below.edges],
+    regions: [...above.regions, ...below.regions],
+  };
+}
+
+function moved({ nodes, edges, regions }: Laid, dx: number, dy: number) {
+  const point = ([x = 0, y = 0]: number[]): [number, number] => [x + dx, y + dy];
+  return {
+    nodes: nodes.map((box) => ({ ...box, x: box.x + dx, y: box.y + dy })),
+    edges: edges.map((edge) => ({
+      ...edge,
+      tip: edge.tip && point(edge.tip),
+      path: edge.path.replace(/-?[\d.]+,-?[\d.]+/g, (pair) => point(numbers(pair)).join()),
+    })),
+    regions: regions.map((each) => ({ ...each, x: each.x + dx, y: each.y + dy, title: point(each.title) })),
+  };
+}
+
 /** Resolves to null if, by its turn, the piece is no longer `wanted`. */
 export async function layOut(piece: MarkedPiece, wanted: () => boolean): Promise<Laid | null> {
+  if (piece.regions.length === 2 && piece.regions.every((each) => each.kind === "side"))
+    return layOutSides(piece, wanted);
   const boxes = piece.nodes.map(measure);
   const dot = toDot(piece, boxes);
   const output = await new Promise<Output | null>((done, failed) => {

@@ -2,15 +2,22 @@ import { useStore } from "../../core/store";
 import type { KernelSummary } from "../../protocol";
 import { counted, duration } from "../../ui/format";
 
-/** A list where there is room for one, and a menu where there is not. After a run, the slowest come first. */
-export function KernelList({ kernels, chosen }: { kernels: KernelSummary[]; chosen: string | undefined }) {
+/** The branch's last run, and its kernels with the slowest in that run first. */
+export function useTimed(kernels: KernelSummary[]) {
   const store = useStore();
   const run = store.overview.value?.runs.findLast(
     (each) => each.branch_id === store.here.value.branch && each.own_kernels,
   );
   const times = new Map(run?.kernels.map((each) => [each.name, each.total_us ?? 0]));
-  const longest = Math.max(...times.values());
   const sorted = kernels.toSorted((a, b) => (times.get(b.name) ?? 0) - (times.get(a.name) ?? 0));
+  return { run, times, sorted };
+}
+
+/** A list where there is room for one, and a menu where there is not. */
+export function KernelList({ kernels, chosen }: { kernels: KernelSummary[]; chosen: string | undefined }) {
+  const store = useStore();
+  const { run, times, sorted } = useTimed(kernels);
+  const longest = Math.max(...times.values());
   const about = ({ name, calls }: KernelSummary) =>
     [counted(calls, "call"), times.has(name) && `${duration(times.get(name) ?? 0)} in all`]
       .filter(Boolean)

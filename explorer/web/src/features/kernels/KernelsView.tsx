@@ -12,7 +12,7 @@ import { QuietButton } from "../../ui/QuietButton";
 import { SvgButton } from "../../ui/svg";
 import { Unanswered } from "../../ui/Unanswered";
 import { Edit } from "./Edit";
-import { KernelList } from "./KernelList";
+import { KernelList, useTimed } from "./KernelList";
 import { Picture } from "./Picture";
 import { pictureSvg } from "./pictureSvg";
 import { Threads } from "./Threads";
@@ -33,7 +33,7 @@ export function KernelsView() {
   const answer = store.answers.read("GetKernels", { branch });
   const kernels = answer.value;
   const wanted = store.place.value.kernel;
-  const kernel = kernels?.find((each) => wanted === null || each.name === wanted);
+  const kernel = useTimed(kernels ?? []).sorted.find((each) => wanted === null || each.name === wanted);
   useEffect(() => void (kernels && markDrawn()), [kernels, store.index.value]);
   if (!kernels) return <Unanswered answer={answer} />;
   if (!kernels.length)
@@ -131,8 +131,7 @@ function KernelPage({ kernel }: { kernel: KernelSummary }) {
       {describes && kernel.sources.length > 0 && (
         <div class="switches">
           <span class="quiet">It computes</span>
-          <Sources sources={kernel.sources} />
-          {kernel.more > 0 && <span class="quiet">and {kernel.more} more</span>}
+          <Sources sources={kernel.sources} more={kernel.more} />
         </div>
       )}
       {describes && <Origins rows={kernel.origins.slice(0, MOST_ORIGINS)} />}

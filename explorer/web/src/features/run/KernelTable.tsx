@@ -1,7 +1,7 @@
 import { useSignal } from "@preact/signals";
 import type { ComponentChild } from "preact";
 import type { FunctionTime, RunReport } from "../../protocol";
-import { duration, Prose } from "../../ui/format";
+import { duration, Path, Prose } from "../../ui/format";
 
 const COLUMNS = [
   ["name", "kernel"],
@@ -105,7 +105,9 @@ export function KernelTable({
           )}
           <td class="operators" title={`${kernel.operators.join(", ")}\n${namesOf(kernel.origins)}`.trim()}>
             <div>{kernel.operators.join(", ").replaceAll("vm.builtin.", "")}</div>
-            <div class="from">{namesOf(kernel.origins)}</div>
+            <div class="from">
+              <Path name={namesOf(kernel.origins)} />
+            </div>
           </td>
           <td>{page(kernel.name)}</td>
         </tr>

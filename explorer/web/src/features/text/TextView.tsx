@@ -4,12 +4,15 @@ import { type Answer, given, next } from "../../core/answers";
 import { useKept } from "../../core/kept";
 import { useStore } from "../../core/store";
 import type { TextDiff } from "../../protocol";
-import { markDrawn } from "../../ui/format";
+import { counted, markDrawn } from "../../ui/format";
 import { Highlighted, shownText } from "../../ui/highlight";
 import { Scroller } from "../../ui/Scroller";
 import { useSideTitles } from "../../ui/Sides";
 import { Unanswered } from "../../ui/Unanswered";
 import { sideBySide, type TextRow, textRows } from "./rows";
+
+/** An unchanged line of more characters, such as a signature with every weight, opens with only its start. */
+const [LONGEST_LINE, LINE_START] = [1000, 300];
 
 interface Texts {
   name: string;
@@ -56,6 +59,7 @@ function Diff({ view, text, lines, oldLines }: Texts) {
   // A click looks its line up among the picture's rows.
   store.statements.picture.value;
   const opened = useSignal<ReadonlySet<number>>(new Set());
+  const whole = useSignal<ReadonlySet<string>>(new Set());
   const variable = store.selection.variable.value;
   const lineOf = (places: [number, number][]) => places.find(([id]) => id === variable)?.[1] ?? -1;
   const [pinned, pinnedOld] = [store.statements.line.value ?? lineOf(text.new_lines), lineOf(text.old_lines)];
@@ -65,7 +69,7 @@ function Diff({ view, text, lines, oldLines }: Texts) {
     const unified = textRows(text, lines.length, opened.value, pinned);
     return isBeside ? sideBySide(unified) : unified.map((row) => [row]);
   }, [text, opened.value, pinned, isBeside]);
-  const textOf = (row: TextRow | null) =>
+  const lineIn = (row: TextRow | null) =>
     (!row || row.kind === "fold"
       ? ""
       : row.kind === "old"
@@ -73,9 +77,15 @@ function Diff({ view, text, lines, oldLines }: Texts) {
         : row.oldLine === undefined
           ? lines[row.line]
           : oldLines[row.oldLine]) ?? "";
+  const isCut = (row: TextRow | null) =>
+    row?.kind === "same" && lineIn(row).length > LONGEST_LINE && !whole.value.has(lineIn(row));
+  const textOf = (row: TextRow | null) =>
+    isCut(row) ? lineIn(row).slice(0, lineIn(row).indexOf(" ", LINE_START) + 1 || LINE_START) : lineIn(row);
+  const restOf = (row: TextRow | null) =>
+    isCut(row) ? `⋯ ${counted(lineIn(row).length - textOf(row).length, "more character")}` : "";
   const texts = useMemo(
-    () => rows.map((cells) => cells.map((row) => shownText(textOf(row), quiet))),
-    [rows, quiet],
+    () => rows.map((cells) => cells.map((row) => shownText(textOf(row), quiet) + restOf(row))),
+    [rows, quiet, whole.value],
   );
   const variables = useMemo(() => {
     const byLine = (places: [number, number][]) =>
@@ -131,6 +141,15 @@ function Diff({ view, text, lines, oldLines }: Texts) {
             quiet={quiet}
             changed={words?.find(({ line }) => line === row.partner)?.[isOld ? "old" : "new"]}
           />
+          {isCut(row) && (
+            <button
+              type="button"
+              class="link"
+              onClick={() => (whole.value = new Set([...whole.value, lineIn(row)]))}
+            >
+              {restOf(row)}
+            </button>
+          )}
         </span>
       </div>
     );

@@ -1,7 +1,7 @@
 import { useKept } from "../../core/kept";
 import { type Store, useStore } from "../../core/store";
 import type { ChangeRow } from "../../protocol";
-import { counted, Kind, Prose } from "../../ui/format";
+import { counted, Kind, Path, Prose } from "../../ui/format";
 import { Highlighted } from "../../ui/highlight";
 import { useSeen } from "../../ui/seen";
 import { Unanswered } from "../../ui/Unanswered";
@@ -81,7 +81,9 @@ function Change({ row }: { row: ChangeRow }) {
           : store.fromSide(() => store.select(next, row.function, true))
       }
     >
-      <b class="where">{where}</b>
+      <b class="where">
+        <Path name={where} />
+      </b>
       <span class="count">
         {row.variables.length > 1 &&
           (at >= 0 ? `${at + 1} of ${row.variables.length}` : `and ${row.variables.length - 1} like it`)}

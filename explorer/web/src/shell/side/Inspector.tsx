@@ -2,7 +2,7 @@ import { useKept } from "../../core/kept";
 import { useStore } from "../../core/store";
 import { DriftOfValue } from "../../features/run/Drift";
 import type { Detail, ValueHistory } from "../../protocol";
-import { Annotation, Kind, Prose, Term } from "../../ui/format";
+import { Annotation, Kind, Path, Prose, Term } from "../../ui/format";
 import { KINDS } from "../../ui/glossary";
 import { Origins, Sources } from "../../ui/Origins";
 import { Unanswered } from "../../ui/Unanswered";
@@ -28,7 +28,9 @@ export function Inspector() {
   return (
     <section class="inspector" aria-label="Inspector">
       <h2>
-        <code>{detail?.known_as ?? detail?.name ?? store.location.value.selection}</code>
+        <code>
+          <Path name={detail?.known_as ?? detail?.name ?? store.location.value.selection ?? ""} />
+        </code>
         {detail?.change && <Kind kind={detail.change} />}
         <button
           type="button"
