@@ -168,9 +168,18 @@ def test_minilm_is_uploaded_stepped_and_run(page, url, minilm_path, tmp_path):
     assert shown == pytest.approx(
         onnxruntime.InferenceSession(minilm_path).run(None, inputs)[0].ravel()[:8], abs=1e-4
     )
+
+
+def test_kernels_opens_on_the_slowest_once_there_is_a_run(page, url):
+    source = kit.script(f"x: {kit.tensor(128, 128)}", "a = R.add(x, x); y = R.matmul(a, a)", True)
+    paste(page, url, source, "LegalizeOps")
+    chosen = page.locator(".kernel-list [aria-current=true]")
     page.get_by_role("tab", name="Kernels").click()
-    expect(page.locator(".kernel-list .choice").first).to_have_attribute("aria-current", "true")
-    expect(page.locator(".kernel-list .choice").first).to_contain_text("in all")
+    expect(chosen).to_have_text("add 1 call")
+    page.get_by_role("tab", name="Run").click()
+    run(page)
+    page.get_by_role("tab", name="Kernels").click()
+    expect(chosen).to_have_text(re.compile("matmul 1 call · .* in all"))
 
 
 def test_panels_own_login_stands_in_for_the_token(page):
