@@ -3,7 +3,7 @@ import { parser } from "@lezer/python";
 
 type Range = [start: number, end: number];
 
-/** Past so many characters, a line is plain text with only its changes marked. */
+/** Past this many characters, the rest of a line is shown without syntax colours. */
 const LONGEST_COLOURED = 4000;
 
 const WRAPPED_NUMBER = /(T\.u?int(?:32|64)\()-?\d+\)/g;

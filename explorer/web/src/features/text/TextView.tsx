@@ -11,7 +11,7 @@ import { useSideTitles } from "../../ui/Sides";
 import { Unanswered } from "../../ui/Unanswered";
 import { sideBySide, type TextRow, textRows } from "./rows";
 
-/** An unchanged line of more characters, such as a signature with every weight, opens with only its start. */
+/** A very long unchanged line, such as a signature with every weight, shows only its start until clicked. */
 const [LONGEST_LINE, LINE_START] = [1000, 300];
 
 interface Texts {
